@@ -1,0 +1,1 @@
+"""The rules and their queries. Every function reaches rows through the caller's workspace."""

@@ -1,0 +1,43 @@
+"""The addresses of stored things: resource URIs for MCP clients, and page paths for people."""
+
+from urllib.parse import quote
+
+STEP_SCHEME = "thought://"
+SCHEME = "thoughtline://"
+
+
+def step_uri(step_id: str) -> str:
+    return STEP_SCHEME + _segment(step_id)
+
+
+def session_uri(session_id: str) -> str:
+    return f"{SCHEME}sessions/{_segment(session_id)}"
+
+
+def handoff_uri(name: str) -> str:
+    return f"{SCHEME}handoffs/{_segment(name)}"
+
+
+def export_uri(name: str) -> str:
+    return f"{SCHEME}exports/{_segment(name)}"
+
+
+def knowledge_uri(key: str | None = None) -> str:
+    """One entry, or without a key all of them."""
+    return f"{SCHEME}knowledge" + ("" if key is None else f"/{_segment(key)}")
+
+
+def session_path(session_id: str) -> str:
+    return f"/sessions/{_segment(session_id)}"
+
+
+def handoff_path(name: str) -> str:
+    return f"/handoffs/{_segment(name)}"
+
+
+def export_path(name: str) -> str:
+    return f"/exports/{quote(name)}"
+
+
+def _segment(name: str) -> str:
+    return quote(name, safe="")

@@ -1,0 +1,1 @@
+"""Tables, connections, migrations, and all that differs between Postgres and SQLite."""

@@ -1,0 +1,74 @@
+"""Column types and expressions that behave alike on both databases."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+import pydantic_core
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy.types import TypeEngine
+
+# Compared byte by byte, as SQLite does: faster than a locale's rules, and the same order.
+Name = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+# SQLite numbers rows by itself only for a column that is spelled INTEGER.
+Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+class Json(sa.TypeDecorator[Any]):
+    """JSON kept as text, so that key order and big numbers come back as they went in."""
+
+    impl = sa.Text
+    cache_ok = True
+    should_evaluate_none = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str:
+        return pydantic_core.to_json(value).decode()
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
+        return None if value is None else pydantic_core.from_json(value)
+
+
+class _TextTime(sa.TypeDecorator[datetime]):
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> str | None:
+        return None if value is None else value.astimezone(UTC).isoformat(timespec="microseconds")
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> datetime | None:
+        return None if value is None else datetime.fromisoformat(value)
+
+
+Time = sa.DateTime(timezone=True).with_variant(_TextTime(), "sqlite")
+
+
+class _OneOf(FunctionElement[bool]):
+    inherit_cache = True
+
+
+@compiles(_OneOf, "postgresql")
+def _one_of_array(element: _OneOf, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    return f"{column} = ANY({values})"
+
+
+@compiles(_OneOf, "sqlite")
+def _one_of_json(element: _OneOf, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    return f"{column} IN (SELECT value FROM json_each({values}))"
+
+
+def one_of(column: sa.ColumnElement[Any], values: Iterable[Any] | str) -> sa.ColumnElement[bool]:
+    """`IN`, with the list as one parameter: one prepared statement serves any length.
+
+    A string names a parameter whose list is given when the statement runs.
+    """
+    item: TypeEngine[Any] = sa.BigInteger() if isinstance(column.type, sa.Integer) else sa.Text()
+    list_type = postgresql.ARRAY(item).with_variant(Json(), "sqlite")
+    if isinstance(values, str):
+        return _OneOf(column, sa.bindparam(values, type_=list_type))
+    return _OneOf(column, sa.literal(list(values), list_type))

@@ -1,0 +1,147 @@
+"""Runs units of work. A unit is a plain function of a `Tx`, written once for both databases.
+
+Its decorator says what it needs, and turns it into a coroutine function of a `Database`:
+
+    @reads
+    def title(tx: Tx, caller: Caller, session_id: str) -> str: ...
+
+    await title(db, caller, session_id)
+
+On SQLite a whole unit runs in one hop to a thread. On Postgres it runs on the event loop, in a
+greenlet that yields at each statement. A unit may be run again, so it has no other effects.
+"""
+
+import asyncio
+import contextlib
+import functools
+import logging
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable, Coroutine
+from enum import Enum, auto
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import sqlalchemy as sa
+
+from thoughtline.db.feed import Feed
+from thoughtline.db.transaction import Bound, LostRace, Tx
+from thoughtline.errors import StorageBusy
+
+log = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+MAX_RACES = 8
+HEAVY_CALLS_PER_WORKSPACE = 2
+
+
+class Mode(Enum):
+    READ = auto()
+    SNAPSHOT = auto()
+    APPEND = auto()
+    WRITE = auto()
+
+
+class Database(ABC):
+    name: str
+    """Which database this is, for people. It holds no password."""
+
+    def __init__(self) -> None:
+        self.feed = Feed(self._broadcast)
+        self._cache: dict[Any, Any] = {}
+        self._turns: weakref.WeakValueDictionary[int, asyncio.Semaphore]
+        self._turns = weakref.WeakValueDictionary()
+
+    async def run(self, mode: Mode, work: Callable[[Tx], T]) -> T:
+        def attempt(lock: Bound | None, tx: Tx) -> tuple[T, Tx]:
+            if lock:
+                tx.rows(*lock)
+            return work(tx), tx
+
+        lock = None
+        for _ in range(MAX_RACES):
+            try:
+                result, tx = await self._run(mode, functools.partial(attempt, lock))
+            except LostRace as race:
+                mode, lock = Mode.WRITE, race.lock
+            else:
+                self.feed.publish(tx.changes)
+                return result
+        raise StorageBusy("other writers kept getting there first. Nothing was stored; retry.")
+
+    def turn(self, workspace_id: int) -> asyncio.Semaphore:
+        """Hold this around heavy work, so that one workspace cannot take every connection."""
+        return self._turns.setdefault(workspace_id, asyncio.Semaphore(HEAVY_CALLS_PER_WORKSPACE))
+
+    async def ping(self) -> None:
+        await self.run(Mode.READ, lambda tx: tx.value(sa.select(1)))
+
+    @contextlib.asynccontextmanager
+    async def following_changes(self) -> AsyncIterator[None]:
+        """Exchange announcements with other processes. Without it, they are sent at `close`."""
+        async with in_background(self.feed.send_forever(), self._listen_forever()):
+            yield
+
+    async def close(self) -> None:
+        await self.feed.flush()
+        await self._disconnect()
+
+    @abstractmethod
+    async def _run(self, mode: Mode, work: Callable[[Tx], T]) -> T:
+        """Run `work` once, and turn the driver's failures into a `StorageError`."""
+
+    @abstractmethod
+    async def _broadcast(self, payload: str) -> None: ...
+
+    @abstractmethod
+    async def _listen_forever(self) -> None: ...
+
+    @abstractmethod
+    async def _disconnect(self) -> None: ...
+
+
+@contextlib.asynccontextmanager
+async def in_background(*jobs: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    """Run endless `jobs` for the length of a block. Unlike a task group, it wraps no error."""
+    tasks = [asyncio.create_task(job) for job in jobs]
+    for task in tasks:
+        task.add_done_callback(_log_failure)
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def _log_failure(task: asyncio.Task[None]) -> None:
+    if not task.cancelled() and task.exception():
+        log.error("a background job stopped", exc_info=task.exception())
+
+
+class _Unit:
+    def __init__(self, mode: Mode) -> None:
+        self._mode = mode
+
+    def __call__(
+        self, work: Callable[Concatenate[Tx, P], T]
+    ) -> Callable[Concatenate[Database, P], Coroutine[Any, Any, T]]:
+        @functools.wraps(work)
+        async def run(db: Database, /, *args: P.args, **kwargs: P.kwargs) -> T:
+            return await db.run(self._mode, lambda tx: work(tx, *args, **kwargs))
+
+        return run
+
+
+reads = _Unit(Mode.READ)
+"""Statements that need not agree with each other. No round trip goes to BEGIN or COMMIT."""
+
+snapshots = _Unit(Mode.SNAPSHOT)
+"""Reads that all see one moment."""
+
+appends = _Unit(Mode.APPEND)
+"""Reads, then one `commit_together`. It takes a lock only after losing a race."""
+
+writes = _Unit(Mode.WRITE)
+"""A transaction."""

@@ -1,0 +1,88 @@
+"""Tells every process on a database that something changed. It never carries the change itself."""
+
+import asyncio
+import json
+import logging
+import secrets
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Literal, NamedTuple
+
+from thoughtline.errors import StorageError
+
+log = logging.getLogger(__name__)
+
+# NOTIFY takes a database-wide lock, so a busy process announces in batches.
+BATCH_SECONDS = 0.1
+# NOTIFY carries under 8,000 bytes. This leaves room for the longest change to come last.
+PAYLOAD_BYTES = 4_000
+
+
+class Change(NamedTuple):
+    workspace_id: int
+    topic: Literal["session", "knowledge", "tokens", "inbox", "everything"]
+    name: str = ""
+
+
+# Delivered when announcements may have been missed: listeners check all that they follow.
+EVERYTHING = Change(0, "everything")
+
+Listener = Callable[[Change], None]
+
+
+class Feed:
+    def __init__(self, broadcast: Callable[[str], Awaitable[None]]) -> None:
+        self._broadcast = broadcast
+        self._origin = secrets.token_hex(6)
+        self._listeners: list[Listener] = []
+        self._unsent: set[Change] = set()
+        self._has_unsent = asyncio.Event()
+
+    def subscribe(self, listener: Listener) -> Callable[[], None]:
+        """Call `listener` on the event loop for every change. Returns the way to stop."""
+        self._listeners.append(listener)
+        return lambda: self._listeners.remove(listener)
+
+    def publish(self, changes: Iterable[Change]) -> None:
+        """Deliver here at once, and to other processes with the next batch."""
+        for change in changes:
+            self.deliver(change)
+            self._unsent.add(change)
+            self._has_unsent.set()
+
+    def deliver(self, change: Change) -> None:
+        for listener in tuple(self._listeners):
+            try:
+                listener(change)
+            except Exception:
+                log.exception("a change listener failed")
+
+    def receive(self, payload: str) -> None:
+        origin, changes = json.loads(payload)
+        if origin != self._origin:
+            for change in changes:
+                self.deliver(Change(*change))
+
+    async def flush(self) -> None:
+        """Send the current batch now. What cannot be sent waits for the next one."""
+        self._has_unsent.clear()
+        while batch := self._take_batch():
+            try:
+                await self._broadcast(json.dumps([self._origin, batch]))
+            except StorageError:
+                self._unsent.update(batch)
+                self._has_unsent.set()
+                return
+
+    async def send_forever(self) -> None:
+        while True:
+            await self._has_unsent.wait()
+            await asyncio.shield(self.flush())
+            await asyncio.sleep(BATCH_SECONDS)
+
+    def _take_batch(self) -> list[Change]:
+        batch: list[Change] = []
+        size = 0
+        while self._unsent and size < PAYLOAD_BYTES:
+            batch.append(self._unsent.pop())
+            size += len(json.dumps(batch[-1])) + 2
+        return batch

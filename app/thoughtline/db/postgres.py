@@ -1,0 +1,220 @@
+"""Postgres, through asyncpg."""
+
+import asyncio
+import contextlib
+import functools
+import hashlib
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import asyncpg
+import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import create_async_engine
+from sqlalchemy.util import await_, greenlet_spawn
+
+from thoughtline.db.database import Database, Mode
+from thoughtline.db.feed import EVERYTHING
+from thoughtline.db.transaction import Bound, Params, Tx
+from thoughtline.errors import InvalidSetting, StorageBusy, StorageError, StorageUnavailable
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+CHANNEL = "thoughtline"
+CONNECT_SECONDS = 3
+POOL_WAIT_SECONDS = 5
+STATEMENT_SECONDS = 30
+LISTENER_CHECK_SECONDS = 15
+
+# Hosted databases put these in their URLs for libpq. asyncpg would send them to the server.
+LIBPQ_ONLY = {"channel_binding", "connect_timeout", "gssencmode"}
+
+ISOLATION = {Mode.SNAPSHOT: "REPEATABLE READ", Mode.WRITE: "READ COMMITTED"}
+DRIVER_ERRORS = (
+    OSError,
+    asyncpg.PostgresError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+)
+# SQLSTATE prefixes: a broken connection or a shutdown; a deadlock, a lock timeout or a cancel.
+GONE_STATES = ("08", "57P")
+BUSY_STATES = ("40", "55P03", "57014")
+
+
+class PostgresTx(Tx):
+    def _write_together(self, writes: Sequence[Bound]) -> None:
+        statement = _as_one_statement(tuple(write.statement for write in writes))
+        params = {name: value for write in writes for name, value in write.params.items()}
+        self.repeatable = False
+        self.connection.execute(statement, params)
+
+    def insert_many(self, table: sa.Table, rows: Sequence[Params]) -> None:
+        if not rows:
+            return
+        # SQLAlchemy sends BEGIN with its first statement, and COPY goes around it.
+        self.value(sa.select(1))
+        driver: Any = self.connection.connection.driver_connection
+        records = self._driver_rows(table, rows)
+        try:
+            await_(driver.copy_records_to_table(table.name, records=records, columns=list(rows[0])))
+        except asyncpg.IntegrityConstraintViolationError as error:
+            raise sa.exc.IntegrityError(None, None, error) from error
+
+    def lock(self, name: str, *, wait: bool = True) -> bool:
+        digest = hashlib.blake2b(name.encode(), digest_size=8).digest()
+        key = sa.literal(int.from_bytes(digest, signed=True), sa.BigInteger)
+        if not wait:
+            return bool(self.value(sa.select(sa.func.pg_try_advisory_xact_lock(key))))
+        self.value(sa.select(sa.func.pg_advisory_xact_lock(key)))
+        return True
+
+    def await_writers(self) -> None:
+        began = self.value(sa.select(sa.func.clock_timestamp()))
+        for _ in range(25):
+            if not self.value(_APPENDS_UNDER_WAY, {"began": began}):
+                return
+            await_(asyncio.sleep(0.002))
+
+
+_APPENDS_UNDER_WAY = sa.text(
+    "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+    " AND xact_start < :began AND query LIKE 'WITH write_0 %'"
+)
+
+
+@functools.cache
+def _as_one_statement(statements: tuple[Any, ...]) -> sa.Executable:
+    """Postgres runs the main statement before its CTEs, so the first write takes the first lock."""
+    first, *rest = statements
+    combined: sa.Executable = first.add_cte(*(s.cte(f"write_{i}") for i, s in enumerate(rest)))
+    return combined
+
+
+class Postgres(Database):
+    def __init__(self, url: str, *, pool_size: int, patient: bool) -> None:
+        super().__init__()
+        self._dsn, self.name = _parse(url)
+        self._statement_seconds = None if patient else STATEMENT_SECONDS
+        self._engine = create_async_engine(
+            "postgresql+asyncpg://",
+            async_creator=self._connect,
+            isolation_level="AUTOCOMMIT",
+            pool_size=pool_size,
+            max_overflow=0,
+            pool_timeout=POOL_WAIT_SECONDS,
+            pool_use_lifo=True,
+            hide_parameters=True,
+        )
+
+    async def _connect(self) -> "asyncpg.Connection[asyncpg.Record]":
+        try:
+            return await asyncpg.connect(
+                self._dsn,
+                timeout=CONNECT_SECONDS,
+                command_timeout=self._statement_seconds,
+                server_settings={"application_name": "thoughtline"},
+            )
+        except asyncpg.ClientConfigurationError as error:
+            raise InvalidSetting(f"THOUGHTLINE_DATABASE_URL is not usable: {error}") from error
+        except DRIVER_ERRORS as error:
+            raise _unavailable(
+                f"cannot connect to {self.name}: {str(error) or 'no answer'}"
+            ) from error
+
+    async def _run(self, mode: Mode, work: Callable[[Tx], T]) -> T:
+        with _as_storage_errors():
+            return await greenlet_spawn(self._run_reconnecting, mode, work)
+
+    def _run_reconnecting(self, mode: Mode, work: Callable[[Tx], T], retry: bool = True) -> T:
+        with self._engine.sync_engine.connect() as connection:
+            tx = PostgresTx(connection, self._cache)
+            try:
+                return _transact(tx, mode, work)
+            except sa.exc.DBAPIError as error:
+                # Finding a dead connection this way spares every call a ping.
+                if not (retry and error.connection_invalidated and tx.repeatable):
+                    raise
+        return self._run_reconnecting(mode, work, retry=False)
+
+    async def _broadcast(self, payload: str) -> None:
+        await self._run(Mode.READ, lambda tx: tx.value(_NOTIFY, {"payload": payload}))
+
+    async def _listen_forever(self) -> None:
+        while True:
+            with contextlib.suppress(StorageError, *DRIVER_ERRORS):
+                await self._listen()
+            await asyncio.sleep(0.5)
+
+    async def _listen(self) -> None:
+        connection = await self._connect()
+        closed = asyncio.Event()
+        try:
+            connection.add_termination_listener(lambda _: closed.set())
+            await connection.add_listener(CHANNEL, lambda *event: self.feed.receive(event[-1]))
+            self.feed.deliver(EVERYTHING)
+            while not closed.is_set():
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(closed.wait(), LISTENER_CHECK_SECONDS)
+                # A connection that the network dropped looks just like a quiet one.
+                await connection.execute("SELECT 1", timeout=CONNECT_SECONDS)
+        finally:
+            connection.terminate()
+
+    async def _disconnect(self) -> None:
+        await self._engine.dispose()
+
+
+_NOTIFY = sa.select(sa.func.pg_notify(CHANNEL, sa.bindparam("payload", type_=sa.Text)))
+
+
+def _transact(tx: Tx, mode: Mode, work: Callable[[Tx], T]) -> T:
+    if mode not in ISOLATION:
+        return work(tx)
+    tx.connection.execution_options(isolation_level=ISOLATION[mode])
+    with tx.connection.begin():
+        result = work(tx)
+        tx.repeatable = False
+    return result
+
+
+@contextlib.contextmanager
+def _as_storage_errors() -> Iterator[None]:
+    try:
+        yield
+    except sa.exc.TimeoutError as error:
+        raise StorageBusy("every database connection is in use. Retry in a moment.") from error
+    except (sa.exc.DBAPIError, ConnectionError, TimeoutError, *DRIVER_ERRORS[1:]) as error:
+        state = getattr(getattr(error, "orig", error), "sqlstate", None)
+        if not state or state.startswith(GONE_STATES):
+            raise _unavailable("the connection to the database was lost") from error
+        if state.startswith(BUSY_STATES):
+            raise StorageBusy("the database is busy. Nothing was stored; retry.") from error
+        # The driver's message can quote stored text, so only the code is passed on.
+        log.error("a statement failed with SQLSTATE %s", state)
+        raise StorageError(
+            f"the database refused the operation (SQLSTATE {state}). Nothing was stored. "
+            "An operator can find the cause in its log, or with `thoughtline doctor`."
+        ) from error
+
+
+def _unavailable(cause: str) -> StorageUnavailable:
+    return StorageUnavailable(f"{cause}. Retry in a few seconds.")
+
+
+def _parse(url: str) -> tuple[str, str]:
+    """The URL as asyncpg takes it, and a name for it without the password."""
+    try:
+        parts = urlsplit(url)
+        if "," not in parts.netloc:
+            _ = parts.port
+    except ValueError as error:
+        raise InvalidSetting(
+            "THOUGHTLINE_DATABASE_URL has a bad host or port. Write it as "
+            "postgresql://user:password@host:5432/name, and percent-encode the password."
+        ) from error
+    query = urlencode([pair for pair in parse_qsl(parts.query) if pair[0] not in LIBPQ_ONLY])
+    address = parts.netloc.rpartition("@")[2]
+    return f"postgresql://{parts.netloc}{parts.path}?{query}", f"Postgres at {address}{parts.path}"

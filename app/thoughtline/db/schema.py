@@ -1,0 +1,62 @@
+"""Brings a database's schema up to date."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from thoughtline.db.database import Database, reads, writes
+from thoughtline.db.transaction import Tx
+from thoughtline.errors import UnsupportedSchema
+
+_PACKAGE = Path(__file__).parent.parent
+# A wheel carries the migrations inside the package. A checkout has them at its root.
+_PACKAGED = _PACKAGE / "migrations"
+MIGRATIONS = _PACKAGED if _PACKAGED.is_dir() else _PACKAGE.parent.parent / "alembic"
+
+
+def known_revisions() -> list[str]:
+    """Oldest first. A migration's file name starts with its revision."""
+    return sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
+
+
+@reads
+def revision(tx: Tx) -> str | None:
+    """The database's revision, or None if it has never been migrated."""
+    return _revision(tx)
+
+
+async def migrate(db: Database) -> bool:
+    """Returns whether there was anything to do. Any number of processes may call it at once."""
+    return _is_behind(await revision(db)) and await _upgrade(db)
+
+
+@writes
+def _upgrade(tx: Tx) -> bool:
+    # Alembic is large, and most starts have no use for it.
+    from alembic import command
+    from alembic.config import Config
+
+    tx.lock("migrations")
+    if not _is_behind(_revision(tx)):
+        return False
+    config = Config(attributes={"connection": tx.connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, "head")
+    return True
+
+
+def _revision(tx: Tx) -> str | None:
+    if not sa.inspect(tx.connection).has_table("alembic_version"):
+        return None
+    found: str | None = tx.value(sa.text("SELECT version_num FROM alembic_version"))
+    return found
+
+
+def _is_behind(current: str | None) -> bool:
+    known = known_revisions()
+    if current is not None and current not in known:
+        raise UnsupportedSchema(
+            f"the database has schema {current}, and this Thoughtline knows only up to "
+            f"{known[-1]}. Upgrade Thoughtline. The database was not changed."
+        )
+    return current != known[-1]

@@ -1,0 +1,177 @@
+"""The embedded SQLite file: one writing thread, and a few that read beside it."""
+
+import asyncio
+import contextlib
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from thoughtline.db import tables
+from thoughtline.db.database import Database, Mode
+from thoughtline.db.feed import EVERYTHING
+from thoughtline.db.transaction import Bound, Params, Tx
+from thoughtline.errors import StorageBusy, StorageError, StorageUnavailable
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+READERS = 4
+LOCK_WAIT_SECONDS = 5
+PATIENT_LOCK_WAIT_SECONDS = 120
+POLL_SECONDS = 0.1
+ANNOUNCEMENTS_KEPT = 1_000
+
+
+class SqliteTx(Tx):
+    """A writer holds the whole file, so there is nothing to lock and nobody to wait for."""
+
+    def _write_together(self, writes: Sequence[Bound]) -> None:
+        for write in writes:
+            self.connection.execute(*write)
+
+    def insert_many(self, table: sa.Table, rows: Sequence[Params]) -> None:
+        if rows:
+            names = ", ".join(f'"{name}"' for name in rows[0])
+            marks = ", ".join("?" for _ in rows[0])
+            insert = f"INSERT INTO {table.name} ({names}) VALUES ({marks})"
+            self.connection.exec_driver_sql(insert, self._driver_rows(table, rows))
+
+    def lock(self, name: str, *, wait: bool = True) -> bool:
+        return True
+
+    def await_writers(self) -> None:
+        pass
+
+
+class Sqlite(Database):
+    def __init__(self, path: Path, *, patient: bool) -> None:
+        super().__init__()
+        self.name = f"SQLite at {path}"
+        self._path = path
+        self._lock_wait = PATIENT_LOCK_WAIT_SECONDS if patient else LOCK_WAIT_SECONDS
+        self._engine = sa.create_engine(
+            "sqlite://", creator=self._connect, poolclass=sa.NullPool, hide_parameters=True
+        )
+        self._writer = ThreadPoolExecutor(1, "sqlite-writer")
+        self._readers = ThreadPoolExecutor(READERS, "sqlite-reader")
+        self._connections: dict[int, sa.Connection] = {}
+
+    def _connect(self) -> sqlite3.Connection:
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            # Never opened if it exists: closing any handle drops the process's locks on a file.
+            if not self._path.exists():
+                self._path.touch(mode=0o600)
+        except OSError as error:
+            raise StorageUnavailable(f"cannot open {self.name}: {error.strerror}.") from error
+        connection = sqlite3.connect(
+            self._path, self._lock_wait, isolation_level=None, check_same_thread=False
+        )
+        try:
+            _use_write_ahead_log(connection)
+            # FULL syncs the log at each commit: a reply then survives a power cut too.
+            connection.execute("PRAGMA synchronous = FULL")
+            connection.execute("PRAGMA foreign_keys = ON")
+        except sqlite3.Error:
+            connection.close()
+            raise
+        return connection
+
+    async def _run(self, mode: Mode, work: Callable[[Tx], T]) -> T:
+        writing = mode in (Mode.APPEND, Mode.WRITE)
+        threads = self._writer if writing else self._readers
+        begin = "BEGIN IMMEDIATE" if writing else "BEGIN"
+        loop = asyncio.get_running_loop()
+        try:
+            return await loop.run_in_executor(threads, self._transact, begin, work)
+        except (sa.exc.DBAPIError, sqlite3.Error) as error:
+            raise self._storage_error(getattr(error, "orig", error)) from error
+
+    def _transact(self, begin: str, work: Callable[[Tx], T]) -> T:
+        thread = threading.get_ident()
+        if thread not in self._connections:
+            self._connections[thread] = self._engine.connect()
+        connection = self._connections[thread]
+        with connection.begin():
+            connection.exec_driver_sql(begin)
+            return work(SqliteTx(connection, self._cache))
+
+    def _storage_error(self, error: Exception) -> StorageError:
+        name = getattr(error, "sqlite_errorname", type(error).__name__)
+        if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            return StorageBusy("another process holds the database. Nothing was stored; retry.")
+        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            return StorageUnavailable(
+                "the database's disk is full or failing. Nothing was stored. Free space and retry."
+            )
+        if name.startswith(("SQLITE_CANTOPEN", "SQLITE_NOTADB", "SQLITE_READONLY")):
+            return StorageUnavailable(f"cannot use {self.name}: {error}.")
+        log.error("a statement failed with %s", name)
+        return StorageError(
+            f"the database refused the operation ({name}). Nothing was stored. "
+            "An operator can look for the cause with `thoughtline doctor`."
+        )
+
+    async def _broadcast(self, payload: str) -> None:
+        table = tables.announcements
+
+        def announce(tx: Tx) -> None:
+            latest = tx.value(table.insert().returning(table.c.id), {"payload": payload})
+            if latest % 100 == 0:
+                tx.run(table.delete().where(table.c.id <= latest - ANNOUNCEMENTS_KEPT))
+
+        await self._run(Mode.WRITE, announce)
+
+    async def _listen_forever(self) -> None:
+        seen = None
+        while True:
+            with contextlib.suppress(StorageError):
+                seen = await self._poll(seen)
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _poll(self, seen: int | None) -> int:
+        if seen is None:
+            latest: int = await self._run(Mode.READ, lambda tx: tx.value(_LATEST) or 0)
+            self.feed.deliver(EVERYTHING)
+            return latest
+        rows = await self._run(Mode.READ, lambda tx: tx.rows(_ANNOUNCED_SINCE, {"seen": seen}))
+        if rows and rows[0].id > seen + 1:
+            self.feed.deliver(EVERYTHING)
+        for row in rows:
+            self.feed.receive(row.payload)
+        return rows[-1].id if rows else seen
+
+    async def _disconnect(self) -> None:
+        for threads in (self._readers, self._writer):
+            await asyncio.to_thread(threads.shutdown)
+        while self._connections:
+            self._connections.popitem()[1].close()
+
+
+_LATEST = sa.select(sa.func.max(tables.announcements.c.id))
+_ANNOUNCED_SINCE = (
+    tables.announcements.select()
+    .where(tables.announcements.c.id > sa.bindparam("seen"))
+    .order_by(tables.announcements.c.id)
+)
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    # Switching a new file ignores the busy timeout, so processes that start together take turns.
+    for _ in range(100):
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_BUSY":
+                raise
+            time.sleep(0.05)
+    connection.execute("PRAGMA journal_mode = WAL")

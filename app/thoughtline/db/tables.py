@@ -1,0 +1,298 @@
+"""The schema. A test fails when it and the migrations in alembic/ disagree.
+
+Every table of stored work leads with `workspace_id`, so no query can reach a row without it.
+"""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from thoughtline.db.columns import Json, Name, Serial, Time
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pk",
+        "fk": "%(table_name)s_%(referred_table_name)s_fk",
+        "uq": "%(table_name)s_%(column_0_N_name)s_key",
+    }
+)
+
+
+def _column(name: str, type_: Any, *, key: bool = False) -> sa.Column[Any]:
+    return sa.Column(name, type_, nullable=False, primary_key=key, autoincrement=False)
+
+
+def _optional(name: str, type_: Any) -> sa.Column[Any]:
+    return sa.Column(name, type_, nullable=True)
+
+
+def _serial() -> sa.Column[int]:
+    return sa.Column("id", Serial, primary_key=True)
+
+
+def _owned_by(table: str, **columns: str) -> sa.ForeignKeyConstraint:
+    targets = [f"{table}.{target}" for target in columns.values()]
+    return sa.ForeignKeyConstraint(list(columns), targets, ondelete="CASCADE")
+
+
+def _of_workspace() -> sa.ForeignKeyConstraint:
+    return _owned_by("workspaces", workspace_id="id")
+
+
+def _of_session() -> sa.ForeignKeyConstraint:
+    return _owned_by("sessions", workspace_id="workspace_id", session_id="id")
+
+
+def _partial_index(name: str, *columns: str, where: str) -> sa.Index:
+    return sa.Index(name, *columns, postgresql_where=sa.text(where), sqlite_where=sa.text(where))
+
+
+workspaces = sa.Table(
+    "workspaces",
+    metadata,
+    _serial(),
+    _column("name", Name),
+    # Rises with every edit of knowledge. Writes read it in passing, to check their cache.
+    _column("knowledge_version", sa.BigInteger),
+    _column("created_at", Time),
+    sa.UniqueConstraint("name"),
+    sqlite_autoincrement=True,
+)
+
+members = sa.Table(
+    "members",
+    metadata,
+    _column("workspace_id", sa.BigInteger, key=True),
+    _column("name", Name, key=True),
+    _column("created_at", Time),
+    _of_workspace(),
+)
+
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    _column("id", Name, key=True),
+    _column("workspace_id", sa.BigInteger),
+    _column("member", Name),
+    _column("role", sa.Text),
+    _column("hash", Name),
+    _column("created_at", Time),
+    _optional("expires_at", Time),
+    _optional("revoked_at", Time),
+    _optional("last_used_at", Time),
+    sa.UniqueConstraint("hash"),
+    _owned_by("members", workspace_id="workspace_id", member="name"),
+)
+
+# Not owned by the workspace: the record of its deletion outlives it.
+audit = sa.Table(
+    "audit",
+    metadata,
+    _serial(),
+    _column("workspace_id", sa.BigInteger),
+    _column("workspace", sa.Text),
+    _column("actor", sa.Text),
+    _column("action", sa.Text),
+    _column("subject", sa.Text),
+    _column("created_at", Time),
+    sa.Index("audit_by_workspace", "workspace_id", "id"),
+)
+
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    _column("workspace_id", sa.BigInteger, key=True),
+    _column("id", Name, key=True),
+    _column("title", sa.Text),
+    # Case-folded in Python, because the two databases fold differently.
+    _column("folded_title", sa.Text),
+    _column("search_key", sa.BigInteger),
+    _optional("project", Name),
+    _column("author", Name),
+    _column("owner", Name),
+    _column("status", sa.Text),
+    _column("version", sa.Integer),
+    _column("step_count", sa.Integer),
+    _column("thought_count", sa.Integer),
+    _optional("outcome_id", Name),
+    # Every write needs all of a session's branches, so they travel in its row.
+    _column("branches", Json),
+    _column("sketches", sa.LargeBinary),
+    _column("created_at", Time),
+    _column("updated_at", Time),
+    sa.UniqueConstraint("search_key", "workspace_id"),
+    sa.Index("sessions_by_activity", "workspace_id", "updated_at", "id"),
+    _of_workspace(),
+)
+
+steps = sa.Table(
+    "steps",
+    metadata,
+    _column("workspace_id", sa.BigInteger, key=True),
+    _column("session_id", Name, key=True),
+    _column("version", sa.Integer, key=True),
+    _column("id", Name),
+    _column("kind", Name),
+    _column("branch", Name),
+    _column("position", sa.Integer),
+    _optional("number", sa.BigInteger),
+    _optional("parent_id", Name),
+    _optional("supersedes_id", Name),
+    _optional("resolves_id", Name),
+    _optional("basis_id", Name),
+    _optional("superseded_by", Name),
+    _optional("resolved_by", Name),
+    _optional("outdated_by", Name),
+    _column("is_rebellion", sa.Boolean),
+    _column("challenges_assumption", sa.Boolean),
+    _column("author", Name),
+    _column("created_at", Time),
+    _column("content", sa.Text),
+    _column("sources", Json),
+    _column("details", Json),
+    sa.UniqueConstraint("id", "workspace_id"),
+    sa.Index("steps_by_time", "workspace_id", "created_at", "id"),
+    # Partial, so that an ordinary thought pays for none of these.
+    _partial_index(
+        "notes_by_session",
+        "workspace_id",
+        "session_id",
+        "kind",
+        "version",
+        where="kind <> 'thought'",
+    ),
+    _partial_index(
+        "notes_by_time", "workspace_id", "kind", "created_at", where="kind <> 'thought'"
+    ),
+    _partial_index("steps_by_basis", "basis_id", "workspace_id", where="basis_id IS NOT NULL"),
+    _of_session(),
+)
+
+# A query repeats this literally to be allowed the partial indexes above.
+NOT_A_THOUGHT = steps.c.kind != sa.literal_column("'thought'")
+
+chains = sa.Table(
+    "chains",
+    metadata,
+    _column("workspace_id", sa.BigInteger, key=True),
+    _column("session_id", Name, key=True),
+    _column("token_id", Name, key=True),
+    _optional("connection", Name),
+    _column("track", sa.Text),
+    _column("next_on_track", sa.BigInteger),
+    _column("next_number", sa.BigInteger),
+    _column("total", sa.BigInteger),
+    _column("length", sa.Integer),
+    _column("repeats", sa.Integer),
+    _column("finished", sa.Boolean),
+    _column("fresh", sa.Boolean),
+    _optional("digest", Name),
+    _optional("guess_digest", Name),
+    _column("guess", Json),
+    _column("shown", Json),
+    _column("used_at", Time),
+    sa.Index("chains_by_use", "token_id", "finished", "used_at"),
+    _partial_index("chains_by_guess", "guess_digest", where="guess_digest IS NOT NULL"),
+    _of_session(),
+)
+
+# Not owned by a session: the key of a deletion outlives what it deleted.
+retry_keys = sa.Table(
+    "retry_keys",
+    metadata,
+    _column("workspace_id", sa.BigInteger, key=True),
+    _column("scope", Name, key=True),
+    _column("key", Name, key=True),
+    _column("digest", sa.Text),
+    _column("result", Json),
+)
+
+handoffs = sa.Table(
+    "handoffs",
+    metadata,
+    _column("workspace_id", sa.BigInteger, key=True),
+    _column("name", Name, key=True),
+    _column("session_id", Name),
+    _column("version", sa.Integer),
+    _column("track", sa.Text),
+    _column("number", sa.BigInteger),
+    _column("note", sa.Text),
+    _column("branches", Json),
+    _column("knowledge", Json),
+    _column("author", Name),
+    _column("created_at", Time),
+    sa.Index("handoffs_by_session", "workspace_id", "session_id", "version"),
+    _of_session(),
+)
+
+exports = sa.Table(
+    "exports",
+    metadata,
+    _column("workspace_id", sa.BigInteger, key=True),
+    _column("name", Name, key=True),
+    _column("session_id", Name),
+    _column("content", sa.Text),
+    _column("author", Name),
+    _column("created_at", Time),
+    sa.Index("exports_by_session", "workspace_id", "session_id"),
+    _of_session(),
+)
+
+knowledge = sa.Table(
+    "knowledge",
+    metadata,
+    _column("workspace_id", sa.BigInteger, key=True),
+    # Empty for the whole workspace, since a key cannot hold NULL.
+    _column("project", Name, key=True),
+    _column("key", Name, key=True),
+    _column("version", sa.Integer, key=True),
+    _column("latest", sa.Boolean),
+    _column("deleted", sa.Boolean),
+    _column("value", Json),
+    _column("keywords", Json),
+    _optional("step_id", Name),
+    _column("author", Name),
+    _column("created_at", Time),
+    _of_workspace(),
+)
+
+# The search index: see core/search/index.py.
+search_queue = sa.Table(
+    "search_queue",
+    metadata,
+    _serial(),
+    _column("workspace_id", sa.BigInteger),
+    _column("document", sa.BigInteger),
+    _column("terms", sa.Text),
+    sa.Index("search_queue_by_workspace", "workspace_id", "id"),
+)
+
+search_segments = sa.Table(
+    "search_segments",
+    metadata,
+    _serial(),
+    _column("workspace_id", sa.BigInteger),
+    _column("documents", sa.BigInteger),
+    _column("length", sa.BigInteger),
+    sa.Index("search_segments_by_workspace", "workspace_id"),
+    _of_workspace(),
+    sqlite_autoincrement=True,
+)
+
+search_postings = sa.Table(
+    "search_postings",
+    metadata,
+    _column("segment_id", sa.BigInteger, key=True),
+    _column("term", Name, key=True),
+    _column("documents", sa.Integer),
+    _column("entries", sa.Text),
+)
+
+# SQLite's stand-in for NOTIFY. It stays empty on Postgres.
+announcements = sa.Table(
+    "announcements",
+    metadata,
+    _serial(),
+    _column("payload", sa.Text),
+    sqlite_autoincrement=True,
+)

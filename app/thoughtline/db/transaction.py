@@ -1,0 +1,97 @@
+"""What a unit of work may ask of the database. Each database fills in the abstract half."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import sqlalchemy as sa
+
+from thoughtline.db.feed import Change
+
+Params: TypeAlias = Mapping[str, Any]
+Row: TypeAlias = sa.Row[*tuple[Any, ...]]
+
+
+class Bound(NamedTuple):
+    statement: sa.Executable
+    params: Params
+
+
+class LostRace(Exception):
+    """Someone else wrote first. The work is run again, holding `lock`."""
+
+    def __init__(self, lock: Bound) -> None:
+        self.lock = lock
+
+
+class Tx(ABC):
+    def __init__(self, connection: sa.Connection, cache: dict[Any, Any]) -> None:
+        self.connection = connection
+        self.cache = cache
+        """Lives as long as the process. Whoever uses an entry checks that it is still current."""
+        self.changes: list[Change] = []
+        self.repeatable = True
+        """False once the work may have committed, or has sent rows somewhere."""
+
+    def rows(self, statement: sa.Executable, params: Params | None = None) -> Sequence[Row]:
+        return self.connection.execute(statement, params).all()
+
+    def row(self, statement: sa.Executable, params: Params | None = None) -> Row | None:
+        return self.connection.execute(statement, params).first()
+
+    def value(self, statement: sa.Executable, params: Params | None = None) -> Any:
+        return self.connection.scalar(statement, params)
+
+    def values(self, statement: sa.Executable, params: Params | None = None) -> list[Any]:
+        return list(self.connection.scalars(statement, params))
+
+    def run(self, statement: sa.Executable, params: Params | None = None) -> int:
+        """Returns the number of rows changed."""
+        return self.connection.execute(statement, params).rowcount
+
+    def stream(self, statement: sa.Executable, batch: int = 500) -> Iterator[Row]:
+        """Rows in bounded memory. Only in `snapshots` and `writes`: it needs a transaction."""
+        self.repeatable = False
+        with self.connection.execute(statement, execution_options={"yield_per": batch}) as result:
+            yield from result
+
+    def announce(self, change: Change) -> None:
+        """Publish `change` once the work has committed."""
+        self.changes.append(change)
+
+    def commit_together(self, writes: Sequence[Bound], *, lock: Bound) -> None:
+        """Make all of `writes` or none, as the last act of an `appends` function.
+
+        They are module-level statements with distinct parameter names, and none sees another's
+        effect. A violated constraint means that what the work read has gone stale.
+        """
+        try:
+            self._write_together(writes)
+        except sa.exc.IntegrityError as error:
+            raise LostRace(lock) from error
+
+    def _driver_rows(self, table: sa.Table, rows: Sequence[Params]) -> list[tuple[Any, ...]]:
+        """Rows as the driver takes them, a column at a time: far cheaper than a row at a time."""
+        dialect = self.connection.dialect
+        columns = []
+        for name in rows[0]:
+            column_type = table.c[name].type
+            values = [row[name] for row in rows]
+            convert = column_type.dialect_impl(dialect).bind_processor(dialect)
+            columns.append([convert(value) for value in values] if convert else values)
+        return list(zip(*columns, strict=True))
+
+    @abstractmethod
+    def _write_together(self, writes: Sequence[Bound]) -> None: ...
+
+    @abstractmethod
+    def insert_many(self, table: sa.Table, rows: Sequence[Params]) -> None:
+        """Bulk-load rows that all have the same keys."""
+
+    @abstractmethod
+    def lock(self, name: str, *, wait: bool = True) -> bool:
+        """Hold a database-wide lock until the transaction ends. False if it is taken."""
+
+    @abstractmethod
+    def await_writers(self) -> None:
+        """Give the commits that are under way a moment to land."""

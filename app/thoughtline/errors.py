@@ -1,0 +1,96 @@
+"""Every failure that a caller can act on. The codes are public interface."""
+
+from typing import ClassVar
+
+
+class ThoughtlineError(Exception):
+    """Its message says what is wrong, the limit or the allowed values, and what to do."""
+
+    code: ClassVar[str] = "INTERNAL_ERROR"
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.message}"
+
+
+class InvalidInput(ThoughtlineError):
+    code = "INVALID_INPUT"
+
+
+class LimitExceeded(InvalidInput):
+    """Shares its parent's code, which is what clients of the notes server expect at a limit."""
+
+
+class InvalidReference(ThoughtlineError):
+    code = "INVALID_REFERENCE"
+
+
+class NotFound(ThoughtlineError):
+    code = "NOT_FOUND"
+
+
+class UnknownSession(NotFound):
+    code = "UNKNOWN_SESSION"
+
+
+class UnknownBranch(NotFound):
+    code = "UNKNOWN_BRANCH"
+
+
+class Ambiguous(ThoughtlineError):
+    code = "AMBIGUOUS"
+
+
+class Conflict(ThoughtlineError):
+    code = "CONFLICT"
+
+
+class IdempotencyConflict(Conflict):
+    code = "IDEMPOTENCY_CONFLICT"
+
+
+class SessionFinalized(Conflict):
+    code = "SESSION_FINALIZED"
+
+
+class ResponseLimit(ThoughtlineError):
+    code = "RESPONSE_LIMIT"
+
+
+class PathOutsideExports(InvalidInput):
+    code = "PATH_OUTSIDE_EXPORTS"
+
+
+class Unauthorized(ThoughtlineError):
+    code = "UNAUTHORIZED"
+
+
+class Forbidden(ThoughtlineError):
+    code = "FORBIDDEN"
+
+
+class RateLimited(ThoughtlineError):
+    code = "RATE_LIMITED"
+
+
+class InvalidSetting(ThoughtlineError):
+    code = "INVALID_SETTING"
+
+
+class StorageError(ThoughtlineError):
+    code = "STORAGE_ERROR"
+
+
+class StorageBusy(StorageError):
+    code = "STORAGE_BUSY"
+
+
+class StorageUnavailable(StorageError):
+    code = "STORAGE_UNAVAILABLE"
+
+
+class UnsupportedSchema(StorageError):
+    code = "UNSUPPORTED_SCHEMA"

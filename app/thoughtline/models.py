@@ -1,0 +1,224 @@
+"""The records that every layer shares. docs/architecture.md defines the words."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any, Literal, TypeAlias
+
+from thoughtline.errors import Forbidden
+
+JsonObject: TypeAlias = dict[str, Any]
+
+MAIN = "main"
+
+MAX_STEP_CHARS = 100_000
+MAX_TITLE_CHARS = 500
+MAX_BRANCH_NAME_CHARS = 1_000
+MAX_PROJECT_CHARS = 200
+MAX_STEPS = 20_000
+MAX_BRANCHES = 1_000
+MAX_NUMBER = 2**53 - 1
+MAX_REQUEST_BYTES = 20 * 2**20
+MAX_JSON_DEPTH = 64
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def iso(time: datetime) -> str:
+    return time.isoformat(timespec="microseconds")
+
+
+class Role(StrEnum):
+    READER = "reader"
+    WRITER = "writer"
+    ADMIN = "admin"
+
+    def covers(self, other: "Role") -> bool:
+        return self is other or self is Role.ADMIN or other is Role.READER
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """Who is asking. `project` and `connection` come with the request, the rest with the token."""
+
+    workspace_id: int
+    workspace: str
+    member: str
+    role: Role
+    token_id: str
+    project: str | None = None
+    connection: str | None = None
+
+    def require(self, role: Role) -> None:
+        if not self.role.covers(role):
+            raise Forbidden(
+                f"this needs the {role} role, and the token's role is {self.role}. "
+                "Ask a workspace admin for another token."
+            )
+
+
+class Kind(StrEnum):
+    THOUGHT = "thought"
+
+    NOTE = "note"
+    OBSERVATION = "observation"
+    EVIDENCE = "evidence"
+    ASSUMPTION = "assumption"
+    OPTION = "option"
+    RISK = "risk"
+    DECISION = "decision"
+    NEXT_ACTION = "next_action"
+
+    # A branch's closing marker stands on its parent. `details["branch"]` names the closed branch.
+    MERGE = "merge"
+    ABANDON = "abandon"
+
+    # Finalizing and reopening are kept in the same log, so that an earlier outcome is never lost.
+    # They take no position and are not counted as steps. `details["completion"]` is the outcome's.
+    OUTCOME = "outcome"
+    REOPEN = "reopen"
+
+
+NoteKind: TypeAlias = Literal[
+    "note", "observation", "evidence", "assumption", "option", "risk", "decision", "next_action"
+]
+MARKER_KINDS = (Kind.MERGE, Kind.ABANDON)
+STATUS_KINDS = (Kind.OUTCOME, Kind.REOPEN)
+
+SessionStatus: TypeAlias = Literal["active", "finalized"]
+BranchStatus: TypeAlias = Literal["open", "merged", "abandoned"]
+
+
+@dataclass(slots=True, kw_only=True)
+class Step:
+    id: str
+    session_id: str
+    version: int
+    """The session's version after this write: the order of writing."""
+    kind: Kind
+    content: str
+    author: str
+    created_at: datetime
+    branch: str = MAIN
+    position: int = 0
+    """Counts from 1 on each branch."""
+    number: int | None = None
+    """The 5 in `main:5`: a thought's own number, a note's position, and nothing for a marker."""
+    parent_id: str | None = None
+    supersedes_id: str | None = None
+    resolves_id: str | None = None
+    basis_id: str | None = None
+    """What it derives from: its parent, or the fork point if it is the first on its branch."""
+    superseded_by: str | None = None
+    resolved_by: str | None = None
+    outdated_by: str | None = None
+    """The superseded step that it rests on, directly or not."""
+    is_rebellion: bool = False
+    challenges_assumption: bool = False
+    sources: list[JsonObject] = field(default_factory=list)
+    details: JsonObject = field(default_factory=dict)
+    """What only one family of tools knows, such as a thought's `total` or a `technique`."""
+
+    @property
+    def label(self) -> str:
+        return self.id if self.number is None else f"{self.branch}:{self.number}"
+
+
+@dataclass(slots=True, kw_only=True)
+class Branch:
+    name: str
+    parent: str | None = None
+    origin_id: str | None = None
+    origin_number: int = 0
+    status: BranchStatus = "open"
+    marker_id: str | None = None
+    """The step that closed it, which holds the conclusion."""
+    length: int = 0
+    last_number: int = 0
+
+
+@dataclass(slots=True, kw_only=True)
+class Session:
+    id: str
+    title: str
+    author: str
+    owner: str
+    """The member who may delete it: its author, or whoever imported it."""
+    created_at: datetime
+    updated_at: datetime
+    """The time of its latest step, or `created_at`."""
+    project: str | None = None
+    status: SessionStatus = "active"
+    version: int = 0
+    step_count: int = 0
+    thought_count: int = 0
+    outcome_id: str | None = None
+    branches: dict[str, Branch] = field(default_factory=lambda: {MAIN: Branch(name=MAIN)})
+    """Main first, then in order of creation."""
+    sketches: bytes = b""
+    """Samples of the words of its latest thoughts: see `core.sketches`."""
+
+    @property
+    def side_branches(self) -> list[Branch]:
+        return [branch for branch in self.branches.values() if branch.name != MAIN]
+
+    @property
+    def open_branches(self) -> list[str]:
+        return [branch.name for branch in self.side_branches if branch.status == "open"]
+
+    def dead_ends(self) -> set[str]:
+        """Abandoned branches, and those forked from one."""
+        dead: set[str] = set()
+        for branch in self.side_branches:
+            if branch.status == "abandoned" or branch.parent in dead:
+                dead.add(branch.name)
+        return dead
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """A whole session: every entry of its log, in order of writing."""
+
+    session: Session
+    steps: list[Step]
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    """Where the next thought goes."""
+
+    branch: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.branch}:{self.number}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Handoff:
+    name: str
+    session_id: str
+    version: int
+    position: Position
+    note: str
+    author: str
+    created_at: datetime
+    branches: dict[str, Branch]
+    knowledge: JsonObject
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Knowledge:
+    """One version of one entry. A deletion is a version too."""
+
+    key: str
+    project: str | None
+    version: int
+    value: Any
+    keywords: list[str]
+    step_id: str | None
+    deleted: bool
+    author: str
+    created_at: datetime

@@ -1,0 +1,44 @@
+"""Every tool, in the order in which clients list them."""
+
+from thoughtline.core import text
+from thoughtline.errors import InvalidInput
+from thoughtline.models import JsonObject
+from thoughtline.tools.registry import DEFAULT_TOOLSETS, TOOLSETS, Context, Reply, Tool
+
+TOOLS: tuple[Tool, ...] = ()
+_BY_NAME = {tool.name: tool for tool in TOOLS}
+
+
+def parse_toolsets(names: str) -> frozenset[str]:
+    """From the `toolsets` option: names with commas between, where `default` and `all` count."""
+    groups = {name: {name} for name in TOOLSETS} | {"default": DEFAULT_TOOLSETS, "all": TOOLSETS}
+    asked = names.lower().replace(",", " ").split() or ["default"]
+    if unknown := [name for name in asked if name not in groups]:
+        raise InvalidInput(
+            f"toolsets has no {text.listed(unknown)}. Choose from {', '.join(groups)}."
+        )
+    return frozenset(toolset for name in asked for toolset in groups[name])
+
+
+def offered(context: Context) -> list[Tool]:
+    role = context.caller.role
+    return [tool for tool in TOOLS if tool.toolset in context.toolsets and role.covers(tool.role)]
+
+
+def knows(name: str) -> bool:
+    return name in _BY_NAME
+
+
+async def call(context: Context, name: str, arguments: JsonObject) -> Reply:
+    """The one way in, for every transport and command. Raises a `ThoughtlineError`."""
+    tool = _BY_NAME.get(name)
+    if tool is None:
+        names = [tool.name for tool in offered(context)]
+        known = ", ".join(text.nearest(name, names) or names)
+        raise InvalidInput(f"there is no tool {text.quoted(text.storable(name))}. Try {known}.")
+    if tool.toolset not in context.toolsets:
+        raise InvalidInput(
+            f"{name} belongs to the toolset {tool.toolset}, which is off here. "
+            f"Add toolsets=default,{tool.toolset} to the server's URL."
+        )
+    return await tool.call(context, arguments)

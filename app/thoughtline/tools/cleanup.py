@@ -1,0 +1,144 @@
+"""Turns the arguments that models really send into those that a tool declares."""
+
+import contextlib
+import re
+from typing import Any
+
+import pydantic_core
+
+from thoughtline.core import text
+from thoughtline.errors import LimitExceeded
+from thoughtline.models import MAX_JSON_DEPTH, JsonObject
+
+ZERO_UUID = "00000000-0000-0000-0000-000000000000"
+MAX_UNKNOWN_NAMED = 5
+
+_BOOLEANS = {"true": True, "false": False}
+_WHOLE_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,30})(?:\.0*)?\s*")
+_CLOSING_TAG = re.compile(r"</[\w:]{1,40}>")
+_ARGUMENT_TAG = re.compile(r"<(?:(?:\w{1,20}:)?parameter\s+name=[\"']?)?(\w{1,40})[\"']?>")
+_REPLACED = "NUL characters or lone surrogates cannot be stored, and were replaced with U+FFFD."
+
+
+def clean(arguments: JsonObject, schema: JsonObject, warnings: list[str]) -> JsonObject:
+    """What cannot be converted is left as it came, for validation to name."""
+    cleaned = _object(arguments, schema, warnings, depth=0)
+    _warn_of_swallowed(cleaned, schema, warnings)
+    return cleaned
+
+
+def _object(given: JsonObject, schema: JsonObject, warnings: list[str], depth: int) -> JsonObject:
+    properties = schema["properties"]
+    required = schema.get("required", ())
+    cleaned: JsonObject = {}
+    unknown = []
+    for sent, value in given.items():
+        name = sent if sent in properties else _respelled(sent, properties)
+        if name is None:
+            unknown.append(sent)
+        elif value is not None:
+            declared = properties[name]
+            value = _value(value, declared, warnings, depth + 1)
+            if name not in required and _is_placeholder(value, declared):
+                continue
+            if cleaned.get(name, value) != value:
+                warnings.append(f"{name} came twice, in two spellings. This spelling was used.")
+            if sent == name or name not in cleaned:
+                cleaned[name] = value
+    if depth and unknown:
+        # Inside an object an unknown key is content that would be lost, so it is refused.
+        return cleaned | {text.storable(key): given[key] for key in unknown}
+    warnings.extend(_unknown(name, properties) for name in unknown[:MAX_UNKNOWN_NAMED])
+    if len(unknown) > MAX_UNKNOWN_NAMED:
+        warnings.append(f"{len(unknown) - MAX_UNKNOWN_NAMED} more unknown arguments were ignored.")
+    return cleaned
+
+
+def _respelled(sent: str, properties: JsonObject) -> str | None:
+    wanted = _caseless(sent)
+    return next((name for name in properties if _caseless(name) == wanted), None)
+
+
+def _caseless(name: str) -> str:
+    return name.replace("_", "").lower()
+
+
+def _unknown(name: str, properties: JsonObject) -> str:
+    near = text.nearest(name, properties, most=1)
+    advice = f"Did you mean {near[0]}?" if near else f"Known: {', '.join(properties) or 'none'}."
+    return f"Unknown argument {text.quoted(text.storable(name))} was ignored. {advice}"
+
+
+def _is_placeholder(value: Any, declared: JsonObject) -> bool:
+    """Models fill optional arguments that they do not mean with an empty value of any type."""
+    if "type" not in declared:
+        return bool(value == "")
+    if type(value) in (int, float) and value == 0:
+        return bool(declared.get("minimum", 1) > 0)
+    return value in ("", ZERO_UUID, [])
+
+
+def _value(value: Any, declared: JsonObject, warnings: list[str], depth: int) -> Any:
+    match declared.get("type"), value:
+        case "string", str():
+            stored = _storable(value, warnings, depth)
+            return _enumerated(stored, declared["enum"]) if "enum" in declared else stored
+        case "string", int() if value and not isinstance(value, bool):
+            return str(value)
+        case "integer", str() if number := _WHOLE_NUMBER.fullmatch(value):
+            return int(number[1])
+        case "boolean", str():
+            return _BOOLEANS.get(value.strip().lower(), value)
+        case "boolean", 0 if "asked_for" in declared:
+            return False
+        case "array" | "object", str() if isinstance(decoded := _decoded(value), list | dict):
+            return _value(decoded, declared, warnings, depth)
+        case "array", list():
+            return [_value(item, declared["items"], warnings, depth + 1) for item in value]
+        case "object", dict() if "properties" in declared:
+            return _object(value, declared, warnings, depth)
+    return _storable(value, warnings, depth)
+
+
+def _decoded(encoded: str) -> Any:
+    with contextlib.suppress(ValueError):
+        return pydantic_core.from_json(text.storable(encoded), allow_inf_nan=False)
+    return None
+
+
+def _enumerated(value: str, allowed: list[str]) -> str:
+    wanted = re.sub(r"[\s_-]", "", value[:100]).lower()
+    return next((name for name in allowed if re.sub(r"[\s_]", "", name).lower() == wanted), value)
+
+
+def _storable(value: Any, warnings: list[str], depth: int) -> Any:
+    if depth > MAX_JSON_DEPTH:
+        raise LimitExceeded(f"JSON may be nested {MAX_JSON_DEPTH} levels deep. Flatten the value.")
+    match value:
+        case str():
+            stored = text.storable(value)
+            if stored != value and _REPLACED not in warnings:
+                warnings.append(_REPLACED)
+            return stored
+        case list():
+            return [_storable(item, warnings, depth + 1) for item in value]
+        case dict():
+            return {
+                _storable(key, warnings, depth): _storable(item, warnings, depth + 1)
+                for key, item in value.items()
+            }
+    return value
+
+
+def _warn_of_swallowed(arguments: JsonObject, schema: JsonObject, warnings: list[str]) -> None:
+    """A model that loses track in a long text writes its next arguments into it, as markup."""
+    for name, value in arguments.items():
+        if isinstance(value, str) and "</" in value and _CLOSING_TAG.search(value):
+            tagged = (
+                _respelled(tag, schema["properties"]) for tag in set(_ARGUMENT_TAG.findall(value))
+            )
+            if lost := sorted({tag for tag in tagged if tag and tag not in arguments}):
+                warnings.append(
+                    f"{name} seems to hold later arguments as markup. The text was kept as it "
+                    f"came, and defaults were used for {', '.join(lost)}."
+                )

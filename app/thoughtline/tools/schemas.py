@@ -1,0 +1,83 @@
+"""JSON schemas that every client can read: one type a property, and no references or unions."""
+
+import typing
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from thoughtline.models import JsonObject
+
+
+class Arguments(BaseModel):
+    """A tool's arguments. They are advertised in snake_case, and accepted in either casing."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class CamelArguments(Arguments):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+# Marks for `Annotated`. A field takes at most one.
+UNLISTED = Field(json_schema_extra={"unlisted": True})
+"""Accepted and documented, but left out of the tool list to save the model's context."""
+ASKED_FOR = Field(json_schema_extra={"asked_for": True})
+"""Advertised as required, so that models send it. The tool fills it in when they do not."""
+
+_ADVERTISED = ("type", "description", "enum")
+_JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object"}
+
+
+def complete(model: type[Arguments]) -> JsonObject:
+    """All that `model` accepts, with references followed and `null` left out of unions."""
+    schema = model.model_json_schema()
+    return _flatten(schema, schema.get("$defs", {}))
+
+
+def _flatten(schema: JsonObject, definitions: JsonObject) -> JsonObject:
+    flat = {key: value for key, value in schema.items() if key not in ("$defs", "title")}
+    if "$ref" in flat:
+        target = definitions[flat.pop("$ref").rpartition("/")[2]]
+        return _flatten({**target, "description": None, **flat}, definitions)
+    if "anyOf" in flat:
+        return _flatten({**flat.pop("anyOf")[0], **flat}, definitions)
+    if "const" in flat:
+        flat["enum"] = [flat.pop("const")]
+    if "items" in flat:
+        flat["items"] = _flatten(flat["items"], definitions)
+    if "properties" in flat:
+        properties = flat["properties"].items()
+        flat["properties"] = {name: _flatten(value, definitions) for name, value in properties}
+    return flat
+
+
+def advertised(schema: JsonObject) -> JsonObject:
+    """The part of a complete schema that a model needs. Limits are told when they are passed."""
+    # A property that takes any JSON value is advertised as text, which every client can send.
+    shown: JsonObject = {"type": "string"} | {k: schema[k] for k in _ADVERTISED if schema.get(k)}
+    if "items" in schema:
+        shown["items"] = advertised(schema["items"])
+    if "properties" in schema:
+        listed = {name: p for name, p in schema["properties"].items() if not p.get("unlisted")}
+        shown["properties"] = {name: advertised(p) for name, p in listed.items()}
+        needed = schema.get("required", ())
+        if required := [name for name, p in listed.items() if name in needed or "asked_for" in p]:
+            shown["required"] = required
+    return shown
+
+
+def of_result(fields: Mapping[str, Any]) -> JsonObject:
+    """An open object that always has `fields`, given as Python types."""
+    schema: JsonObject = {"type": "object"}
+    if fields:
+        schema["properties"] = {name: _of_type(kind) for name, kind in fields.items()}
+        schema["required"] = list(fields)
+    return schema
+
+
+def _of_type(kind: Any) -> JsonObject:
+    if typing.get_origin(kind) is list:
+        return {"type": "array", "items": _of_type(typing.get_args(kind)[0])}
+    return {"type": _JSON_TYPES[kind]}
