@@ -1,15 +1,45 @@
 """Settings, from `THOUGHTLINE_*` variables or a `.env` file in the working folder."""
 
+import getpass
 from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import Field
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BeforeValidator, Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from thoughtline.errors import InvalidSetting
+
+
+def _lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _split(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return [item.rstrip("/") for item in value.lower().replace(",", " ").split()]
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "operator"
+
+
+_Lowered = BeforeValidator(_lowered)
+_CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="THOUGHTLINE_", env_file=".env", env_ignore_empty=True, extra="ignore"
+        env_prefix="THOUGHTLINE_",
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
     )
 
     database_url: str | None = Field(
@@ -23,7 +53,60 @@ class Settings(BaseSettings):
     public_url: str | None = Field(
         None, description="The address at which people and clients reach the server."
     )
+    host: str = Field("127.0.0.1", description="The address that `serve` listens on.")
+    port: int = Field(8000, ge=0, le=65535, description="Its port. 0 picks a free one.")
+    workers: int = Field(1, ge=1, le=256, description="How many processes serve requests.")
+    allowed_hosts: _CommaList = Field(
+        [], description="Further host names to answer to. `*.example.com` and `*` are patterns."
+    )
+    cors_origins: _CommaList = Field(
+        [], description="Origins whose pages may call the MCP routes from a browser, or `*`."
+    )
+    rate_limit: int = Field(6000, ge=0, description="Calls a minute per token. 0: no limit.")
+    max_streams: int = Field(100, ge=0, description="Open streams per token. 0: no limit.")
+    metrics_token: str | None = Field(
+        None, repr=False, description="The bearer token for `/metrics`. Unset: no metrics."
+    )
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], _Lowered] = Field(
+        "info", description="The least that is logged."
+    )
+    log_format: Annotated[Literal["auto", "json", "text"], _Lowered] = Field(
+        "auto", description="`auto` is text on a terminal, and JSON elsewhere."
+    )
+
+    url: str | None = Field(None, description="For commands: a server's `/mcp` address.")
+    token: str | None = Field(None, repr=False, description="For commands: the token to send.")
+    workspace: str = Field("default", description="For commands without a server: the workspace.")
+    member: str = Field(
+        default_factory=_login_name, description="For commands without a server: who is acting."
+    )
+
+    @field_validator("public_url")
+    @classmethod
+    def _is_a_base(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url := url.strip().rstrip("/"))
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.query:
+            raise ValueError("should look like https://example.com or https://example.com/prefix")
+        if parts.path.endswith("/mcp"):
+            raise ValueError("is the address of the whole server, so leave out /mcp")
+        return url
 
     @property
     def database(self) -> str:
         return self.database_url or f"sqlite:///{self.data_dir / 'thoughtline.db'}"
+
+
+def load(**flags: Any) -> Settings:
+    """The settings, under those command-line `flags` that were given."""
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        fault = error.errors(include_input=False)[0]
+        name = str(fault["loc"][0])
+        source = f"THOUGHTLINE_{name.upper()}" if flags.get(name) is None else f"--{name}"
+        cause = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        raise InvalidSetting(f"{source} {cause}.") from None
+    except (UnicodeError, OSError):
+        raise InvalidSetting(".env cannot be read. Save it as UTF-8, readable by you.") from None

@@ -43,3 +43,12 @@ def latest(tx: Tx, caller: Caller, *, before: int | None = None, limit: int = 10
     if before is not None:
         query = query.where(audit.c.id < before)
     return [Event(*row) for row in tx.rows(query.order_by(audit.c.id.desc()).limit(limit))]
+
+
+@reads
+def of_database(tx: Tx, workspace: str | None, limit: int) -> list[Event]:
+    """For operators: it reaches every workspace, deleted ones too."""
+    query = sa.select(*(column for column in audit.c if column is not audit.c.workspace_id))
+    if workspace is not None:
+        query = query.where(audit.c.workspace == workspace)
+    return [Event(*row) for row in tx.rows(query.order_by(audit.c.id.desc()).limit(limit))]

@@ -1,0 +1,45 @@
+"""The `thoughtline` command.
+
+Each command imports what it needs when it runs, so that `--help` and `bridge` start quickly.
+"""
+
+from typing import Annotated
+
+import typer
+
+import thoughtline
+from thoughtline.cli import admin, serve, terminal
+
+app = typer.Typer(
+    name="thoughtline",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+app.command(rich_help_panel="Run")(serve.serve)
+app.add_typer(admin.workspace, rich_help_panel="Administer")
+app.add_typer(admin.token, rich_help_panel="Administer")
+app.command(rich_help_panel="Administer")(admin.audit)
+app.command(rich_help_panel="Administer")(admin.migrate)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"thoughtline {thoughtline.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Durable, searchable sequential thinking for a whole team, on one MCP URL."""
+
+
+def main() -> None:
+    with terminal.failing_in_one_line():
+        app(prog_name="thoughtline")

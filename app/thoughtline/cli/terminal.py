@@ -1,0 +1,69 @@
+"""What commands share: the database, tables, JSON, and how a failure is told."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from thoughtline.errors import ThoughtlineError
+from thoughtline.models import iso
+
+if TYPE_CHECKING:
+    from thoughtline.db.database import Database
+    from thoughtline.settings import Settings
+
+T = TypeVar("T")
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@contextlib.contextmanager
+def failing_in_one_line() -> Iterator[None]:
+    try:
+        yield
+    except ThoughtlineError as error:
+        tell(" ".join(str(error).splitlines()))
+        sys.exit(1)
+
+
+def on_database(work: "Callable[[Database, Settings], Awaitable[T]]") -> T:
+    """Run `work` on the configured database, migrated and without time limits."""
+    import asyncio
+
+    from thoughtline import settings
+    from thoughtline.db import engine
+
+    async def run(chosen: "Settings") -> T:
+        async with engine.connect(chosen, patient=True) as db:
+            return await work(db, chosen)
+
+    return asyncio.run(run(settings.load()))
+
+
+def tell(message: str) -> None:
+    """For the person at the terminal. Only results go to stdout."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, ensure_ascii=False, default=iso))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Plain columns that are never cut or wrapped, so that an id can be copied or piped."""
+    from rich.cells import cell_len, set_cell_size
+
+    lines = [[heading.upper() for heading in headings], *([*map(_cell, row)] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(set_cell_size, line, widths)).rstrip())
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"{value.astimezone():%Y-%m-%d %H:%M}"
+    return "-" if value is None else "".join(c if c.isprintable() else " " for c in str(value))

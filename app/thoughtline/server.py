@@ -1,0 +1,73 @@
+"""The web application: every route, and what runs beside them."""
+
+import contextlib
+from collections.abc import AsyncIterator
+
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.routing import BaseRoute, Route
+
+from thoughtline.core.gate import Gate
+from thoughtline.core.search import indexer
+from thoughtline.core.streams import Streams
+from thoughtline.db import database, engine, schema
+from thoughtline.settings import Settings
+from thoughtline.tools import protocol
+from thoughtline.tools.subscriptions import Subscriptions
+from thoughtline.transport import addresses, health, metrics, observation
+from thoughtline.transport.admission import Admission
+from thoughtline.transport.streamable import Streamable
+
+_OAUTH_PATHS = ("/.well-known/{document:path}", "/mcp/.well-known/{document:path}", "/register")
+
+
+def create_app(settings: Settings) -> Starlette:
+    """Handlers find `settings`, `db`, `gate` and `streams` on `request.app.state`."""
+    db = engine.create(settings)
+    gate = Gate(db)
+    streams = Streams(gate, settings.max_streams)
+    server = protocol.create(Subscriptions(db.feed, streams), observation.tool_call)
+    streamable = Streamable(server, streams)
+    guard = Admission(db, gate, settings).guard
+    cors = _cors(settings)
+
+    routes: list[BaseRoute] = [
+        Route("/mcp", guard(streamable.serve), middleware=cors),
+        Route("/mcp/", guard(streamable.serve), middleware=cors),
+        Route("/healthz", health.alive),
+        Route("/readyz", health.Readiness(db).page),
+        Route("/metrics", metrics.page),
+        *(Route(path, health.no_oauth, methods=["GET", "POST"]) for path in _OAUTH_PATHS),
+    ]
+
+    @contextlib.asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(db.close)
+            await schema.migrate(db)
+            jobs = [gate.run_forever(), gate.record_uses_forever(), indexer.run_forever(db)]
+            await stack.enter_async_context(database.in_background(*jobs))
+            await stack.enter_async_context(db.following_changes())
+            await stack.enter_async_context(streamable.running())
+            yield
+
+    middleware = [Middleware(observation.Observe), Middleware(addresses.Locate, settings)]
+    app = Starlette(routes=routes, middleware=middleware, lifespan=lifespan)
+    app.state.settings, app.state.db = settings, db
+    app.state.gate, app.state.streams = gate, streams
+    return app
+
+
+def _cors(settings: Settings) -> list[Middleware]:
+    """Only the MCP routes have it, and it answers a preflight before any token is asked for."""
+    if not settings.cors_origins:
+        return []
+    allowed = Middleware(
+        CORSMiddleware,
+        allow_origins=settings.cors_origins,
+        allow_methods=["GET", "POST", "DELETE"],
+        allow_headers=["*"],
+        expose_headers=["Mcp-Session-Id", "Retry-After", "WWW-Authenticate", "X-Request-Id"],
+    )
+    return [allowed]

@@ -1,0 +1,158 @@
+"""The MCP server that every transport runs: the SDK's protocol handling over our catalog."""
+
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import mcp_types as types
+from mcp import MCPError
+from mcp.server import Server, ServerRequestContext
+from mcp.server.caching import CacheableMethod, CacheHint
+from starlette.requests import Request
+
+import thoughtline
+from thoughtline.errors import InvalidInput, NotFound, StorageError
+from thoughtline.models import JsonObject
+from thoughtline.tools import catalog, prompts, resources, results
+from thoughtline.tools.registry import Context
+from thoughtline.tools.subscriptions import Subscriptions
+
+MAX_COMPLETIONS = 100
+SCOPE_KEY = "thoughtline.visit"
+
+_UNTIL_A_RELEASE = CacheHint(ttl_ms=300_000)
+_CACHE_HINTS: dict[CacheableMethod, CacheHint] = {
+    "tools/list": _UNTIL_A_RELEASE,
+    "prompts/list": _UNTIL_A_RELEASE,
+    "resources/templates/list": _UNTIL_A_RELEASE,
+    "resources/list": CacheHint(ttl_ms=0),
+    "resources/read": CacheHint(ttl_ms=0),
+}
+
+_Request: TypeAlias = ServerRequestContext[Any, Any]
+_Handler: TypeAlias = Callable[[_Request, Any], Awaitable[Any]]
+
+
+@dataclass(slots=True)
+class Visit:
+    """What a transport knows of a message. It travels as the SDK's request, or in its scope."""
+
+    context: Context
+    request_id: str
+    outage: StorageError | None = None
+    """Set when the token could not be checked. Nothing stored is then read or written."""
+    observed: bool = False
+
+
+Observer: TypeAlias = Callable[[Visit, str, str, float], None]
+"""Told of each tool call: its visit, the tool, `ok` or an error code, and the seconds it took."""
+
+
+def create(subscriptions: Subscriptions, observe: Observer) -> Server[Any]:
+    async def call_tool(request: _Request, params: types.CallToolRequestParams) -> JsonObject:
+        visit, began = _visit(request), time.perf_counter()
+        if visit.outage:
+            result = {"content": [{"type": "text", "text": str(visit.outage)}], "isError": True}
+        else:
+            arguments = params.arguments or {}
+            revision = request.protocol_version
+            result = await results.of_call(visit.context, params.name, arguments, revision)
+        tool = params.name if catalog.knows(params.name) else "unknown"
+        observe(visit, tool, _outcome(result), time.perf_counter() - began)
+        return result
+
+    async def listen(request: _Request, params: types.SubscriptionsListenRequestParams) -> Any:
+        return await subscriptions.listen(_context(request).caller, request, params)
+
+    server: Server[Any] = Server(
+        "thoughtline",
+        title="Thoughtline",
+        version=thoughtline.__version__,
+        instructions=prompts.INSTRUCTIONS,
+        cache_hints=_CACHE_HINTS,
+        # No tool takes arguments in headers. Saying so spares each call a listing of the tools.
+        get_tool_input_schema=lambda name: None,
+        on_call_tool=_coded(call_tool),
+        on_list_tools=_coded(_list_tools),
+        on_list_prompts=_coded(_list_prompts),
+        on_get_prompt=_coded(_get_prompt),
+        on_list_resources=_coded(_list_resources),
+        on_list_resource_templates=_coded(_list_templates),
+        on_read_resource=_coded(_read_resource),
+        on_completion=_coded(_complete),
+        on_subscriptions_listen=_coded(listen),
+    )
+    # The default is tracing, which costs every call and has nowhere to go.
+    server.middleware = []
+    return server
+
+
+def _visit(request: _Request) -> Visit:
+    carrier = request.request
+    visit = carrier.scope[SCOPE_KEY] if isinstance(carrier, Request) else carrier
+    assert isinstance(visit, Visit)
+    return visit
+
+
+def _context(request: _Request) -> Context:
+    visit = _visit(request)
+    if visit.outage:
+        raise visit.outage
+    return visit.context
+
+
+def _outcome(result: JsonObject) -> str:
+    return str(result["content"][0]["text"].partition(":")[0]) if result["isError"] else "ok"
+
+
+def _coded(handler: _Handler) -> _Handler:
+    async def handle(request: _Request, params: Any) -> Any:
+        try:
+            result = await handler(request, params)
+        except MCPError:
+            raise
+        except Exception as unexplained:
+            error = results.explained(unexplained)
+            callers_fault = isinstance(error, NotFound | InvalidInput)
+            code = types.INVALID_PARAMS if callers_fault else types.INTERNAL_ERROR
+            data = {"uri": params.uri} if hasattr(params, "uri") else None
+            raise MCPError(code, str(error), data) from None
+        # The SDK requires this of a dict, and leaves it out for revisions that predate it.
+        return {"resultType": "complete", **result} if isinstance(result, dict) else result
+
+    return handle
+
+
+async def _list_tools(request: _Request, params: object) -> JsonObject:
+    return {"tools": [tool.listing for tool in catalog.offered(_visit(request).context)]}
+
+
+async def _list_prompts(request: _Request, params: object) -> JsonObject:
+    return {"prompts": prompts.LISTING}
+
+
+async def _get_prompt(request: _Request, params: types.GetPromptRequestParams) -> JsonObject:
+    return await prompts.get(_context(request), params.name, params.arguments or {})
+
+
+async def _list_resources(request: _Request, params: types.PaginatedRequestParams) -> JsonObject:
+    return await resources.page(_context(request), params.cursor)
+
+
+async def _list_templates(request: _Request, params: object) -> JsonObject:
+    return {"resourceTemplates": resources.TEMPLATES}
+
+
+async def _read_resource(request: _Request, params: types.ReadResourceRequestParams) -> JsonObject:
+    return await resources.read(_context(request), params.uri)
+
+
+async def _complete(request: _Request, params: types.CompleteRequestParams) -> JsonObject:
+    context, argument = _context(request), params.argument
+    if isinstance(params.ref, types.PromptReference):
+        values = await prompts.complete(context, params.ref.name, argument.name, argument.value)
+    else:
+        values = await resources.complete(context, params.ref.uri, argument.value)
+    more = len(values) > MAX_COMPLETIONS
+    return {"completion": {"values": values[:MAX_COMPLETIONS], "hasMore": more}}

@@ -1,0 +1,1 @@
+"""How messages arrive: bearer auth, limits, streamable HTTP, SSE and stdio."""

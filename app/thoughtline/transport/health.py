@@ -1,0 +1,45 @@
+"""The probes, and the answer to clients that look for OAuth."""
+
+import asyncio
+import contextlib
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+import thoughtline
+from thoughtline.db.database import Database
+from thoughtline.errors import StorageError
+
+PING_SECONDS = 2
+
+
+async def alive(request: Request) -> Response:
+    return JSONResponse({"status": "ok", "version": thoughtline.__version__})
+
+
+class Readiness:
+    """Anyone may ask, so all who ask at once share one statement."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._ping: asyncio.Task[bool] | None = None
+
+    async def page(self, request: Request) -> Response:
+        if self._ping is None or self._ping.done():
+            self._ping = asyncio.create_task(self._answers())
+        done, _ = await asyncio.wait([self._ping], timeout=PING_SECONDS)
+        if done and done.pop().result():
+            return JSONResponse({"status": "ok"})
+        return JSONResponse({"status": "unavailable", "cause": "database"}, 503)
+
+    async def _answers(self) -> bool:
+        with contextlib.suppress(StorageError):
+            await self._db.ping()
+            return True
+        return False
+
+
+async def no_oauth(request: Request) -> Response:
+    """Some clients drop their configured header if discovery answers, or fail on an HTML page."""
+    advice = "This server has no OAuth. Send the header `Authorization: Bearer tl_...`."
+    return JSONResponse({"error": "not_found", "error_description": advice}, 404)

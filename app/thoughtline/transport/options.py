@@ -1,0 +1,48 @@
+"""The options of a connection, from its URL, its headers or a command's flags."""
+
+import functools
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import parse_qsl
+
+from thoughtline.core import projects, text
+from thoughtline.errors import InvalidInput
+from thoughtline.models import MAX_STEPS
+from thoughtline.tools import catalog
+
+HEADERS = (b"thoughtline-project", b"thoughtline-toolsets", b"thoughtline-max-thoughts")
+NAMES = ("project", "toolsets", "max_thoughts")
+
+
+class Options(NamedTuple):
+    project: str | None
+    toolsets: frozenset[str]
+    max_thoughts: int | None
+
+
+def parse(project: str = "", toolsets: str = "", max_thoughts: str = "") -> Options:
+    budget = max_thoughts.strip() or "0"
+    if not (budget.isascii() and budget.isdigit() and len(budget) < 10):
+        raise InvalidInput(
+            f"max_thoughts is a whole number such as 20, not {text.quoted(budget)}. "
+            f"Leave it out for no budget below a session's {MAX_STEPS:,} steps."
+        )
+    return Options(projects.label(project), catalog.parse_toolsets(toolsets), int(budget) or None)
+
+
+def of_request(query: bytes, headers: Mapping[bytes, bytes]) -> Options:
+    return _parse_request(query, *map(headers.get, HEADERS))
+
+
+@functools.lru_cache(maxsize=256)
+def _parse_request(query: bytes, *headers: bytes | None) -> Options:
+    given = {
+        name: value.decode(errors="replace")
+        for name, value in zip(NAMES, headers, strict=True)
+        if value
+    }
+    for name, value in parse_qsl(query.decode(errors="replace")):
+        name = "max_thoughts" if name in ("maxThoughts", "max-thoughts") else name
+        if name in NAMES:
+            given[name] = value
+    return parse(**given)

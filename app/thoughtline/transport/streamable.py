@@ -1,0 +1,68 @@
+"""Streamable HTTP: the SDK's stateless transport, made forgiving of real clients."""
+
+import contextlib
+import secrets
+from typing import Any
+
+import pydantic_core
+from mcp.server import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.types import Message, Receive, Scope, Send
+
+from thoughtline.core.streams import Streams
+from thoughtline.models import MAX_REQUEST_BYTES
+from thoughtline.tools.protocol import Visit
+from thoughtline.transport import admission, metrics
+
+_ACCEPT = (b"accept", b"application/json, text/event-stream")
+_LISTEN = (b"mcp-method", b"subscriptions/listen")
+
+
+class Streamable:
+    def __init__(self, server: Server[Any], streams: Streams) -> None:
+        self._streams = streams
+        # The limit is enforced earlier, with a better message. Mending escapes can triple a body.
+        self._sdk = StreamableHTTPSessionManager(
+            server, stateless=True, json_response=True, max_request_body_size=3 * MAX_REQUEST_BYTES
+        )
+        self.running = self._sdk.run
+
+    async def serve(self, visit: Visit, scope: Scope, receive: Receive, send: Send) -> None:
+        body = await admission.read_body(scope, receive)
+        # Many clients and scripts name one type or none, and can read the answer all the same.
+        scope["headers"] = [pair for pair in scope["headers"] if pair[0] != b"accept"] + [_ACCEPT]
+        if b'"initialize"' in body and _is_initialize(body):
+            send = _minting_connection_id(send)
+        if _LISTEN in scope["headers"]:
+            self._streams.check_room(visit.context.caller)
+            with metrics.STREAMS.labels("listen").track_inprogress():
+                await self._sdk.handle_request(scope, _replaying(body, receive), send)
+        else:
+            await self._sdk.handle_request(scope, _replaying(body, receive), send)
+
+
+def _is_initialize(body: bytes) -> bool:
+    with contextlib.suppress(ValueError, AttributeError):
+        return bool(pydantic_core.from_json(body).get("method") == "initialize")
+    return False
+
+
+def _minting_connection_id(send: Send) -> Send:
+    """Clients echo the id, which tells one token's chats apart. No process needs to remember it."""
+
+    async def send_with_id(message: Message) -> None:
+        if message["type"] == "http.response.start" and message["status"] == 200:
+            minted = (b"mcp-session-id", secrets.token_hex(12).encode())
+            message["headers"] = [*message["headers"], minted]
+        await send(message)
+
+    return send_with_id
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay

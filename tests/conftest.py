@@ -1,0 +1,97 @@
+"""The fixtures that all tests share. docs/contributing.md shows how to use them."""
+
+import collections
+import contextlib
+
+import hypothesis
+import pytest
+
+from tests.harness import databases, servers
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def sqlite(tmp_path_factory):
+    return databases.SqliteFiles(tmp_path_factory.mktemp("sqlite"))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with databases.shared_postgres() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgres"])
+def database(request):
+    """Each kind in turn. `.kind` names it, and `.create()` gives the URL of a new, empty one."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def server_on():
+    """`server_on(sqlite)` is the one shared server on that kind of database."""
+    running = {}
+    with contextlib.ExitStack() as stack:
+
+        def shared(database):
+            if database.kind not in running:
+                running[database.kind] = stack.enter_context(servers.Server(database.create()))
+            return running[database.kind]
+
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def server(database, server_on):
+    return server_on(database)
+
+
+@pytest.fixture
+def team(server):
+    with server.team() as workspace:
+        yield workspace
+
+
+@pytest.fixture
+def rivals(server):
+    with server.team() as workspace:
+        yield workspace
+
+
+@pytest.fixture
+def sqlite_team(sqlite, server_on):
+    """For behaviour that no database has a part in, and so needs only one run."""
+    with server_on(sqlite).team() as workspace:
+        yield workspace
+
+
+@pytest.fixture
+def start_server():
+    """`start_server(database_url, **settings)`: a private server to stop, kill and start again."""
+    with contextlib.ExitStack() as stack:
+        yield lambda url, **settings: stack.enter_context(servers.Server(url, **settings))
+
+
+@pytest.fixture
+def private_postgres():
+    """A cluster to stop, kill and start again."""
+    with databases.Postgres() as cluster:
+        yield cluster
+
+
+def pytest_terminal_summary(terminalreporter):
+    reasons = [str(report.longrepr[-1]) for report in terminalreporter.stats.get("skipped", [])]
+    absent = collections.Counter(r.partition("MISSING: ")[2] for r in reasons if "MISSING: " in r)
+    if absent:
+        terminalreporter.section("NOT EVERYTHING WAS TESTED", "!", red=True, bold=True)
+    for what, count in absent.items():
+        terminalreporter.line(f"{count} tests were skipped for want of {what}.", red=True)

@@ -1,0 +1,1 @@
+"""Real databases, real server processes and real clients, behind a synchronous interface."""

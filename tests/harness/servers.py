@@ -1,0 +1,166 @@
+"""`thoughtline` as real processes."""
+
+import contextlib
+import functools
+import json
+import os
+import re
+import secrets
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import httpx2
+import psutil
+from anyio import from_thread
+
+from tests.harness import teams, waiting
+from thoughtline.db import engine
+from thoughtline.settings import Settings
+
+COMMAND = [sys.executable, "-m", "thoughtline"]
+
+
+def environment(**settings):
+    """This process's environment, with `settings` as its only `THOUGHTLINE_*` variables."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("THOUGHTLINE_")}
+    given = {f"THOUGHTLINE_{k.upper()}": str(v) for k, v in settings.items() if v is not None}
+    return inherited | given
+
+
+def cli(*arguments, check=True, input="", cwd=None, **settings):
+    """Run a command to its end. Keywords are settings: `database_url=...`, `url=...`."""
+    with tempfile.TemporaryDirectory() as folder:
+        done = subprocess.run(
+            [*COMMAND, *map(str, arguments)],
+            env=environment(**{"data_dir": folder, **settings}),
+            cwd=cwd or folder,
+            input=input,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=120,
+        )
+    assert not check or done.returncode == 0, done.stderr
+    return done
+
+
+class Server:
+    """`thoughtline serve` on a database. Use it in a `with`. Keywords are settings."""
+
+    def __init__(self, database_url, *, command=COMMAND, **settings):
+        self.database_url = database_url
+        self.port = settings.pop("port", None) or waiting.free_port()
+        self.base_url = f"http://127.0.0.1:{self.port}"
+        self.url = f"{self.base_url}/mcp"
+        self.settings = {"rate_limit": 0, **settings}
+        self.process = None
+        self._command = command
+        self._stack = contextlib.ExitStack()
+        self._folder = Path(tempfile.mkdtemp(prefix="thoughtline-server-"))
+        self._stack.callback(shutil.rmtree, self._folder, ignore_errors=True)
+        self._stack.callback(self.kill)
+
+    def __enter__(self):
+        try:
+            return self if self.process else self.start()
+        except BaseException:
+            self._stack.close()
+            raise
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+    def start(self, *, wait=True):
+        """Start it, or start it again on the same port."""
+        with (self._folder / "out").open("wb") as out, (self._folder / "log").open("ab") as log:
+            self.process = subprocess.Popen(
+                [*self._command, "serve", "--port", str(self.port)],
+                env=environment(database_url=self.database_url, **self.settings),
+                cwd=self._folder,
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=log,
+            )
+        return self.wait_until_ready() if wait else self
+
+    def wait_until_ready(self):
+        def has_greeted():
+            assert self.process.poll() is None, self.log
+            return "/mcp" in self.output
+
+        waiting.until(has_greeted, "the server to start", seconds=90)
+        return self
+
+    def stop(self):
+        """SIGTERM. Returns the exit status."""
+        self.process.terminate()
+        return self.process.wait(waiting.DEADLINE_SECONDS)
+
+    def kill(self):
+        """`kill -9`, of its workers too."""
+        if self.process and self.process.poll() is None:
+            workers = self.workers()
+            self.process.kill()
+            for worker in workers:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    worker.kill()
+            self.process.wait()
+
+    def workers(self):
+        """The supervisor's children. With one worker there are none."""
+        return psutil.Process(self.process.pid).children()
+
+    @property
+    def output(self):
+        return (self._folder / "out").read_text()
+
+    @property
+    def log(self):
+        return (self._folder / "log").read_text()
+
+    @property
+    def events(self):
+        return [json.loads(line) for line in self.log.split("\n")[:-1]]
+
+    @property
+    def first_token(self):
+        """The admin token that this start printed, if it did."""
+        found = re.search(r"tl_\w+", self.output)
+        return found and found[0]
+
+    @functools.cached_property
+    def http(self):
+        """A plain HTTP client for paths on this server."""
+        client = httpx2.Client(base_url=self.base_url, **teams.HTTP_OPTIONS)
+        return self._stack.enter_context(client)
+
+    @functools.cached_property
+    def portal(self):
+        """The event loop on which clients and `run` do their work."""
+        return self._stack.enter_context(from_thread.start_blocking_portal())
+
+    @functools.cached_property
+    def db(self):
+        opening = engine.connect(Settings(database_url=self.database_url, _env_file=None))
+        return self._stack.enter_context(self.portal.wrap_async_context_manager(opening))
+
+    def run(self, work):
+        """Await `work(db)` in this process, and let the server hear of what it changed."""
+        db = self.db
+
+        async def run_and_announce():
+            result = await work(db)
+            await db.feed.flush()
+            return result
+
+        return self.portal.call(run_and_announce)
+
+    def cli(self, *arguments, **options):
+        return cli(*arguments, **{"database_url": self.database_url, **options})
+
+    def team(self, name=None):
+        """A new workspace. Its connections close with it in a `with`, or else with the server."""
+        team = teams.Team(self, name or f"team-{secrets.token_hex(4)}")
+        return self._stack.enter_context(team)
