@@ -27,6 +27,7 @@ def upgrade() -> None:
         "members",
         sa.Column("workspace_id", sa.BigInteger, nullable=False),
         sa.Column("name", NAME, nullable=False),
+        sa.Column("legacy_session_id", NAME, nullable=True),
         sa.Column("created_at", TIME, nullable=False),
         sa.PrimaryKeyConstraint("workspace_id", "name", name="members_pk"),
         sa.ForeignKeyConstraint(
@@ -164,6 +165,7 @@ def upgrade() -> None:
         sa.Column("next_number", sa.BigInteger, nullable=False),
         sa.Column("total", sa.BigInteger, nullable=False),
         sa.Column("length", sa.Integer, nullable=False),
+        sa.Column("budget", sa.BigInteger, nullable=True),
         sa.Column("repeats", sa.Integer, nullable=False),
         sa.Column("finished", sa.Boolean, nullable=False),
         sa.Column("fresh", sa.Boolean, nullable=False),
@@ -301,4 +303,27 @@ def upgrade() -> None:
         sa.Column("payload", sa.Text, nullable=False),
         sa.PrimaryKeyConstraint("id", name="announcements_pk"),
         sqlite_autoincrement=True,
+    )
+
+    op.create_table(
+        "sse_streams",
+        sa.Column("id", NAME, nullable=False),
+        sa.Column("token_id", NAME, nullable=False),
+        sa.Column("seen_at", TIME, nullable=False),
+        sa.PrimaryKeyConstraint("id", name="sse_streams_pk"),
+        sa.ForeignKeyConstraint(
+            ["token_id"], ["tokens.id"], name="sse_streams_tokens_fk", ondelete="CASCADE"
+        ),
+    )
+
+    op.create_table(
+        "sse_inbox",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("stream_id", NAME, nullable=False),
+        sa.Column("request_id", sa.Text, nullable=False),
+        sa.Column("body", sa.LargeBinary, nullable=False),
+        sa.PrimaryKeyConstraint("id", name="sse_inbox_pk"),
+        sa.ForeignKeyConstraint(
+            ["stream_id"], ["sse_streams.id"], name="sse_inbox_sse_streams_fk", ondelete="CASCADE"
+        ),
     )

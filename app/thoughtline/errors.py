@@ -80,6 +80,10 @@ class InvalidSetting(ThoughtlineError):
     code = "INVALID_SETTING"
 
 
+class ServerUnreachable(ThoughtlineError):
+    code = "SERVER_UNREACHABLE"
+
+
 class StorageError(ThoughtlineError):
     code = "STORAGE_ERROR"
 

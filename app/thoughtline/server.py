@@ -16,7 +16,8 @@ from thoughtline.settings import Settings
 from thoughtline.tools import protocol
 from thoughtline.tools.subscriptions import Subscriptions
 from thoughtline.transport import addresses, health, metrics, observation
-from thoughtline.transport.admission import Admission
+from thoughtline.transport.admission import Admission, Endpoint
+from thoughtline.transport.sse import Sse
 from thoughtline.transport.streamable import Streamable
 
 _OAUTH_PATHS = ("/.well-known/{document:path}", "/mcp/.well-known/{document:path}", "/register")
@@ -29,12 +30,18 @@ def create_app(settings: Settings) -> Starlette:
     streams = Streams(gate, settings.max_streams)
     server = protocol.create(Subscriptions(db.feed, streams), observation.tool_call)
     streamable = Streamable(server, streams)
-    guard = Admission(db, gate, settings).guard
-    cors = _cors(settings)
+    sse = Sse(db, server, streams)
+    admission = Admission(db, gate, settings)
+
+    def mcp_routes(path: str, endpoint: Endpoint) -> list[Route]:
+        """With a slash too, because clients lose their token or their body in a redirect."""
+        guarded = admission.guard(endpoint)
+        return [Route(path + end, guarded, middleware=_cors(settings)) for end in ("", "/")]
 
     routes: list[BaseRoute] = [
-        Route("/mcp", guard(streamable.serve), middleware=cors),
-        Route("/mcp/", guard(streamable.serve), middleware=cors),
+        *mcp_routes("/mcp", streamable.serve),
+        *mcp_routes("/sse", sse.open),
+        *mcp_routes("/messages", sse.post),
         Route("/healthz", health.alive),
         Route("/readyz", health.Readiness(db).page),
         Route("/metrics", metrics.page),
@@ -46,8 +53,14 @@ def create_app(settings: Settings) -> Starlette:
         async with contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(db.close)
             await schema.migrate(db)
-            jobs = [gate.run_forever(), gate.record_uses_forever(), indexer.run_forever(db)]
-            await stack.enter_async_context(database.in_background(*jobs))
+            background = database.in_background(
+                gate.run_forever(),
+                gate.record_uses_forever(),
+                sse.collect_forever(),
+                sse.claim_forever(),
+                indexer.run_forever(db),
+            )
+            await stack.enter_async_context(background)
             await stack.enter_async_context(db.following_changes())
             await stack.enter_async_context(streamable.running())
             yield

@@ -93,6 +93,12 @@ class Settings(BaseSettings):
             raise ValueError("is the address of the whole server, so leave out /mcp")
         return url
 
+    def base_url(self, port: int | None = None) -> str:
+        """The public address, or failing that the one that works on the server's own machine."""
+        host = "localhost" if self.host in ("0.0.0.0", "::") else self.host
+        host = f"[{host}]" if ":" in host else host
+        return self.public_url or f"http://{host}:{port or self.port}"
+
     @property
     def database(self) -> str:
         return self.database_url or f"sqlite:///{self.data_dir / 'thoughtline.db'}"

@@ -2,6 +2,8 @@
 
 import array
 import asyncio
+import codecs
+import contextlib
 import itertools
 import json
 import re
@@ -9,7 +11,10 @@ import sys
 import threading
 from collections.abc import AsyncIterator
 
-from thoughtline.errors import LimitExceeded, ThoughtlineError
+import mcp_types as types
+import pydantic
+
+from thoughtline.errors import InvalidInput, LimitExceeded, ThoughtlineError
 from thoughtline.models import MAX_JSON_DEPTH, MAX_REQUEST_BYTES
 
 SERVER_ERROR = -32000
@@ -22,8 +27,51 @@ _LONE_SURROGATE = re.compile(
     rb"\\u[dD](?:[89abAB][0-9a-fA-F]{2}(?!\\u[dD][c-fC-F])"
     rb"|(?<!\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD])[c-fC-F][0-9a-fA-F]{2})"
 )
+_ID = rb'"id"\s*:\s*(-?[1-9][0-9]{0,17}|0|"[ !#-\[\]-~]{0,100}")'
+_LEADING_ID = re.compile(rb"\{[^{\[]{0,200}?" + _ID)
+_TRAILING_ID = re.compile(_ID + rb"[^}\]]{0,200}\}$")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+
+
+class RequestTooLarge(LimitExceeded):
+    pass
+
+
+class Unanswered:
+    """The calls in flight on one connection, so that it can let them finish before it closes."""
+
+    def __init__(self) -> None:
+        self._ids: set[object] = set()
+        self._changed = asyncio.Event()
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def sent(self, message: types.JSONRPCMessage) -> None:
+        match message:
+            # A subscription is answered only when it ends.
+            case types.JSONRPCRequest() if message.method != "subscriptions/listen":
+                self._ids.add(message.id)
+            case types.JSONRPCNotification(
+                method="notifications/cancelled", params={"requestId": str() | int() as cancelled}
+            ):
+                self._forget(cancelled)
+
+    def received(self, message: types.JSONRPCMessage) -> None:
+        if isinstance(message, types.JSONRPCResponse | types.JSONRPCError):
+            self._forget(message.id)
+
+    async def settle(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self._ids:
+                    self._changed.clear()
+                    await self._changed.wait()
+
+    def _forget(self, request_id: object) -> None:
+        self._ids.discard(request_id)
+        self._changed.set()
 
 
 def checked(body: bytes) -> bytes:
@@ -41,8 +89,15 @@ def check_size(size: int) -> None:
         )
 
 
-class RequestTooLarge(LimitExceeded):
-    pass
+def parse(body: bytes) -> types.JSONRPCMessage:
+    try:
+        return types.jsonrpc_message_adapter.validate_json(body, by_name=False)
+    except pydantic.ValidationError:
+        raise InvalidInput("that is not one JSON-RPC message, as JSON in UTF-8.") from None
+
+
+def dump(message: types.JSONRPCMessage) -> bytes:
+    return message.model_dump_json(by_alias=True, exclude_unset=True).encode()
 
 
 def error_reply(error: ThoughtlineError, request_id: str | int | None = None) -> bytes:
@@ -71,7 +126,26 @@ def _is_too_deep(body: bytes) -> bool:
     return False
 
 
-async def stdin_lines() -> AsyncIterator[bytes]:
+async def stdin_messages() -> AsyncIterator[types.JSONRPCMessage]:
+    """A line that cannot be passed on is answered here, so that its sender is not left waiting."""
+    async for line in _stdin_lines():
+        try:
+            message = parse(checked(line))
+        except InvalidInput as error:
+            found = _LEADING_ID.match(line) or _TRAILING_ID.search(line[-400:])
+            write_line(error_reply(error, json.loads(found[1]) if found else None))
+        else:
+            yield message
+
+
+def write_line(message: bytes) -> None:
+    # A client that stopped reading is about to close stdin too.
+    with contextlib.suppress(BrokenPipeError):
+        sys.stdout.buffer.write(message + b"\n")
+        sys.stdout.buffer.flush()
+
+
+async def _stdin_lines() -> AsyncIterator[bytes]:
     """Read by a daemon thread: that works for any stdin on any system, and never delays exit."""
     loop = asyncio.get_running_loop()
     lines: asyncio.Queue[bytes] = asyncio.Queue()
@@ -84,10 +158,5 @@ async def stdin_lines() -> AsyncIterator[bytes]:
 
     threading.Thread(target=read, daemon=True).start()
     while line := await lines.get():
-        if line := line.removeprefix(b"\xef\xbb\xbf").strip():
+        if line := line.removeprefix(codecs.BOM_UTF8).strip():
             yield line
-
-
-def write_line(message: bytes) -> None:
-    sys.stdout.buffer.write(message + b"\n")
-    sys.stdout.buffer.flush()

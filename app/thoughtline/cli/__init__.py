@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import thoughtline
-from thoughtline.cli import admin, serve, terminal
+from thoughtline.cli import admin, clients, doctor, serve, terminal
 
 app = typer.Typer(
     name="thoughtline",
@@ -19,10 +19,14 @@ app = typer.Typer(
 )
 
 app.command(rich_help_panel="Run")(serve.serve)
+app.command(rich_help_panel="Run")(clients.stdio)
+app.command(rich_help_panel="Run")(clients.bridge)
+app.command(rich_help_panel="Run")(clients.connect)
 app.add_typer(admin.workspace, rich_help_panel="Administer")
 app.add_typer(admin.token, rich_help_panel="Administer")
 app.command(rich_help_panel="Administer")(admin.audit)
 app.command(rich_help_panel="Administer")(admin.migrate)
+app.command(rich_help_panel="Administer")(doctor.doctor)
 
 
 def _print_version(asked: bool) -> None:

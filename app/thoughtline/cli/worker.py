@@ -11,9 +11,10 @@ import uvicorn
 
 import thoughtline
 from thoughtline import logs, server, settings
-from thoughtline.cli import clients, supervisor, terminal
+from thoughtline.cli import supervisor, terminal
 from thoughtline.core import accounts
 from thoughtline.db import engine
+from thoughtline.formats import clients
 from thoughtline.settings import Settings
 
 GRACE_SECONDS = 8
@@ -89,7 +90,7 @@ async def _prepare(chosen: Settings, port: int) -> str:
     """Returns a greeting. It runs ahead of uvicorn, which would turn a failure into a traceback."""
     async with engine.connect(chosen, patient=True) as db:
         secret = await accounts.set_up(db, chosen.member)
-    base = chosen.public_url or clients.local_url(chosen.host, port)
+    base = chosen.base_url(port)
     lines = [
         f"Thoughtline {thoughtline.__version__} is serving {db.name}",
         f"  MCP    {base}/mcp",
@@ -102,7 +103,8 @@ async def _prepare(chosen: Settings, port: int) -> str:
             f"That is an admin token for the workspace {accounts.DEFAULT_WORKSPACE}. "
             "Keep it: it is shown only this once.",
             "To connect Claude Code (`thoughtline connect` knows other clients):",
-            f"  {clients.claude_code_command(f'{base}/mcp', secret)}",
+            "  "
+            + clients.CLIENTS["claude-code"].configuration(clients.Target(f"{base}/mcp", secret)),
         ]
     else:
         lines.append("  Need a token? Run `thoughtline token create --member NAME`.")

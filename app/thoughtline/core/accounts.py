@@ -168,6 +168,12 @@ def list_tokens(tx: Tx, caller: Caller) -> list[Token]:
 
 
 @reads
+def count_active_tokens(tx: Tx) -> int:
+    """For operators: in every workspace."""
+    return sum(token_of(row).status == "active" for row in tx.rows(tokens.select()))
+
+
+@reads
 def locate_token(tx: Tx, id_or_secret: str) -> tuple[str, str]:
     """The name of a token's workspace, and its id. For operators: it looks in every workspace."""
     given = text.storable(id_or_secret).strip()

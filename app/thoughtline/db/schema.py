@@ -4,6 +4,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from thoughtline.db import tables
 from thoughtline.db.database import Database, reads, writes
 from thoughtline.db.transaction import Tx
 from thoughtline.errors import UnsupportedSchema
@@ -25,9 +26,34 @@ def revision(tx: Tx) -> str | None:
     return _revision(tx)
 
 
+async def is_behind(db: Database) -> bool:
+    return _is_behind(await revision(db))
+
+
+@reads
+def differences(tx: Tx) -> list[str]:
+    """What would have to change for the database to match `tables`, in Alembic's words."""
+    from alembic import autogenerate, migration
+
+    context = migration.MigrationContext.configure(
+        tx.connection, opts={"include_name": _is_not_a_foreign_table}
+    )
+    changes = autogenerate.compare_metadata(context, tables.metadata)
+    # The changes to one column come as a list.
+    flat = [each for change in changes for each in (change if type(change) is list else [change])]
+    return [
+        " ".join(name for part in change if isinstance(name := getattr(part, "name", part), str))
+        for change in flat
+    ]
+
+
+def _is_not_a_foreign_table(name: str | None, kind: str, parents: object) -> bool:
+    return kind != "table" or name in tables.metadata.tables
+
+
 async def migrate(db: Database) -> bool:
     """Returns whether there was anything to do. Any number of processes may call it at once."""
-    return _is_behind(await revision(db)) and await _upgrade(db)
+    return await is_behind(db) and await _upgrade(db)
 
 
 @writes

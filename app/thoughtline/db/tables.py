@@ -64,6 +64,8 @@ members = sa.Table(
     metadata,
     _column("workspace_id", sa.BigInteger, key=True),
     _column("name", Name, key=True),
+    # The session that this member's calls mean by the id `legacy`.
+    _optional("legacy_session_id", Name),
     _column("created_at", Time),
     _of_workspace(),
 )
@@ -183,6 +185,7 @@ chains = sa.Table(
     _column("next_number", sa.BigInteger),
     _column("total", sa.BigInteger),
     _column("length", sa.Integer),
+    _optional("budget", sa.BigInteger),
     _column("repeats", sa.Integer),
     _column("finished", sa.Boolean),
     _column("fresh", sa.Boolean),
@@ -295,4 +298,24 @@ announcements = sa.Table(
     _serial(),
     _column("payload", sa.Text),
     sqlite_autoincrement=True,
+)
+
+# Legacy SSE streams that are open now, and messages on their way to the process that holds one.
+sse_streams = sa.Table(
+    "sse_streams",
+    metadata,
+    _column("id", Name, key=True),
+    _column("token_id", Name),
+    _column("seen_at", Time),
+    _owned_by("tokens", token_id="id"),
+)
+
+sse_inbox = sa.Table(
+    "sse_inbox",
+    metadata,
+    _serial(),
+    _column("stream_id", Name),
+    _column("request_id", sa.Text),
+    _column("body", sa.LargeBinary),
+    _owned_by("sse_streams", stream_id="id"),
 )

@@ -1,0 +1,164 @@
+"""`thoughtline doctor`: finds what is wrong with a set-up, and changes nothing."""
+
+import contextlib
+import difflib
+import os
+import time
+from collections.abc import AsyncIterator, Iterator
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+from urllib.parse import urlsplit
+
+import typer
+
+from thoughtline.errors import StorageUnavailable, ThoughtlineError
+
+if TYPE_CHECKING:
+    from thoughtline.db.database import Database
+    from thoughtline.settings import Settings
+
+PREFIX = "THOUGHTLINE_"
+FEED_SECONDS = 3
+_LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "note", "FAIL"]
+    subject: str
+    message: str
+
+
+def doctor(
+    url: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[URL]", help="A server to check. Default: THOUGHTLINE_URL, else the database."
+        ),
+    ] = None,
+) -> None:
+    """Check the settings, database and schema, or a server and token, and say what to fix."""
+    import asyncio
+
+    async def report() -> bool:
+        failed = False
+        async for level, subject, message in _findings(url):
+            print(f"{level:<4}  {subject:<9} {message}", flush=True)
+            failed |= level == "FAIL"
+        return failed
+
+    raise typer.Exit(int(asyncio.run(report())))
+
+
+async def _findings(url: str | None) -> AsyncIterator[Finding]:
+    from thoughtline import settings
+
+    try:
+        chosen = settings.load(url=url)
+        yield Finding("ok", "settings", "are valid.")
+        for finding in _doubtful_settings(chosen):
+            yield finding
+        async for finding in _of_server(chosen) if chosen.url else _of_database(chosen):
+            yield finding
+    except ThoughtlineError as error:
+        yield Finding("FAIL", "settings", error.message)
+
+
+def _doubtful_settings(chosen: "Settings") -> Iterator[Finding]:
+    import dotenv
+
+    known = [PREFIX + name.upper() for name in type(chosen).model_fields]
+    given = {name.upper() for name in (*os.environ, *dotenv.dotenv_values(".env"))}
+    for name in sorted(given.difference(known)):
+        if name.startswith(PREFIX) and not name.startswith(f"{PREFIX}TEST_"):
+            nearest = difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
+            yield Finding("note", "settings", f"{name} is not a setting. Did you mean {nearest}?")
+    for address in (chosen.url, chosen.public_url):
+        with contextlib.suppress(ValueError):
+            parts = urlsplit(address or "")
+            if parts.scheme == "http" and parts.hostname not in _LOCAL_HOSTS:
+                advice = f"Tokens travel unencrypted to {parts.hostname}. Use https."
+                yield Finding("note", "settings", advice)
+
+
+async def _of_server(chosen: "Settings") -> AsyncIterator[Finding]:
+    from thoughtline import bridge
+
+    async def ask(method: str) -> tuple[int, dict[str, dict[str, object]]]:
+        response = await remote.post(remote.url, json={"jsonrpc": "2.0", "id": 1, "method": method})
+        return response.status_code, response.json()
+
+    async with bridge.Remote(chosen.url, chosen.token) as remote:
+        for subject, method, passed in [
+            ("server", "tools/list", "answers, and accepts the token."),
+            ("database", "resources/list", "can be read through the server."),
+        ]:
+            try:
+                status, answer = await ask(method)
+            except ValueError:
+                status, answer = 200, {}
+            if "result" not in answer:
+                cause = answer.get("error", {}).get("message", "that URL is not Thoughtline's.")
+                yield Finding("FAIL", "token" if status == 401 else subject, str(cause))
+                return
+            yield Finding("ok", subject, passed)
+
+
+async def _of_database(chosen: "Settings") -> AsyncIterator[Finding]:
+    from thoughtline.core import accounts
+    from thoughtline.db import engine, schema
+
+    db = engine.create(chosen)
+    subject = "database"
+    try:
+        await db.ping()
+        began = time.perf_counter()
+        await db.ping()
+        milliseconds = (time.perf_counter() - began) * 1000
+        yield Finding("ok", subject, f"{db.name} answers in {milliseconds:.1f} ms.")
+        subject = "schema"
+        if await schema.is_behind(db):
+            yield Finding("note", subject, "is not up to date. Run `thoughtline migrate`.")
+            return
+        if differences := await schema.differences(db):
+            advice = "Undo the change, or restore a backup into an empty database."
+            yield Finding("FAIL", subject, f"was altered: {', '.join(differences)}. {advice}")
+            return
+        yield Finding("ok", subject, f"is up to date, at {await schema.revision(db)}.")
+        subject = "changes"
+        yield await _of_feed(db, chosen)
+        if count := await accounts.count_active_tokens(db):
+            yield Finding("ok", "tokens", f"{count:,} can be used.")
+        else:
+            yield Finding("note", "tokens", "none can be used. Run `thoughtline token create`.")
+    except StorageUnavailable as error:
+        cause = error.message.removesuffix(" Retry in a few seconds.")
+        advice = f"Check {PREFIX}DATABASE_URL, and that the database is up."
+        yield Finding("FAIL", subject, f"{cause} {advice}")
+    except ThoughtlineError as error:
+        yield Finding("FAIL", subject, error.message)
+    finally:
+        await db.close()
+
+
+async def _of_feed(db: "Database", chosen: "Settings") -> Finding:
+    """Announce through a second connection, as another replica would."""
+    import asyncio
+
+    from thoughtline.db import engine
+    from thoughtline.db.feed import EVERYTHING, Change
+
+    probe = Change(0, "inbox", "doctor")
+    heard: asyncio.Queue[Change] = asyncio.Queue()
+    db.feed.subscribe(heard.put_nowait)
+    other = engine.create(chosen)
+    try:
+        async with db.following_changes(), asyncio.timeout(FEED_SECONDS):
+            while (change := await heard.get()) != probe:
+                if change == EVERYTHING:
+                    other.feed.publish([probe])
+                    await other.feed.flush()
+    except TimeoutError:
+        advice = "Connect without a pooler, or put it in session mode: LISTEN needs that."
+        return Finding("FAIL", "changes", f"are not announced between processes. {advice}")
+    finally:
+        await other.close()
+    return Finding("ok", "changes", "are announced between processes.")

@@ -1,0 +1,192 @@
+"""The legacy HTTP+SSE transport, for any number of processes.
+
+The SDK's own keeps streams in memory, so a message posted to another replica would be lost. Here
+such a message goes through the database to the process that holds the stream.
+"""
+
+import asyncio
+import contextlib
+import dataclasses
+import re
+import secrets
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+import anyio
+import mcp_types as types
+from mcp.server import Server, runner
+from mcp.server.connection import Connection
+from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from thoughtline import wire
+from thoughtline.core import inbox
+from thoughtline.core.streams import Streams
+from thoughtline.db.database import Database
+from thoughtline.db.feed import Change
+from thoughtline.errors import InvalidInput, StorageError
+from thoughtline.tools.protocol import Visit
+from thoughtline.transport import admission, metrics, refusals
+from thoughtline.transport.conversation import Conversation
+
+KEEP_ALIVE_SECONDS = 15
+CLAIM_SECONDS = 60
+RETRY_SECONDS = 0.5
+FINISH_SECONDS = 7
+# A client with this many calls outstanding has stopped reading, and its replies would pile up.
+MAX_UNANSWERED = 500
+FIRST_REVISION = "2024-11-05"
+
+_STREAM_ID = re.compile(rb"(?:^|&)session_id=([0-9a-f]{32})(?:&|$)")
+_HEADERS = [
+    (b"content-type", b"text/event-stream"),
+    (b"cache-control", b"no-cache, no-transform"),
+    (b"x-accel-buffering", b"no"),
+]
+
+
+@dataclass(slots=True)
+class _Stream:
+    visit: Visit
+    conversation: Conversation
+    ending: asyncio.Event
+
+    def hear(
+        self, message: types.JSONRPCMessage, request_id: str, outage: StorageError | None = None
+    ) -> None:
+        if len(self.conversation.unanswered) >= MAX_UNANSWERED:
+            self.ending.set()
+        else:
+            self.conversation.hear(message, Visit(self.visit.context, request_id, outage))
+
+
+class Sse:
+    def __init__(self, db: Database, server: Server[Any], streams: Streams) -> None:
+        self._db = db
+        self._server = server
+        self._streams = streams
+        self._held: dict[str, _Stream] = {}
+        self._with_mail: set[str] = set()
+        self._has_mail = asyncio.Event()
+        db.feed.subscribe(self._hear)
+
+    async def open(self, visit: Visit, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] != "GET":
+            return await _only("GET")(scope, receive, send)
+        if visit.outage:
+            raise visit.outage
+        stream_id, ending = secrets.token_hex(16), asyncio.Event()
+        caller = dataclasses.replace(visit.context.caller, connection=stream_id)
+        visit.context = dataclasses.replace(visit.context, caller=caller)
+        with self._streams.hold(caller, ending.set), Conversation() as conversation:
+            await inbox.register(self._db, caller, stream_id)
+            stream = self._held[stream_id] = _Stream(visit, conversation, ending)
+            endpoint = f"{quote(scope['root_path'])}/messages?session_id={stream_id}"
+            try:
+                with metrics.STREAMS.labels("sse").track_inprogress():
+                    await self._respond(stream, endpoint, receive, send)
+            finally:
+                del self._held[stream_id]
+                with contextlib.suppress(StorageError):
+                    await inbox.unregister(self._db, stream_id)
+        return None
+
+    async def post(self, visit: Visit, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] != "POST":
+            return await _only("POST")(scope, receive, send)
+        named = _STREAM_ID.search(scope["query_string"])
+        if not named:
+            raise inbox.no_such_stream()
+        stream_id, caller = named[1].decode(), visit.context.caller
+        body = await admission.read_body(scope, receive)
+        message = wire.parse(body)
+        if stream := self._held.get(stream_id):
+            if stream.visit.context.caller.token_id != caller.token_id or stream.ending.is_set():
+                raise inbox.no_such_stream()
+            stream.hear(message, visit.request_id, visit.outage)
+        elif visit.outage:
+            raise visit.outage
+        else:
+            await inbox.post(self._db, caller, inbox.Message(stream_id, visit.request_id, body))
+            await self._db.feed.flush()
+        return await Response(status_code=202)(scope, receive, send)
+
+    async def collect_forever(self) -> None:
+        while True:
+            await self._has_mail.wait()
+            self._has_mail.clear()
+            due, self._with_mail = self._with_mail, set()
+            try:
+                messages = await inbox.take(self._db, list(due))
+            except StorageError:
+                await asyncio.sleep(RETRY_SECONDS)
+                self._expect_mail(due)
+                continue
+            for stream_id, request_id, body in messages:
+                if stream := self._held.get(stream_id):
+                    stream.hear(wire.parse(body), request_id)
+
+    async def claim_forever(self) -> None:
+        while True:
+            await asyncio.sleep(CLAIM_SECONDS)
+            held = dict(self._held)
+            with contextlib.suppress(StorageError):
+                for swept in held.keys() - await inbox.claim(self._db, list(held)):
+                    held[swept].ending.set()
+
+    def _hear(self, change: Change) -> None:
+        if change.topic == "inbox":
+            self._expect_mail({change.name})
+        elif change.topic == "everything":
+            self._expect_mail(set(self._held))
+
+    def _expect_mail(self, stream_ids: set[str]) -> None:
+        if ours := {stream_id for stream_id in stream_ids if stream_id in self._held}:
+            self._with_mail |= ours
+            self._has_mail.set()
+
+    async def _respond(self, stream: _Stream, endpoint: str, receive: Receive, send: Send) -> None:
+        async def write(chunk: bytes) -> None:
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+
+        async def write_replies() -> None:
+            async for reply in stream.conversation.replies():
+                await write(b"event: message\ndata: " + reply + b"\n\n")
+
+        async def keep_alive_until_the_client_leaves() -> None:
+            while True:
+                with anyio.move_on_after(KEEP_ALIVE_SECONDS):
+                    while (await receive())["type"] != "http.disconnect":
+                        pass
+                    return tasks.cancel_scope.cancel()
+                await write(b": ping\n\n")
+
+        await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
+        await write(f"event: endpoint\ndata: {endpoint}\n\n".encode())
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._answer, stream.conversation)
+            tasks.start_soon(write_replies)
+            tasks.start_soon(keep_alive_until_the_client_leaves)
+            await stream.ending.wait()
+            await stream.conversation.unanswered.settle(FINISH_SECONDS)
+            tasks.cancel_scope.cancel()
+        await send({"type": "http.response.body"})
+
+    async def _answer(self, conversation: Conversation) -> None:
+        dispatcher: JSONRPCDispatcher[Any] = JSONRPCDispatcher(
+            conversation.incoming, conversation.outgoing, inline_methods=frozenset({"initialize"})
+        )
+        # Ready without a handshake: after a restart, clients reopen the stream and just carry on.
+        connection = Connection.from_envelope(FIRST_REVISION, None, None, outbound=dispatcher)
+        await runner.serve_connection(
+            self._server, dispatcher, connection=connection, lifespan_state=None
+        )
+
+
+def _only(method: str) -> Response:
+    error = InvalidInput(f"this route takes only {method}. Streamable HTTP is at /mcp.")
+    response = refusals.of(error, status=405)
+    response.headers["Allow"] = method
+    return response

@@ -1,0 +1,55 @@
+"""MCP on stdin and stdout, straight to the local database: no server and no token."""
+
+import dataclasses
+import functools
+import secrets
+
+import anyio
+from mcp.server import runner
+
+from thoughtline import wire
+from thoughtline.core import accounts
+from thoughtline.core.search import indexer
+from thoughtline.core.streams import Streams
+from thoughtline.db import database, engine
+from thoughtline.settings import Settings
+from thoughtline.tools import protocol
+from thoughtline.tools.protocol import Visit
+from thoughtline.tools.registry import Context
+from thoughtline.tools.subscriptions import Subscriptions
+from thoughtline.transport import observation
+from thoughtline.transport.conversation import Conversation
+from thoughtline.transport.options import Options
+
+FINISH_SECONDS = 60
+
+
+async def serve(settings: Settings, options: Options) -> None:
+    """Until stdin ends and every call made by then has its answer."""
+    async with engine.connect(settings) as db:
+        local = await accounts.local_caller(db, settings.workspace, settings.member)
+        caller = dataclasses.replace(
+            local, project=options.project, connection=secrets.token_hex(12)
+        )
+        context = Context(db, caller, options.toolsets, options.max_thoughts, settings.public_url)
+        async with db.following_changes(), database.in_background(indexer.run_forever(db)):
+            with Conversation() as conversation:
+                await _converse(conversation, context)
+
+
+async def _converse(conversation: Conversation, context: Context) -> None:
+    streams = Streams(gate=None, most_per_token=0)
+    server = protocol.create(Subscriptions(context.db.feed, streams), observation.tool_call)
+    answer = functools.partial(runner.serve_dual_era_loop, lifespan_state=None)
+
+    async def write_replies() -> None:
+        async for reply in conversation.replies():
+            wire.write_line(reply)
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(answer, server, conversation.incoming, conversation.outgoing)
+        tasks.start_soon(write_replies)
+        async for message in wire.stdin_messages():
+            conversation.hear(message, Visit(context, observation.new_request_id()))
+        await conversation.unanswered.settle(FINISH_SECONDS)
+        tasks.cancel_scope.cancel()
