@@ -243,6 +243,21 @@ def upgrade() -> None:
     op.create_index("exports_by_session", "exports", ["workspace_id", "session_id"])
 
     op.create_table(
+        "uploads",
+        sa.Column("workspace_id", sa.BigInteger, nullable=False),
+        sa.Column("member", NAME, nullable=False),
+        sa.Column("id", NAME, nullable=False),
+        sa.Column("part", sa.Integer, nullable=False),
+        sa.Column("chars", sa.Integer, nullable=False),
+        sa.Column("created_at", TIME, nullable=False),
+        sa.Column("content", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("workspace_id", "member", "id", "part", name="uploads_pk"),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name="uploads_workspaces_fk", ondelete="CASCADE"
+        ),
+    )
+
+    op.create_table(
         "knowledge",
         sa.Column("workspace_id", sa.BigInteger, nullable=False),
         sa.Column("project", NAME, nullable=False),

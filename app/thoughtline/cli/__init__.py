@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import thoughtline
-from thoughtline.cli import admin, clients, doctor, serve, terminal
+from thoughtline.cli import admin, backups, clients, doctor, importing, serve, terminal
 
 app = typer.Typer(
     name="thoughtline",
@@ -22,10 +22,13 @@ app.command(rich_help_panel="Run")(serve.serve)
 app.command(rich_help_panel="Run")(clients.stdio)
 app.command(rich_help_panel="Run")(clients.bridge)
 app.command(rich_help_panel="Run")(clients.connect)
+app.command("import", rich_help_panel="Work")(importing.import_files)
 app.add_typer(admin.workspace, rich_help_panel="Administer")
 app.add_typer(admin.token, rich_help_panel="Administer")
 app.command(rich_help_panel="Administer")(admin.audit)
 app.command(rich_help_panel="Administer")(admin.migrate)
+app.command(rich_help_panel="Administer")(backups.backup)
+app.command(rich_help_panel="Administer")(backups.restore)
 app.command(rich_help_panel="Administer")(doctor.doctor)
 
 

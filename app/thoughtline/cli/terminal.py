@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from datetime import datetime
@@ -19,6 +20,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Report, and store nothing.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a file that exists.")]
+
+# Control characters but for tab and newline, and those that reorder the text around them.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 @contextlib.contextmanager
@@ -44,13 +50,18 @@ def on_database(work: "Callable[[Database, Settings], Awaitable[T]]") -> T:
     return asyncio.run(run(settings.load()))
 
 
+def harmless(text: str) -> str:
+    """What a terminal would obey is spelled out as in JSON, so JSON keeps its meaning."""
+    return _CONTROLS.sub(lambda hit: f"\\u{ord(hit[0]):04x}", text)
+
+
 def tell(message: str) -> None:
     """For the person at the terminal. Only results go to stdout."""
-    print(message, file=sys.stderr, flush=True)
+    print(harmless(message), file=sys.stderr, flush=True)
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2, ensure_ascii=False, default=iso))
+    print(harmless(json.dumps(value, indent=2, ensure_ascii=False, default=iso)))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

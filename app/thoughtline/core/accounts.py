@@ -217,7 +217,7 @@ def token_of(row: Row) -> Token:
 def _create_token(
     tx: Tx, caller: Caller, member: str, role: Role, expires_at: datetime | None
 ) -> tuple[Token, str]:
-    member = _checked_name("member", member)
+    member = checked_name("member", member)
     if expires_at and expires_at <= now():
         raise InvalidInput("that expiry has passed already. Give a later one.")
     key = {"workspace_id": caller.workspace_id, "name": member}
@@ -240,7 +240,7 @@ def _create_token(
 
 
 def _create_workspace(tx: Tx, name: str, actor: str) -> Caller:
-    name = _checked_name("workspace", name)
+    name = checked_name("workspace", name)
     if _workspace_id(tx, name) is not None:
         raise Conflict(f"there is a workspace {text.quoted(name)} already. Choose another name.")
     tx.run(workspaces.insert().values(name=name, knowledge_version=0, created_at=now()))
@@ -250,7 +250,7 @@ def _create_workspace(tx: Tx, name: str, actor: str) -> Caller:
 
 
 def _operator(tx: Tx, workspace: str, member: str) -> Caller:
-    workspace, member = _checked_name("workspace", workspace), _checked_name("member", member)
+    workspace, member = checked_name("workspace", workspace), checked_name("member", member)
     found = _workspace_id(tx, workspace)
     if found is None:
         names = tx.values(sa.select(workspaces.c.name).order_by(workspaces.c.name))
@@ -269,7 +269,7 @@ def _workspace_id(tx: Tx, name: str) -> int | None:
     return found
 
 
-def _checked_name(noun: str, name: str) -> str:
+def checked_name(noun: str, name: str) -> str:
     name = name.strip()
     if not (0 < len(name) <= MAX_NAME_CHARS and name.isprintable()):
         raise InvalidInput(

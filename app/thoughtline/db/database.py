@@ -56,6 +56,7 @@ class Database(ABC):
     async def run(self, mode: Mode, work: Callable[[Tx], T]) -> T:
         def attempt(lock: Bound | None, tx: Tx) -> tuple[T, Tx]:
             if lock:
+                tx.contended = True
                 tx.rows(*lock)
             return work(tx), tx
 

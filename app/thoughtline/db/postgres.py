@@ -16,7 +16,7 @@ from sqlalchemy.util import await_, greenlet_spawn
 
 from thoughtline.db.database import Database, Mode
 from thoughtline.db.feed import EVERYTHING
-from thoughtline.db.transaction import Bound, Params, Tx
+from thoughtline.db.transaction import Bound, LostRace, Params, Tx
 from thoughtline.errors import InvalidSetting, StorageBusy, StorageError, StorageUnavailable
 
 log = logging.getLogger(__name__)
@@ -50,6 +50,14 @@ class PostgresTx(Tx):
         params = {name: value for write in writes for name, value in write.params.items()}
         self.repeatable = False
         self.connection.execute(statement, params)
+
+    def aside(self, work: Callable[[], T]) -> T:
+        return await_(asyncio.to_thread(work))
+
+    def hold(self, lock: Bound) -> None:
+        if not self.contended:
+            raise LostRace(lock)
+        self.rows(*lock)
 
     def insert_many(self, table: sa.Table, rows: Sequence[Params]) -> None:
         if not rows:

@@ -37,6 +37,9 @@ class SqliteTx(Tx):
         for write in writes:
             self.connection.execute(*write)
 
+    def hold(self, lock: Bound) -> None:
+        pass
+
     def insert_many(self, table: sa.Table, rows: Sequence[Params]) -> None:
         if rows:
             names = ", ".join(f'"{name}"' for name in rows[0])

@@ -241,6 +241,20 @@ exports = sa.Table(
     _of_session(),
 )
 
+# The parts of a file that is too large for one request, until its last part comes.
+uploads = sa.Table(
+    "uploads",
+    metadata,
+    _column("workspace_id", sa.BigInteger, key=True),
+    _column("member", Name, key=True),
+    _column("id", Name, key=True),
+    _column("part", sa.Integer, key=True),
+    _column("chars", sa.Integer),
+    _column("created_at", Time),
+    _column("content", sa.Text),
+    _of_workspace(),
+)
+
 knowledge = sa.Table(
     "knowledge",
     metadata,

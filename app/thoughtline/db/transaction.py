@@ -1,12 +1,14 @@
 """What a unit of work may ask of the database. Each database fills in the abstract half."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import sqlalchemy as sa
 
 from thoughtline.db.feed import Change
+
+T = TypeVar("T")
 
 Params: TypeAlias = Mapping[str, Any]
 Row: TypeAlias = sa.Row[*tuple[Any, ...]]
@@ -32,6 +34,8 @@ class Tx(ABC):
         self.changes: list[Change] = []
         self.repeatable = True
         """False once the work may have committed, or has sent rows somewhere."""
+        self.contended = False
+        """True when the work is being run again after a `LostRace`."""
 
     def rows(self, statement: sa.Executable, params: Params | None = None) -> Sequence[Row]:
         return self.connection.execute(statement, params).all()
@@ -54,6 +58,10 @@ class Tx(ABC):
         self.repeatable = False
         with self.connection.execute(statement, execution_options={"yield_per": batch}) as result:
             yield from result
+
+    def aside(self, work: Callable[[], T]) -> T:
+        """Run slow `work` that needs no database, without holding up the event loop."""
+        return work()
 
     def announce(self, change: Change) -> None:
         """Publish `change` once the work has committed."""
@@ -83,6 +91,10 @@ class Tx(ABC):
 
     @abstractmethod
     def _write_together(self, writes: Sequence[Bound]) -> None: ...
+
+    @abstractmethod
+    def hold(self, lock: Bound) -> None:
+        """Let an `appends` function write freely: from here it is a transaction that has `lock`."""
 
     @abstractmethod
     def insert_many(self, table: sa.Table, rows: Sequence[Params]) -> None:

@@ -1,1 +1,1 @@
-"""Readers and writers of files. Nothing here touches the database."""
+"""Readers and writers of files, and the way between them and the store."""

@@ -1,0 +1,178 @@
+"""Writes a brief as text within a budget of bytes, of which every section gets a share.
+
+Each stored text is put on one line behind a dash, so none can pass for a heading of the brief.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from thoughtline.core import text
+from thoughtline.core.brief import Brief, Section
+from thoughtline.models import Kind, Step
+
+SHORTEST_ITEM = 150
+LONGEST_ITEM = 700
+LEFT_OUT_BYTES = 420
+# The dash before an item, and the newline after it as JSON writes that.
+_FRAME = 4
+
+_COMPLETION_LISTS = {
+    "next_actions": "Next",
+    "open_questions": "Open question",
+    "rejected_options": "Rejected",
+    "risks": "Risk",
+    "assumptions": "Assumed",
+}
+
+
+class Item(NamedTuple):
+    prefix: str
+    content: str
+
+    def written(self, size: int) -> str:
+        room = max(size - _FRAME - text.wire_size(self.prefix), 30)
+        return f"- {self.prefix}{text.line_of_bytes(self.content, room)}"
+
+
+class Part(NamedTuple):
+    heading: str
+    weight: float
+    items: Sequence[Item]
+    """The most important first."""
+    total: int
+    noun: str
+    oldest_first: bool = False
+
+
+def write(brief: Brief, budget: int) -> str:
+    parts = [part for part in _parts(brief) if part.items]
+    fitted = _share_out(parts, budget - LEFT_OUT_BYTES)
+    lines = []
+    for part in parts:
+        if shown := fitted[part.heading]:
+            lines += [f"## {part.heading}", *(reversed(shown) if part.oldest_first else shown)]
+    missing = {p.noun: p.total - len(fitted[p.heading]) for p in parts if p.noun}
+    return "\n".join([*lines, "## Left out", _left_out(brief, missing)])
+
+
+def _share_out(parts: list[Part], budget: int) -> dict[str, list[str]]:
+    """Modest parts go first, so that what they leave is shared among the others."""
+    needs = {part.heading: _size(_fit(part, budget)) for part in parts}
+    weight = sum(part.weight for part in parts)
+    fitted = {}
+    for part in sorted(parts, key=lambda part: needs[part.heading] / part.weight):
+        heading = _size([f"## {part.heading}"])
+        lines = fitted[part.heading] = _fit(part, int(budget * part.weight / weight) - heading)
+        budget -= _size(lines) + heading if lines else 0
+        weight -= part.weight
+    return fitted
+
+
+def _fit(part: Part, room: int) -> list[str]:
+    lines: list[str] = []
+    for at, item in enumerate(part.items):
+        size = min(max(room // (len(part.items) - at), SHORTEST_ITEM), LONGEST_ITEM, room)
+        line = item.written(size)
+        if _size([line]) > room or (
+            lines and size < SHORTEST_ITEM and line.endswith(text.ELLIPSIS)
+        ):
+            break
+        lines.append(line)
+        room -= _size([line])
+    return lines
+
+
+def _size(lines: list[str]) -> int:
+    return sum(text.wire_size(line) + 2 for line in lines)
+
+
+def _parts(brief: Brief) -> Iterator[Part]:
+    opening = brief.opening
+    problem = [Item("", brief.session.title), *([_item(opening)] if opening else [])]
+    if opening and text.line(opening.content, 200).startswith(
+        problem[0].content.rstrip(text.ELLIPSIS)
+    ):
+        del problem[0]
+    yield Part("Problem", 3, problem, len(problem), "")
+    outcome = list(_outcome(brief))
+    yield Part("Outcome", 3, outcome, len(outcome), "outcome items")
+    if brief.handoff and brief.handoff.note:
+        note = Item(f"{text.line(brief.handoff.author, 30)}: ", brief.handoff.note)
+        yield Part("Handoff note", 2, [note], 1, "")
+    yield _section("Open next actions", 3, brief.next_actions, "next actions")
+    yield _section("Standing decisions", 3, brief.decisions, "decisions")
+    yield _closed("Dead ends", 3, brief.dead_ends, "dead ends")
+    yield _closed("Merged branches", 1.5, brief.findings, "merged branches")
+    yield _section("Open risks and assumptions", 2, brief.risks, "risks and assumptions")
+    yield _since_handoff(brief)
+    latest = [_item(step) for step in brief.latest.steps if not opening or step.id != opening.id]
+    yield Part("Latest thoughts and notes", 3, latest, len(latest), "", oldest_first=True)
+
+
+def _outcome(brief: Brief) -> Iterator[Item]:
+    completion = brief.completion or {}
+    if outcome := completion.get("outcome"):
+        yield Item("", outcome)
+    if rationale := completion.get("rationale"):
+        yield Item("Why: ", rationale)
+    lists = [(label, completion.get(name) or []) for name, label in _COMPLETION_LISTS.items()]
+    for at in range(max(len(entries) for _, entries in lists)):
+        yield from (
+            Item(f"{label}: ", entries[at]) for label, entries in lists if at < len(entries)
+        )
+
+
+def _section(heading: str, weight: float, section: Section, noun: str) -> Part:
+    return Part(heading, weight, [_item(step) for step in section.steps], section.total, noun)
+
+
+def _closed(heading: str, weight: float, section: Section, noun: str) -> Part:
+    items = [
+        Item(f"{text.quoted(marker.details['branch'], 40)}: ", marker.content or "No reason given.")
+        if marker.kind is Kind.ABANDON
+        else Item(f"{text.quoted(marker.details['branch'], 40)}: ", marker.content or "Merged.")
+        for marker in section.steps
+    ]
+    return Part(heading, weight, items, section.total, noun)
+
+
+def _since_handoff(brief: Brief) -> Part:
+    since, items = brief.since_handoff, []
+    if brief.handoff and since.total:
+        authors = text.listed((name for name, _ in brief.authors_since_handoff.most_common()), 3)
+        count = text.counted(since.total, "step")
+        items.append(Item("", f"{count} after version {brief.handoff.version}, by {authors}."))
+        dead_ends = brief.session.dead_ends()
+        current = (s for s in since.steps if not (s.superseded_by or s.resolved_by))
+        items += [_change(step) for step in current if step.branch not in dead_ends]
+    elif brief.handoff:
+        items.append(Item("", "No new steps."))
+    return Part("Since the handoff", 2, items, len(items), "")
+
+
+def _change(step: Step) -> Item:
+    if "branch" in step.details:
+        closed = "abandoned" if step.kind is Kind.ABANDON else "merged"
+        return Item(f"{closed} {text.quoted(step.details['branch'], 40)}: ", step.content)
+    links = {"supersedes": step.supersedes_id, "resolves": step.resolves_id}
+    return _item(step, *(f"{verb} {target}" for verb, target in links.items() if target))
+
+
+def _item(step: Step, *remarks: str) -> Item:
+    # A thought is known by its label. A note's id is what resolves or supersedes it.
+    name = text.line(step.label, 40) if step.kind is Kind.THOUGHT else f"{step.kind} {step.id}"
+    outdated = [f"OUTDATED: rests on superseded {step.outdated_by}"] if step.outdated_by else []
+    about = ", ".join([name, text.line(step.author, 30), *remarks, *outdated])
+    summary = step.details.get("summary")
+    return Item(f"[{about}] ", f"{step.content} Summary: {summary}" if summary else step.content)
+
+
+def _left_out(brief: Brief, missing: dict[str, int]) -> str:
+    session = brief.session
+    counts = [f"{count:,} more {noun}" for noun, count in missing.items() if count > 0]
+    rest = "older, superseded, resolved and dead-end steps, and the rest of text cut at …"
+    return (
+        f"{'; '.join([*counts, rest]).capitalize()} Get them with read_session: "
+        f'session_id="{session.id}", view="steps", and if you like kind, branch_id, step_id '
+        "or after_version."
+    )

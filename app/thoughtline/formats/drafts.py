@@ -1,0 +1,171 @@
+"""What every reader does alike: it builds a session step by step, mending what it must."""
+
+import dataclasses
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from thoughtline.core import ids, sessions, text
+from thoughtline.core.replay import Replay
+from thoughtline.models import (
+    MAIN,
+    MAX_BRANCH_NAME_CHARS,
+    MAX_STEP_CHARS,
+    MAX_TITLE_CHARS,
+    STATUS_KINDS,
+    Branch,
+    Kind,
+    Session,
+    Step,
+    now,
+)
+
+EXAMPLES_PER_REPAIR = 5
+
+_USABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+DANGLING = "Kept without a link that points to no earlier step in the file"
+
+
+@dataclass(slots=True)
+class Reading:
+    """One file being read: who imports it, what it is called, and what had to be mended."""
+
+    author: str
+    name: str = ""
+    started_at: datetime = field(default_factory=now)
+    repairs: list[str] = field(default_factory=list)
+    _places: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def mend(self, repair: str, place: str) -> None:
+        """Repairs of one kind are told together, so that a common one cannot hide a rare one."""
+        self._places[repair].append(place)
+
+    def all_repairs(self) -> list[str]:
+        return self.repairs + [
+            f"{repair}: {text.listed(places, EXAMPLES_PER_REPAIR)}."
+            for repair, places in self._places.items()
+        ]
+
+
+def session_id_from(*parts: object) -> str:
+    """For formats with no session id: the same for every snapshot that starts with `parts`."""
+    return ids.derived("session", *parts, chars=ids.STEP_ID_CHARS)
+
+
+class Draft:
+    def __init__(self, reading: Reading, session_id: str, title: str, created_at: datetime) -> None:
+        self.reading = reading
+        if len(title) > MAX_TITLE_CHARS:
+            reading.mend(f"Cut a title to {MAX_TITLE_CHARS} characters", title)
+            title = text.line(title, MAX_TITLE_CHARS)
+        if session_id == sessions.LEGACY or not _USABLE_ID.fullmatch(session_id):
+            reading.mend("Gave a new id in place of one that cannot be used", session_id)
+            session_id = session_id_from(session_id)
+        self.session = Session(
+            id=session_id,
+            title=title if title.strip() else sessions.title_from(""),
+            author=reading.author,
+            owner=reading.author,
+            created_at=created_at,
+            updated_at=created_at,
+        )
+        self.log = Replay(self.session)
+        self._by_old_id: dict[str, Step] = {}
+        self._by_number: dict[tuple[str, int | None], Step] = {}
+
+    def find(self, old_id: str | None) -> Step | None:
+        """Only a step can be linked to: an outcome is not one."""
+        step = self._by_old_id.get(old_id) if old_id else None
+        return step if step and step.kind not in STATUS_KINDS else None
+
+    def link(self, old_id: str | None, place: str) -> str | None:
+        """The id that a link to `old_id` should hold. None, and a repair, if it dangles."""
+        target = self.find(old_id)
+        if old_id and not target:
+            self.reading.mend(DANGLING, place)
+        return target.id if target else None
+
+    def numbered(self, branch: str, number: int | None) -> Step | None:
+        """The latest step with that number, on `branch` or else on those it was forked from."""
+        line: str | None = branch
+        while number is not None and line in self.session.branches:
+            if found := self._by_number.get((line, number)):
+                return found
+            line = self.session.branches[line].parent
+        return None
+
+    def stand_in(self, branch: str, number: int, step: Step) -> None:
+        """Let references to `branch:number` reach `step`."""
+        self._by_number[branch, number] = step
+
+    def fork(self, wanted: str, origin: Step | None, parent: str = MAIN, number: int = 0) -> str:
+        """Start a branch, and return the name that it got."""
+        name = self._free_name(wanted)
+        if name != wanted:
+            self.reading.mend("Renamed a branch whose name is taken, blank or too long", name)
+        self.log.fork(
+            Branch(
+                name=name,
+                parent=origin.branch if origin else parent,
+                origin_id=origin.id if origin else None,
+                origin_number=number or (origin and origin.number) or 0,
+            )
+        )
+        return name
+
+    def add(self, old_id: str, kind: Kind, content: str, time: datetime, **fields: Any) -> Step:
+        """Text past the limit of one step goes on in further steps with the same number."""
+        step = Step(
+            id=self._free_id(old_id),
+            session_id=self.session.id,
+            kind=kind,
+            content=content[:MAX_STEP_CHARS],
+            created_at=time,
+            **{"version": 0, "author": self.reading.author, **fields},
+        )
+        self.log.add(step)
+        self._by_old_id[old_id] = self._by_number[step.branch, step.number] = step
+        for start in range(MAX_STEP_CHARS, len(content), MAX_STEP_CHARS):
+            self._continue(step, start, content[start : start + MAX_STEP_CHARS])
+        return step
+
+    def note_repeat(self, branch: str, number: int) -> None:
+        if (branch, number) in self._by_number:
+            self.reading.mend("Kept thoughts whose number repeats", f"{branch}:{number}")
+
+    def _continue(self, step: Step, start: int, content: str) -> None:
+        if start == MAX_STEP_CHARS:
+            self.reading.mend(f"Split text over {MAX_STEP_CHARS:,} characters", step.label)
+        rest = ids.derived(step.id, start, chars=ids.STEP_ID_CHARS)
+        self.log.add(
+            dataclasses.replace(
+                step,
+                id=self._free_id(rest),
+                content=content,
+                parent_id=step.id,
+                supersedes_id=None,
+                resolves_id=None,
+                sources=[],
+            )
+        )
+
+    def _free_id(self, old_id: str) -> str:
+        step_id = old_id
+        while step_id in self.log.steps or not _USABLE_ID.fullmatch(step_id):
+            step_id = ids.derived(step_id, len(self.log.steps), chars=ids.STEP_ID_CHARS)
+        if step_id != old_id:
+            self.reading.mend("Gave a new id in place of one that repeats or is unusable", old_id)
+        return step_id
+
+    def _free_name(self, wanted: str) -> str:
+        name = wanted if wanted.strip() else "(unnamed)"
+        if len(name) > MAX_BRANCH_NAME_CHARS:
+            name = name[: MAX_BRANCH_NAME_CHARS - 10] + text.ELLIPSIS
+        stem, count = name[: MAX_BRANCH_NAME_CHARS - 9], 1
+        while name in self.session.branches:
+            count += 1
+            name = f"{stem} ({count})"
+        return name

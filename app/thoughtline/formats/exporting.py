@@ -1,0 +1,51 @@
+"""From a stored session to the text of an export."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from thoughtline.core import exports
+from thoughtline.db.database import Database
+from thoughtline.formats import archive, decision, markdown, mermaid
+from thoughtline.models import Caller, Handoff, Session, Transcript
+
+Format: TypeAlias = Literal["json", "markdown", "mermaid", "decision"]
+
+SUFFIXES: dict[Format, str] = {
+    "json": ".json",
+    "markdown": ".md",
+    "mermaid": ".mmd",
+    "decision": ".decision.md",
+}
+_MEDIA_TYPES = {"{": "application/json", "#": "text/markdown"}
+
+
+@dataclass(frozen=True, slots=True)
+class Rendered:
+    session: Session
+    content: str
+
+
+async def render(db: Database, caller: Caller, session_id: str, format: Format) -> Rendered:
+    async with db.turn(caller.workspace_id):
+        transcript, handoffs = await exports.subject(db, caller, session_id)
+        content = await asyncio.to_thread(write, format, transcript, handoffs)
+    return Rendered(transcript.session, content)
+
+
+def write(format: Format, transcript: Transcript, handoffs: Sequence[Handoff] = ()) -> str:
+    match format:
+        case "json":
+            return archive.dumps([archive.entry(transcript, handoffs)])
+        case "markdown":
+            return markdown.document(transcript)
+        case "mermaid":
+            return mermaid.graph(transcript)
+        case "decision":
+            return decision.record(transcript)
+
+
+def media_type(content: str) -> str:
+    """Of an export, by how its writer begins. Its name is the caller's choice, and says nothing."""
+    return _MEDIA_TYPES.get(content[:1], "text/plain")

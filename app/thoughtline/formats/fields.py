@@ -1,0 +1,82 @@
+"""Field types that the readers of several formats share."""
+
+import math
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from thoughtline.models import MAX_NUMBER, JsonObject
+
+# Both databases and every client can hold these, with room for any time zone.
+_EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
+_LATEST = datetime(9000, 1, 1, tzinfo=UTC)
+
+
+def _in_utc(time: datetime) -> datetime:
+    zoned = time if time.tzinfo else time.replace(tzinfo=UTC)
+    if not _EARLIEST - timedelta(days=1) <= zoned < _LATEST:
+        raise ValueError("should be a time between the years 1970 and 9000")
+    return zoned.astimezone(UTC)
+
+
+def whole_number(value: Any) -> int | None:
+    """None unless `value` can number a thought. Some servers stored whatever they were sent."""
+    if isinstance(value, str) and value.strip().isdecimal() and len(value) < 20:
+        value = int(value)
+    if type(value) not in (int, float) or not 1 <= value <= MAX_NUMBER:
+        return None
+    return math.floor(value) if value == math.floor(value) else None
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if type(value) in (int, float) else value
+
+
+Time = Annotated[datetime, AfterValidator(_in_utc)]
+"""A time with no zone is taken as UTC."""
+Text = Annotated[str, BeforeValidator(_as_text)]
+Count = Annotated[int, Field(ge=0, le=MAX_NUMBER)]
+LooseNumber = Annotated[int | None, BeforeValidator(whole_number)]
+
+
+class Record(BaseModel):
+    """Unknown keys are ignored, and a null counts as absent."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return {key: value for key, value in given.items() if value is not None}
+        return given
+
+
+class CamelRecord(Record):
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
+
+
+class Source(Record):
+    uri: str
+    locator: str = ""
+    excerpt: str = ""
+    provenance: Literal["caller_supplied_unverified"] = "caller_supplied_unverified"
+
+
+class Completion(Record):
+    outcome: str = ""
+    rationale: str = ""
+    evidence_step_ids: list[str] = Field(default_factory=list)
+    assumptions: list[str] = Field(default_factory=list)
+    rejected_options: list[str] = Field(default_factory=list)
+    risks: list[str] = Field(default_factory=list)
+    open_questions: list[str] = Field(default_factory=list)
+    next_actions: list[str] = Field(default_factory=list)
+
+
+def present(**details: Any) -> JsonObject:
+    """Those that say something, as `Step.details` holds them."""
+    return {key: value for key, value in details.items() if value}

@@ -1,0 +1,147 @@
+"""From a file's bytes or text to stored work, and a report of what became of it."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from thoughtline.core import imports, knowledge, sessions, stages, text
+from thoughtline.core.merging import Addition, Incoming
+from thoughtline.db.database import Database
+from thoughtline.errors import InvalidInput
+from thoughtline.formats import detection
+from thoughtline.formats.drafts import Reading
+from thoughtline.formats.knowledge_file import Fact
+from thoughtline.models import MARKER_KINDS, STATUS_KINDS, Caller, Role, Session, Step
+
+MAX_REPAIRS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Imported:
+    session: Session
+    is_new: bool
+    steps: int
+    """Its thoughts and notes in the file. Merge markers and outcomes are not counted."""
+    added: int
+    """Those of them that the workspace did not have."""
+    changed: bool
+    handoffs: list[str]
+
+
+@dataclass(slots=True)
+class Report:
+    format: str
+    dry_run: bool
+    repairs: list[str]
+    sessions: list[Imported] = field(default_factory=list)
+    entries: int = 0
+    """The knowledge entries in the file."""
+    entries_added: int = 0
+    is_legacy: bool = False
+    """Whether the caller's staged thoughts now go on in its session."""
+
+    @property
+    def records(self) -> int:
+        return self.entries + sum(imported.steps for imported in self.sessions)
+
+    @property
+    def added(self) -> int:
+        return self.entries_added + sum(imported.added for imported in self.sessions)
+
+    @property
+    def message(self) -> str:
+        verb = "Would add" if self.dry_run else "Added"
+        changed = [imported for imported in self.sessions if imported.changed]
+        if self.entries_added:
+            return f"{verb} {text.counted(self.added, 'knowledge entry', 'knowledge entries')}."
+        if not changed:
+            has_any = self.sessions or self.entries
+            return (
+                f"Nothing to add: {'the workspace has it already' if has_any else 'it is empty'}."
+            )
+        where = text.counted(len(changed), "session")
+        known = f" The workspace had the other {self.records - self.added:,}."
+        return f"{verb} {text.counted(self.added, 'step')} in {where}." + (
+            known if self.added < self.records else ""
+        )
+
+
+async def import_file(
+    db: Database,
+    caller: Caller,
+    data: bytes | str,
+    *,
+    name: str = "",
+    session_id: str | None = None,
+    dry_run: bool = False,
+) -> Report:
+    """Whole or not at all. New sessions and knowledge go to `caller.project`.
+
+    `name` is what the file was called. A `session_id` must be one that the file has, or else
+    `legacy`: then the caller's staged thoughts go on in the file's session.
+    """
+    caller.require(Role.WRITER)
+    reading = Reading(caller.member, text.storable(name))
+    async with db.turn(caller.workspace_id):
+        contents = await asyncio.to_thread(detection.read, data, reading)
+        chosen = _chosen(contents.sessions, session_id)
+        plan = await imports.add(db, caller, chosen, dry_run=dry_run)
+        repairs = [*reading.all_repairs(), *plan.remarks]
+        report = Report(contents.format, dry_run, repairs)
+        report.sessions = list(map(_imported, chosen, plan.additions, plan.handoff_names))
+        if contents.knowledge:
+            await _add_knowledge(db, caller, contents.knowledge, report)
+    report.is_legacy = session_id == sessions.LEGACY and _is_one_staged_history(chosen)
+    if report.is_legacy and not dry_run:
+        await stages.adopt(db, caller, report.sessions[0].session.id)
+    if len(repairs) > MAX_REPAIRS:
+        repairs[MAX_REPAIRS:] = [f"And {len(repairs) - MAX_REPAIRS:,} more."]
+    return report
+
+
+def _chosen(found: list[Incoming], session_id: str | None) -> list[Incoming]:
+    if session_id in (None, sessions.LEGACY):
+        return found
+    if chosen := [each for each in found if each.transcript.session.id == session_id]:
+        return chosen
+    named = [each.transcript.session.id for each in found if each.named]
+    raise InvalidInput(
+        f"session_id is not in the file, which has {text.listed(named) or 'no id'}. "
+        "Nothing was imported. Leave it out. Fields: session_id"
+    )
+
+
+def _is_one_staged_history(found: list[Incoming]) -> bool:
+    return len(found) == 1 and any("stage" in step.details for step in found[0].transcript.steps)
+
+
+def _imported(incoming: Incoming, addition: Addition, handoffs: list[str]) -> Imported:
+    return Imported(
+        session=addition.session,
+        is_new=addition.stored_version is None,
+        steps=_written(incoming.transcript.steps),
+        added=_written(addition.steps),
+        changed=addition.changes_session or bool(addition.handoffs),
+        handoffs=handoffs,
+    )
+
+
+def _written(steps: list[Step]) -> int:
+    return sum(step.kind not in (*MARKER_KINDS, *STATUS_KINDS) for step in steps)
+
+
+async def _add_knowledge(db: Database, caller: Caller, facts: list[Fact], report: Report) -> None:
+    in_force = await knowledge.applying(db, caller, caller.project)
+    stored = {entry.key: entry.value for entry in in_force if entry.project == caller.project}
+    if differing := [f.key for f in facts if f.key in stored and stored[f.key] != f.value]:
+        report.repairs.append(
+            f"Kept the stored values of {text.listed(differing)}. "
+            "To replace them, use `thoughtline knowledge import`."
+        )
+    edits = [
+        knowledge.Edit(key=fact.key, value=fact.value, keywords=fact.keywords, expected_version=0)
+        for fact in facts
+        if fact.key not in stored
+    ]
+    if edits and not report.dry_run:
+        await knowledge.set_many(db, caller, caller.project, edits)
+    report.entries, report.entries_added = len(facts), len(edits)

@@ -1,0 +1,154 @@
+"""The staged thoughts of mcp-sequential-thinking: its JSON exports, and the JSONL store of 0.6."""
+
+import re
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+
+from thoughtline.core import ids, sessions, stages
+from thoughtline.core.merging import Incoming
+from thoughtline.errors import InvalidInput
+from thoughtline.formats import drafts, fields, jsontext
+from thoughtline.formats.drafts import Draft, Reading
+from thoughtline.models import MAIN, Kind, Step
+
+NEWEST_VERSION = 2
+
+_STRINGS = re.compile(jsontext.STRING)
+_NO_ZONE = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+")
+
+
+class Thought(fields.CamelRecord):
+    thought: fields.Text
+    thought_number: fields.LooseNumber = None
+    total_thoughts: fields.LooseNumber = None
+    next_thought_needed: bool = True
+    stage: str = ""
+    tags: list[fields.Text] = Field(default_factory=list)
+    axioms_used: list[fields.Text] = Field(default_factory=list)
+    assumptions_challenged: list[fields.Text] = Field(default_factory=list)
+    timestamp: fields.Time | None = None
+    id: fields.Text = ""
+    revises_thought_number: fields.LooseNumber = None
+    branch_from_thought: fields.LooseNumber = None
+    branch_id: fields.Text = ""
+
+
+class _Export(fields.Record):
+    thoughts: list[Thought]
+
+
+def read_export(document: jsontext.Document, reading: Reading) -> list[Incoming]:
+    _check_version(document)
+    thoughts = document.validated(_Export).thoughts
+    _note_missing_zones(document.value["thoughts"], reading)
+    return [Incoming(draft(thoughts, reading).log.transcript())] if thoughts else []
+
+
+def read_store(source: str, reading: Reading) -> list[Incoming]:
+    records = [record for record in _records(source, reading) if not _is_header(record)]
+    thoughts = [record.validated(Thought) for record in records]
+    _note_missing_zones([record.value for record in records], reading)
+    return [Incoming(draft(thoughts, reading).log.transcript())] if thoughts else []
+
+
+def draft(thoughts: list[Thought], reading: Reading) -> Draft:
+    first = thoughts[0]
+    session_id = drafts.session_id_from(first.id or first.thought)
+    time = first.timestamp or reading.started_at
+    history = Draft(reading, session_id, sessions.title_from(first.thought), time)
+    names: dict[str, str] = {"": MAIN}
+    for index, thought in enumerate(thoughts):
+        if thought.branch_id not in names:
+            origin = history.numbered(MAIN, thought.branch_from_thought)
+            number = thought.branch_from_thought or 0
+            wanted = stages.branch_name(thought.branch_id)
+            names[thought.branch_id] = history.fork(wanted, origin, number=number)
+            if wanted != thought.branch_id:
+                reading.mend("Renamed a branch that was called main", wanted)
+        step_id = thought.id or ids.derived(session_id, index, chars=ids.STEP_ID_CHARS)
+        time = thought.timestamp or time
+        _add(history, thought, step_id, names[thought.branch_id], time)
+    return history
+
+
+def _add(history: Draft, thought: Thought, step_id: str, branch: str, time: datetime) -> Step:
+    line = history.session.branches[branch]
+    number = thought.thought_number or line.last_number + 1
+    place = f"{branch}:{number}"
+    if not thought.thought_number:
+        history.reading.mend("Numbered thoughts that had no usable number", place)
+    history.note_repeat(branch, number)
+    revised = history.numbered(branch, thought.revises_thought_number)
+    fork = history.numbered(MAIN, thought.branch_from_thought)
+    if (thought.revises_thought_number and not revised) or (
+        thought.branch_from_thought and not fork
+    ):
+        history.reading.mend(drafts.DANGLING, place)
+    details = fields.present(
+        revises=thought.revises_thought_number,
+        branch_from=thought.branch_from_thought,
+        stage=stages.canonical(thought.stage) or thought.stage,
+        tags=thought.tags,
+        axioms_used=thought.axioms_used,
+        assumptions_challenged=thought.assumptions_challenged,
+    )
+    total = max(thought.total_thoughts or 0, number)
+    return history.add(
+        step_id,
+        Kind.THOUGHT,
+        thought.thought,
+        time,
+        branch=branch,
+        number=number,
+        parent_id=fork.id if fork and fork.id != line.origin_id else None,
+        supersedes_id=revised.id if revised else None,
+        details={"total": total, "next": thought.next_thought_needed, **details},
+    )
+
+
+def _records(source: str, reading: Reading) -> list[jsontext.Document]:
+    *whole, (last_line, last) = _pieces(source)
+    records = [jsontext.parse(piece, reading.repairs, first_line=line) for line, piece in whole]
+    try:
+        records.append(jsontext.parse(last, reading.repairs, first_line=last_line))
+    except InvalidInput:
+        if not _is_cut_off(last):
+            raise
+        reading.repairs.append(f"Line {last_line} was cut off, as by a crash, and was left out.")
+    return records
+
+
+def _pieces(source: str) -> list[tuple[int, str]]:
+    """Each record with its line. Only LF ends one: thoughts can hold other line separators."""
+    lines = source.split("\n")
+    # A formatter spreads a record over lines, but no other line of it starts with a brace.
+    starts = [index for index, line in enumerate(lines) if line.lstrip(" \t\ufeff")[:1] == "{"]
+    ends = [*starts[1:], len(lines)]
+    return [
+        (start + 1, "\n".join(lines[start:end]).lstrip("\ufeff"))
+        for start, end in zip([0, *starts[1:]], ends, strict=True)
+    ]
+
+
+def _is_cut_off(piece: str) -> bool:
+    """A whole record that does not parse, or that has other text after it, is damage instead."""
+    return not any(line.rstrip().endswith("}") for line in _STRINGS.sub("", piece).split("\n"))
+
+
+def _is_header(record: jsontext.Document) -> bool:
+    if isinstance(record.value, dict) and record.value.get("type") == "header":
+        _check_version(record)
+        return True
+    return False
+
+
+def _check_version(document: jsontext.Document) -> None:
+    if document.value.get("version") not in (None, *range(1, NEWEST_VERSION + 1)):
+        raise document.fault(["version"], f"is not one that is known: 1 to {NEWEST_VERSION}")
+
+
+def _note_missing_zones(records: list[Any], reading: Reading) -> None:
+    if any(_NO_ZONE.fullmatch(str(record.get("timestamp"))) for record in records):
+        reading.repairs.append("The file's times have no zone, and were read as UTC.")
