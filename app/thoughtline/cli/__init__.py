@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import thoughtline
-from thoughtline.cli import admin, backups, clients, doctor, importing, serve, terminal
+from thoughtline.cli import admin, backups, clients, doctor, importing, serve, skill, terminal
 
 app = typer.Typer(
     name="thoughtline",
@@ -22,6 +22,7 @@ app.command(rich_help_panel="Run")(serve.serve)
 app.command(rich_help_panel="Run")(clients.stdio)
 app.command(rich_help_panel="Run")(clients.bridge)
 app.command(rich_help_panel="Run")(clients.connect)
+app.add_typer(skill.skill, rich_help_panel="Run")
 app.command("import", rich_help_panel="Work")(importing.import_files)
 app.add_typer(admin.workspace, rich_help_panel="Administer")
 app.add_typer(admin.token, rich_help_panel="Administer")

@@ -46,6 +46,8 @@ class Mode(Enum):
 class Database(ABC):
     name: str
     """Which database this is, for people. It holds no password."""
+    storage: str
+    """What kind of store this is, for callers."""
 
     def __init__(self) -> None:
         self.feed = Feed(self._broadcast)

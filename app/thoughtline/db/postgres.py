@@ -102,6 +102,8 @@ def _as_one_statement(statements: tuple[Any, ...]) -> sa.Executable:
 
 
 class Postgres(Database):
+    storage = "shared_plaintext_postgres"
+
     def __init__(self, url: str, *, pool_size: int, patient: bool) -> None:
         super().__init__()
         self._dsn, self.name = _parse(url)

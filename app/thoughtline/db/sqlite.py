@@ -55,6 +55,8 @@ class SqliteTx(Tx):
 
 
 class Sqlite(Database):
+    storage = "local_plaintext_sqlite"
+
     def __init__(self, path: Path, *, patient: bool) -> None:
         super().__init__()
         self.name = f"SQLite at {path}"

@@ -49,6 +49,9 @@ class Tx(ABC):
     def values(self, statement: sa.Executable, params: Params | None = None) -> list[Any]:
         return list(self.connection.scalars(statement, params))
 
+    def pairs(self, statement: sa.Executable, params: Params | None = None) -> dict[Any, Any]:
+        return {row[0]: row[1] for row in self.rows(statement, params)}
+
     def run(self, statement: sa.Executable, params: Params | None = None) -> int:
         """Returns the number of rows changed."""
         return self.connection.execute(statement, params).rowcount

@@ -3,9 +3,44 @@
 from thoughtline.core import text
 from thoughtline.errors import InvalidInput
 from thoughtline.models import JsonObject
+from thoughtline.tools import (
+    handoff,
+    knowledge,
+    lateral,
+    notes,
+    reading,
+    search,
+    stages,
+    thinking,
+    transfer,
+)
 from thoughtline.tools.registry import DEFAULT_TOOLSETS, TOOLSETS, Context, Reply, Tool
 
-TOOLS: tuple[Tool, ...] = ()
+TOOLS: tuple[Tool, ...] = (
+    thinking.sequentialthinking,
+    thinking.sequentialthinking_branch,
+    thinking.sequentialthinking_merge,
+    handoff.sequentialthinking_handoff,
+    handoff.sequentialthinking_resume,
+    notes.create_session,
+    notes.add_step,
+    notes.list_sessions,
+    reading.read_session,
+    notes.finalize_session,
+    notes.reopen_session,
+    notes.delete_session,
+    transfer.export_session,
+    transfer.import_session,
+    search.search_thoughts,
+    knowledge.get_knowledge,
+    knowledge.set_knowledge,
+    knowledge.delete_knowledge,
+    lateral.generate_unreasonable_thought,
+    lateral.branch_thought,
+    stages.process_thought,
+    stages.generate_summary,
+    stages.clear_history,
+)
 _BY_NAME = {tool.name: tool for tool in TOOLS}
 
 

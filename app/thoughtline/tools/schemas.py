@@ -80,4 +80,4 @@ def of_result(fields: Mapping[str, Any]) -> JsonObject:
 def _of_type(kind: Any) -> JsonObject:
     if typing.get_origin(kind) is list:
         return {"type": "array", "items": _of_type(typing.get_args(kind)[0])}
-    return {"type": _JSON_TYPES[kind]}
+    return {"type": _JSON_TYPES[typing.get_origin(kind) or kind]}

@@ -1,0 +1,62 @@
+"""Retry keys. One is committed with its write, so a retry finds either both or neither."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from thoughtline.core import ids, text
+from thoughtline.db import statements
+from thoughtline.db.tables import retry_keys
+from thoughtline.db.transaction import Bound, Tx
+from thoughtline.errors import IdempotencyConflict
+from thoughtline.models import Caller, JsonObject
+
+_INSERT = statements.insert_one(retry_keys, "retry")
+
+COLUMNS = (retry_keys.c.digest, retry_keys.c.result)
+THIS_ONE = sa.and_(
+    retry_keys.c.workspace_id == sa.bindparam("workspace_id"),
+    retry_keys.c.scope == sa.bindparam("scope"),
+    retry_keys.c.key == sa.bindparam("key"),
+)
+_READ = sa.select(*COLUMNS).where(THIS_ONE)
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    workspace_id: int
+    scope: str
+    request_id: str | None
+    digest: str
+
+    @property
+    def params(self) -> JsonObject:
+        return {"workspace_id": self.workspace_id, "scope": self.scope, "key": self.request_id}
+
+    def replay(self, tx: Tx) -> JsonObject | None:
+        """The result of the first call with this key, if there was one."""
+        row = tx.row(_READ, self.params) if self.request_id else None
+        return self.check(*row) if row else None
+
+    def check(self, digest: str, result: JsonObject) -> JsonObject:
+        if digest != self.digest:
+            raise IdempotencyConflict(
+                f"request_id {text.quoted(self.request_id or '')} was used with other input. "
+                "Send the same input to retry, or a new request_id for a new write."
+            )
+        return result
+
+    def keep(self, result: JsonObject) -> list[Bound]:
+        row = self.params | {"digest": self.digest, "result": result}
+        return [_INSERT(row)] if self.request_id else []
+
+
+def key(caller: Caller, action: str, subject: str, request_id: str | None, *given: object) -> Key:
+    """Each action has its own keys for each `subject`: a session, or for creating, a member."""
+    digest = ids.digest(*given) if request_id else ""
+    return Key(caller.workspace_id, f"{action} {subject}", request_id, digest)
+
+
+def forget(tx: Tx, caller: Caller, subject: str, actions: tuple[str, ...]) -> None:
+    scopes = retry_keys.c.scope.in_([f"{action} {subject}" for action in actions])
+    tx.run(retry_keys.delete().where(retry_keys.c.workspace_id == caller.workspace_id, scopes))

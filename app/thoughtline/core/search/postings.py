@@ -1,0 +1,89 @@
+"""How the index says that a term occurs in a document.
+
+A document is a step or a session's title, numbered by the session's search key and the step's
+version. A posting is that number and one byte, the shape: how often the term occurs and how long
+the document is, both rounded. Nine bytes are twelve of base64 with no padding, so SQL can join
+two lists of postings by joining their text.
+"""
+
+import base64
+import bisect
+import math
+import struct
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+VERSION_BITS = 24
+TITLE = 0
+"""No step has this version."""
+
+_POSTING = struct.Struct("<QB")
+_COUNTS = (1, 2, 3, 4, 6, 8, 12, 20)
+_LENGTHS_PER_DOUBLING = 2.5
+_LENGTHS = [round(2 ** (level / _LENGTHS_PER_DOUBLING)) for level in range(32)]
+
+SHAPES = [(count, length) for length in _LENGTHS for count in _COUNTS]
+"""The count and the length that each value of a shape stands for."""
+
+
+def document(search_key: int, version: int) -> int:
+    return search_key << VERSION_BITS | version
+
+
+def split(document: int) -> tuple[int, int]:
+    """The search key and the version."""
+    return divmod(document, 1 << VERSION_BITS)
+
+
+def shape(count: int, length: int) -> int:
+    length_level = min(31, round(math.log2(length) * _LENGTHS_PER_DOUBLING))
+    return length_level * len(_COUNTS) + bisect.bisect_right(_COUNTS, count) - 1
+
+
+pack = _POSTING.pack
+
+
+def unpack(entries: bytes | bytearray) -> Iterator[tuple[int, int]]:
+    return _POSTING.iter_unpack(entries)
+
+
+def count(entries: bytes | bytearray) -> int:
+    return len(entries) // _POSTING.size
+
+
+def to_text(entries: bytes | bytearray) -> str:
+    return base64.b64encode(entries).decode()
+
+
+def from_text(entries: str) -> bytes:
+    return base64.b64decode(entries)
+
+
+def may_mention(entries: bytes, search_key: int) -> bool:
+    """Much quicker than unpacking, and never wrongly false."""
+    return search_key.to_bytes(5, "little") in entries
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """The postings of some documents, by term."""
+
+    entries: dict[str, bytearray]
+    documents: int
+    length: int
+
+
+def invert(documents: Iterable[tuple[int, Sequence[str]]]) -> Segment:
+    entries: dict[str, bytearray] = defaultdict(bytearray)
+    total = length = 0
+    for number, terms in documents:
+        if not terms:
+            continue
+        single = shape(1, len(terms))
+        once = pack(number, single)
+        for term, times in Counter(terms).items():
+            entries[term] += once if times == 1 else pack(number, shape(times, len(terms)))
+        total += 1
+        length += SHAPES[single][1]
+    return Segment(entries, total, length)

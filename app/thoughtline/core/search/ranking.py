@@ -1,0 +1,155 @@
+"""BM25 over one workspace's index, with a session's title counting for each of its steps."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from thoughtline.core.search import postings
+from thoughtline.db.columns import one_of
+from thoughtline.db.tables import search_postings, search_queue, search_segments
+from thoughtline.db.transaction import Tx
+
+K1 = 1.2
+B = 0.75
+TITLE_WEIGHT = 1.5
+TYPICAL_TITLE_TERMS = 8
+# In a young workspace, a few uses make any word look common. These unseen documents prevent that.
+PRIOR_DOCUMENTS = 200
+MAX_QUERY_TERMS = 200
+
+_VERSION = (1 << postings.VERSION_BITS) - 1
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    by_document: dict[int, float]
+    weights: dict[str, float]
+    """What each term of the query is worth: about what one use of it scores."""
+    entries: dict[str, bytes]
+    """The postings that were read."""
+    rarest: float
+    """The weight of a term that only one document has."""
+
+    def best_first(self) -> list[int]:
+        return sorted(self.by_document, key=self.by_document.__getitem__, reverse=True)
+
+    def best_of_sessions(self, limit: int) -> dict[int, int]:
+        """The best document of each of the best sessions, by search key."""
+        best: dict[int, int] = {}
+        for number in self.best_first():
+            best.setdefault(number >> postings.VERSION_BITS, number)
+            if len(best) == limit:
+                break
+        return best
+
+
+def without_spare_titles(numbers: Iterable[int]) -> list[int]:
+    """A title is a hit of its own only where no step of its session is one."""
+    ranked = list(numbers)
+    represented = {number & ~_VERSION for number in ranked if number & _VERSION}
+    return [number for number in ranked if number not in represented]
+
+
+def _lookup() -> sa.CompoundSelect[str | None, int, str | None]:
+    """One statement, so that it sees the queue and the segments at the same moment."""
+    workspace_id = sa.bindparam("workspace_id", type_=sa.BigInteger)
+    ours = search_segments.c.workspace_id == workspace_id
+    lists = (
+        search_postings.select()
+        .where(search_postings.c.segment_id.in_(sa.select(search_segments.c.id).where(ours)))
+        .where(one_of(search_postings.c.term, "terms"))
+        .cte("lists")
+    )
+    frequency = sa.func.sum(lists.c.documents)
+    rarer = sa.func.sum(frequency).over(order_by=[frequency, lists.c.term]) - frequency
+    terms = sa.select(lists.c.term, rarer.label("rarer")).group_by(lists.c.term).subquery()
+    # The rarest terms say the most, so they are the ones whose postings are read.
+    affordable = sa.select(terms.c.term).where(
+        terms.c.rarer < sa.bindparam("budget", type_=sa.Integer)
+    )
+    entries = sa.case((lists.c.term.in_(affordable), lists.c.entries))
+    queued = sa.cast(search_queue.c.document, sa.Text) + " " + search_queue.c.terms
+    return sa.union_all(
+        sa.select(lists.c.term, frequency, sa.func.aggregate_strings(entries, "")).group_by(
+            lists.c.term
+        ),
+        sa.select(
+            sa.literal_column("' totals'"),
+            sa.func.sum(search_segments.c.documents),
+            sa.cast(sa.func.sum(search_segments.c.length), sa.Text),
+        ).where(ours),
+        sa.select(
+            sa.literal_column("' queue'"), sa.func.count(), sa.func.aggregate_strings(queued, "\n")
+        ).where(search_queue.c.workspace_id == workspace_id),
+    )
+
+
+_LOOKUP = _lookup()
+
+
+def score(tx: Tx, workspace_id: int, terms: Sequence[str], *, budget: int) -> Scores:
+    """Reads about `budget` postings. The commonest terms of a long query may go unread."""
+    asked = dict(list(Counter(terms).items())[:MAX_QUERY_TERMS])
+    params = {"workspace_id": workspace_id, "terms": list(asked), "budget": budget}
+    found = {term: (int(n or 0), text or "") for term, n, text in tx.rows(_LOOKUP, params)}
+    indexed, indexed_length = found.pop(" totals")
+    queued, queue = found.pop(" queue")
+    recent, queued_length = _from_queue(queue, set(asked))
+
+    total = indexed + queued
+    average = (int(indexed_length or 0) + queued_length) / total if total else 1.0
+    weights, entries = {}, {}
+    for term, times in asked.items():
+        frequency, text = found.get(term, (0, ""))
+        tail = recent.get(term, b"")
+        weights[term] = _saturated(times, 1) * _rarity(frequency + postings.count(tail), total)
+        if text or (tail and not frequency):
+            entries[term] = postings.from_text(text) + tail
+    return Scores(_add_up(entries, weights, average), weights, entries, _rarity(1, total))
+
+
+def _from_queue(queue: str, wanted: set[str]) -> tuple[dict[str, bytes], int]:
+    entries: dict[str, bytes] = {}
+    length = 0
+    for line in queue.split("\n") if queue else ():
+        number, *terms = line.split(" ")
+        length += len(terms)
+        for term in wanted.intersection(terms):
+            posting = postings.pack(int(number), postings.shape(terms.count(term), len(terms)))
+            entries[term] = entries.get(term, b"") + posting
+    return entries, length
+
+
+def _add_up(
+    entries: dict[str, bytes], weights: dict[str, float], average: float
+) -> dict[int, float]:
+    in_step = [_saturated(count, length / average) for count, length in postings.SHAPES]
+    of_steps: dict[int, float] = {}
+    of_titles: dict[int, float] = {}
+    for term, packed in entries.items():
+        weight = weights[term]
+        for number, shape in postings.unpack(packed):
+            if number & _VERSION:
+                of_steps[number] = of_steps.get(number, 0.0) + weight * in_step[shape]
+            else:
+                of_titles[number] = of_titles.get(number, 0.0) + weight * _IN_TITLE[shape]
+    with_titles = {n: score + of_titles.get(n & ~_VERSION, 0.0) for n, score in of_steps.items()}
+    return with_titles | of_titles
+
+
+def _saturated(count: int, relative_length: float) -> float:
+    return count * (K1 + 1) / (count + K1 * (1 - B + B * relative_length))
+
+
+def _rarity(frequency: int, total: int) -> float:
+    frequency = max(frequency, 1)
+    return math.log(1 + (total + PRIOR_DOCUMENTS - frequency + 0.5) / (frequency + 0.5))
+
+
+_IN_TITLE = [
+    TITLE_WEIGHT * _saturated(count, length / TYPICAL_TITLE_TERMS)
+    for count, length in postings.SHAPES
+]

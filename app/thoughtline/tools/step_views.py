@@ -1,0 +1,95 @@
+"""How `read_session` shows a step or a branch. A field that we add appears only when it is set."""
+
+from thoughtline.core.reading import Excerpt
+from thoughtline.models import Branch, JsonObject, Kind, Step, iso
+
+_STAGED_DETAILS = {
+    "stage": "stage",
+    "tags": "tags",
+    "axioms_used": "axioms_used",
+    "assumptions_challenged": "assumptions_challenged",
+    "total_thoughts": "total",
+    "revises_thought_number": "revises",
+    "branch_from_thought": "branch_from",
+}
+
+
+def brief(excerpt: Excerpt, dead_ends: set[str]) -> JsonObject:
+    step = excerpt.step
+    return {
+        **_common(step),
+        "content_truncated": len(step.content) < excerpt.total_chars,
+        **_when_set(step, dead_ends),
+    }
+
+
+def full(excerpt: Excerpt, dead_ends: set[str], offset: int | None) -> JsonObject:
+    """With an `offset`, or if the content is not whole, it says which part this is."""
+    step = excerpt.step
+    shown = {
+        "sequence": step.version,
+        **_common(step),
+        "session_id": step.session_id,
+        "parent_id": step.parent_id,
+        "sources": step.sources,
+        "superseded": step.superseded_by is not None,
+        **_when_set(step, dead_ends),
+        **_set({name: step.details.get(name) for name in ("summary", "technique")}),
+    }
+    is_partial = len(step.content) < excerpt.total_chars
+    if offset is None and not is_partial:
+        return shown
+    end = (offset or 0) + len(step.content)
+    return shown | {
+        "content_offset": offset or 0,
+        "content_total_chars": excerpt.total_chars,
+        "next_content_offset": end if end < excerpt.total_chars else None,
+        "content_truncated": is_partial,
+    }
+
+
+def branch(shown: Branch) -> JsonObject:
+    closed = {} if shown.status == "open" else {"status": shown.status}
+    return {"branch_id": shown.name, "branch_from_step_id": shown.origin_id, **closed}
+
+
+def _common(step: Step) -> JsonObject:
+    return {
+        "id": step.id,
+        "branch_id": step.branch,
+        "position": step.position,
+        "kind": step.kind.value,
+        "content": step.content,
+        "supersedes_id": step.supersedes_id,
+        "created_at": iso(step.created_at),
+        "author": step.author,
+    }
+
+
+def _when_set(step: Step, dead_ends: set[str]) -> JsonObject:
+    return _set(
+        {
+            "thought_number": step.number if step.kind is Kind.THOUGHT else None,
+            "closes_branch": step.details.get("branch"),
+            "superseded_by": step.superseded_by,
+            "resolves_id": step.resolves_id,
+            "resolved_by": step.resolved_by,
+            "outdated": step.outdated_by is not None,
+            "outdated_by": step.outdated_by,
+            "dead_end": step.branch in dead_ends,
+            "legacy_metadata": _staged(step),
+        }
+    )
+
+
+def _staged(step: Step) -> JsonObject | None:
+    details = step.details
+    if "stage" not in details:
+        return None
+    shown = {name: details.get(stored) for name, stored in _STAGED_DETAILS.items()}
+    shown |= {"thought_number": step.number, "is_revision": "revises" in details}
+    return _set(shown) | {"next_thought_needed": details.get("next", False)}
+
+
+def _set(values: JsonObject) -> JsonObject:
+    return {name: value for name, value in values.items() if value}
