@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import thoughtline
-from thoughtline.cli import admin, backups, clients, doctor, importing, serve, skill, terminal
+from thoughtline.cli import admin, backups, browsing, clients, doctor, exporting, importing, knowledge, serve, skill, terminal
 
 app = typer.Typer(
     name="thoughtline",
@@ -23,7 +23,12 @@ app.command(rich_help_panel="Run")(clients.stdio)
 app.command(rich_help_panel="Run")(clients.bridge)
 app.command(rich_help_panel="Run")(clients.connect)
 app.add_typer(skill.skill, rich_help_panel="Run")
+app.command(rich_help_panel="Work")(browsing.sessions)
+app.command(rich_help_panel="Work")(browsing.show)
+app.command(rich_help_panel="Work")(browsing.search)
+app.add_typer(knowledge.commands, rich_help_panel="Work")
 app.command("import", rich_help_panel="Work")(importing.import_files)
+app.command(rich_help_panel="Work")(exporting.export)
 app.add_typer(admin.workspace, rich_help_panel="Administer")
 app.add_typer(admin.token, rich_help_panel="Administer")
 app.command(rich_help_panel="Administer")(admin.audit)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from thoughtline import settings
 from thoughtline.cli import terminal
+from thoughtline.core import text
 from thoughtline.db.database import Database
 from thoughtline.errors import RateLimited, ThoughtlineError
 from thoughtline.models import JsonObject
@@ -30,7 +31,10 @@ class Tools:
     is_remote: bool
 
     async def call(self, tool: str, /, **arguments: Any) -> JsonObject:
-        return await self.send(tool, {k: v for k, v in arguments.items() if v is not None})
+        given = {name: value for name, value in arguments.items() if value is not None}
+        # A shell can pass bytes that are not text, which no request could carry.
+        texts = {name: text.storable(v) for name, v in given.items() if type(v) is str}
+        return await self.send(tool, given | texts)
 
     async def items(self, tool: str, key: str, /, **arguments: Any) -> AsyncIterator[JsonObject]:
         """The list `key` of every page."""

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -53,6 +53,12 @@ def on_database(work: "Callable[[Database, Settings], Awaitable[T]]") -> T:
 def harmless(text: str) -> str:
     """What a terminal would obey is spelled out as in JSON, so JSON keeps its meaning."""
     return _CONTROLS.sub(lambda hit: f"\\u{ord(hit[0]):04x}", text)
+
+
+def styled(text: str, **style: Any) -> str:
+    """Stored text on one line, for `typer.echo`, which drops the style if it is not seen."""
+    plain = harmless(text).replace("\n", " ")
+    return typer.style(plain, **style) if style else plain
 
 
 def tell(message: str) -> None:

@@ -95,10 +95,10 @@ def history(
 @writes
 def set_many(tx: Tx, caller: Caller, project: str | None, edits: Sequence[Edit]) -> list[Saved]:
     """All or nothing. An edit that changes nothing makes no version."""
-    checked = {edit.key: edit for edit in map(_checked, edits)}
+    by_key = {edit.key: edit for edit in map(checked, edits)}
     _begin_edit(tx, caller)
-    latest = _latest(tx, caller, project, checked)
-    saved = [_applied(caller, project, edit, latest.get(key)) for key, edit in checked.items()]
+    latest = _latest(tx, caller, project, by_key)
+    saved = [_applied(caller, project, edit, latest.get(key)) for key, edit in by_key.items()]
     _add_versions(tx, caller, project, [result.entry for result in saved if result.changed])
     if tx.value(sa.select(sa.func.count()).select_from(_live(caller).subquery())) > MAX_ENTRIES:
         raise LimitExceeded(
@@ -139,7 +139,7 @@ def unknown(key: str, project: str | None, known: Sequence[Knowledge]) -> NotFou
     return NotFound(f"there is no knowledge entry {text.quoted(key)}{where}. {advice}")
 
 
-def _checked(edit: Edit) -> Edit:
+def checked(edit: Edit) -> Edit:
     key = edit.key.strip()
     if not key or len(key) > MAX_KEY_CHARS:
         raise InvalidInput(

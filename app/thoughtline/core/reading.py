@@ -77,7 +77,7 @@ def in_order(
     offset: int = 0,
 ) -> Page:
     """Steps in order of writing, each cut to `chars` characters from `offset` on."""
-    session = sessions.resolve(tx, caller, session_id)
+    session = _readable(tx, caller, session_id)
     conditions = [_STEPS.version > selection.after_version]
     if selection.kind:
         conditions.append(_STEPS.kind == selection.kind)
@@ -101,13 +101,21 @@ def by_urgency(
     The cursor is the last step's place in that order, so later writes cannot shift a page.
     A number too small to be such a place is a count of steps to skip.
     """
-    session = sessions.resolve(tx, caller, session_id)
+    session = _readable(tx, caller, session_id)
     urgency = sa.case(_URGENCY, value=_STEPS.kind, else_=_LEAST_URGENT)
     place = (urgency + 1) * (1 << VERSION_BITS) - _STEPS.version
     current = _STEPS.superseded_by.is_(None), _STEPS.resolved_by.is_(None)
     wanted = sa.select(_STEPS.version, place.label("cursor")).where(*current).order_by(place)
     wanted = wanted.where(place > cursor) if cursor >> VERSION_BITS else wanted.offset(cursor)
     return _page(tx, caller, session, wanted, limit, chars, 0)
+
+
+def _readable(tx: Tx, caller: Caller, session_id: str) -> Session:
+    """`legacy` is always there to read, though it is stored only with its first thought."""
+    if session_id != sessions.LEGACY:
+        return sessions.resolve(tx, caller, session_id)
+    empty = sessions.new(caller, sessions.title_from(""), session_id=session_id)
+    return sessions.find(tx, caller, session_id) or empty
 
 
 def _page(

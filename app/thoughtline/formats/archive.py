@@ -31,6 +31,11 @@ from thoughtline.models import (
 FORMAT = "thoughtline-archive"
 VERSION = 1
 
+# The text around the sessions, for a writer that holds only one of them at a time.
+OPENING = f'{{"format": "{FORMAT}", "version": {VERSION}, "sessions": [\n'
+BETWEEN = ",\n"
+CLOSING = "\n]}\n"
+
 # The search index has room for a version of so many bits, and a session must be able to go on.
 _Version = Annotated[int, Field(ge=0, lt=2 ** (VERSION_BITS - 1))]
 _Name = Annotated[str, Field(min_length=1, max_length=255)]
@@ -51,6 +56,8 @@ class _Details(fields.Record):
     axioms_used: list[str] = Field(default_factory=list)
     assumptions_challenged: list[str] = Field(default_factory=list)
     problem: str = ""
+    provocation: str = ""
+    assumption_id: str = ""
     technique: str = ""
     direction: str = ""
     branch: str = ""
@@ -113,8 +120,11 @@ class _Archive(fields.Record):
 
 def dumps(sessions: Iterable[JsonObject]) -> str:
     """`sessions` come from `entry`."""
-    archive = {"format": FORMAT, "version": VERSION, "sessions": list(sessions)}
-    return pydantic_core.to_json(archive, indent=1).decode() + "\n"
+    return OPENING + BETWEEN.join(map(entry_text, sessions)) + CLOSING
+
+
+def entry_text(session: JsonObject) -> str:
+    return pydantic_core.to_json(session, indent=1).decode()
 
 
 def entry(transcript: Transcript, handoffs: Sequence[Handoff] = ()) -> JsonObject:
@@ -195,8 +205,8 @@ def _add_branches(draft: Draft, given: _Session) -> None:
     unlisted = (_Branch(name=name) for name in dict.fromkeys(s.branch for s in given.steps))
     for branch in [*given.branches, *unlisted]:
         if branch.name not in known:
-            parent = branch.parent if branch.parent in known else MAIN
-            draft.log.fork(Branch(**branch.model_dump() | {"parent": parent}))
+            branch.parent = branch.parent if branch.parent in known else MAIN
+            draft.log.fork(Branch(**branch.model_dump()))
 
 
 def _add_step(draft: Draft, step: _Step, written_details: JsonObject) -> None:

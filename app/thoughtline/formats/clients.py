@@ -31,9 +31,8 @@ class Client(NamedTuple):
 
 
 def _claude_code(to: Target) -> str:
-    header = f"Authorization: Bearer {to.token}"
-    quoted = shlex.quote(header) if to.token else f'"Authorization: Bearer ${VARIABLE}"'
-    return f"claude mcp add --transport http {KEY} {shlex.quote(to.url)} --header {quoted}"
+    header = f'--header "Authorization: Bearer {to.token or "$" + VARIABLE}"'
+    return f"claude mcp add --transport http {KEY} {shlex.quote(to.url)} {header}"
 
 
 def _claude_desktop(to: Target) -> str:

@@ -26,6 +26,7 @@ def whole(path: Path, *, overwrite: bool) -> Iterator[BinaryIO]:
 @contextlib.contextmanager
 def _renamed(path: Path) -> Iterator[BinaryIO]:
     target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
     descriptor, partial = tempfile.mkstemp(".partial", ".thoughtline-", target.parent)
     try:
         with os.fdopen(descriptor, "wb") as file:

@@ -10,7 +10,7 @@ from datetime import date, time
 from pathlib import PurePath
 from typing import Any, Literal, TypeAlias
 
-from thoughtline.core import text
+from thoughtline.core import knowledge, text
 from thoughtline.errors import InvalidInput
 from thoughtline.formats import decoding, jsontext
 from thoughtline.models import MAX_JSON_DEPTH, JsonObject
@@ -51,7 +51,12 @@ def read(source: str, repairs: list[str], name: str = "") -> list[Fact]:
             raise fault(source, WRAPPER, f"{WRAPPER} should be an object of keys and values")
     keywords = _keywords(notes, source)
     facts: dict[str, Fact] = {}
-    for key, value in _flattened(tree, "", keywords):
+    for written, value in _flattened(tree, "", keywords):
+        try:
+            edit = knowledge.Edit(key=written, value=value, keywords=keywords.get(written, []))
+            key = knowledge.checked(edit).key
+        except InvalidInput as error:
+            raise fault(source, written, error.message.removesuffix(".")) from None
         if key in facts:
             raise fault(source, key, f"two values have the key {text.quoted(key)}. Rename one")
         facts[key] = Fact(key, value, keywords.get(key, []))
@@ -94,7 +99,7 @@ def fault(source: str, key: str, cause: str) -> InvalidInput:
     """Finds the key's line by looking for each of its parts in turn, which suits every syntax."""
     offset = 0
     for part in key.split("."):
-        pattern = rf"""(?<![\w-]){re.escape(part)}["']?[ \t]*[:=.\]]"""
+        pattern = rf"""(?<![\w-]){re.escape(part[:1000]) or '""'}["']?[ \t]*[:=.\]]"""
         if found := re.compile(pattern).search(source, offset):
             offset = found.end() - 1
     return decoding.fault(decoding.line_at(source, offset), cause)

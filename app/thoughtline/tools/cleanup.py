@@ -39,7 +39,7 @@ def _object(given: JsonObject, schema: JsonObject, warnings: list[str], depth: i
         elif value is not None:
             declared = properties[name]
             value = _value(value, declared, warnings, depth + 1)
-            if name not in required and _is_placeholder(value, declared):
+            if name not in required and _is_placeholder(value, declared, depth):
                 continue
             if cleaned.get(name, value) != value:
                 warnings.append(f"{name} came twice, in two spellings. This spelling was used.")
@@ -69,10 +69,11 @@ def _unknown(name: str, properties: JsonObject) -> str:
     return f"Unknown argument {text.quoted(text.storable(name))} was ignored. {advice}"
 
 
-def _is_placeholder(value: Any, declared: JsonObject) -> bool:
+def _is_placeholder(value: Any, declared: JsonObject, depth: int) -> bool:
     """Models fill optional arguments that they do not mean with an empty value of any type."""
     if "type" not in declared:
-        return bool(value == "")
+        # Inside an object, a property that takes any JSON value can really be empty text.
+        return value == "" and not depth
     if type(value) in (int, float) and value == 0:
         return bool(declared.get("minimum", 1) > 0)
     return value in ("", ZERO_UUID, [])

@@ -10,6 +10,7 @@ from pydantic import Field
 from thoughtline.core import branches, reading
 from thoughtline.core.reading import Excerpt, Page
 from thoughtline.errors import InvalidInput, ResponseLimit
+from thoughtline.formats import exporting
 from thoughtline.models import MAX_STEP_CHARS, JsonObject, Kind, NoteKind
 from thoughtline.tools import pages, step_views
 from thoughtline.tools.fields import BranchName, SessionId, StepReference, Version
@@ -40,6 +41,9 @@ class ReadArguments(Arguments):
     active_only: bool = Field(False, description="Leave out superseded steps")
     content_chars: Annotated[int, UNLISTED] = Field(4_000, ge=1, le=MAX_STEP_CHARS)
     include_completion: Annotated[bool | None, UNLISTED] = None
+    format: Annotated[exporting.Format | None, UNLISTED] = Field(
+        None, description="In place of a page: the whole session as `content`, whatever its size"
+    )
 
 
 @tool(
@@ -60,6 +64,8 @@ class ReadArguments(Arguments):
     },
 )
 async def read_session(context: Context, args: ReadArguments) -> Reply:
+    if args.format:
+        return await _document(context, args, args.format)
     if args.content_offset and not args.step_id:
         raise InvalidInput("content_offset needs a step_id. Fields: content_offset, step_id")
     is_filtered = args.kind or args.step_id or args.branch_id or args.after_version
@@ -67,6 +73,14 @@ async def read_session(context: Context, args: ReadArguments) -> Reply:
         raise InvalidInput('view "resume" takes no filter. Use view "steps". Fields: view')
     read = _steps if args.view == "steps" or is_filtered else _resume
     return Reply(await read(context, args))
+
+
+async def _document(context: Context, args: ReadArguments, format: exporting.Format) -> Reply:
+    """For `thoughtline export`. Unlike export_session it stores nothing, so readers may use it."""
+    rendered = await exporting.render(context.db, context.caller, args.session_id, format)
+    data = _envelope(args, Page(rendered.session, None, [], has_more=False), "document")
+    data |= {"content": rendered.content, "completion_available": bool(rendered.session.outcome_id)}
+    return Reply(data, prose=rendered.content)
 
 
 async def _resume(context: Context, args: ReadArguments) -> JsonObject:

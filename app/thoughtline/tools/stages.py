@@ -148,6 +148,3 @@ async def clear_history(context: Context, args: Arguments) -> Reply:
         "previous_session_id": left.id if left else None,
     }
     return Reply(data)
-
-
-TOOLS = (process_thought, generate_summary, clear_history)

@@ -160,6 +160,3 @@ def _receipt(session_id: Any, message: str, count: int) -> JsonObject:
         "message": message,
         "record_count": count,
     }
-
-
-TOOLS = (export_session, import_session)

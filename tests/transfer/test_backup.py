@@ -1,0 +1,176 @@
+import asyncio
+import gzip
+import hashlib
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.harness import servers
+from tests.transfer import files
+from tests.transfer.files import HANDOFF_NAME, uid
+from thoughtline.core import accounts
+from thoughtline.core import backup as rows
+from thoughtline.db import engine
+from thoughtline.errors import Conflict, InvalidInput, NotFound, UnsupportedSchema
+from thoughtline.formats import backup, importing
+from thoughtline.settings import Settings
+from thoughtline.tools import catalog, registry
+
+FIRST_BACKUP = Path(__file__).with_name("backup-version-1.jsonl")
+RETRIED = {"title": "Retried", "request_id": "once"}
+
+
+def fill(ana):
+    for text in files.every_text_format().values():
+        ana.call("import_session", content=text)
+    ana.call("sequentialthinking", thought="Live 日本語", thoughtNumber=1, totalThoughts=3)
+    ana.call("set_knowledge", key="database", value={"big": 2**70})
+    ana.call("export_session", session_id=uid("uploads"), file_path="kept.json")
+    return ana.call("create_session", **RETRIED)["session_id"]
+
+
+def tables_of(path):
+    """Without the numbers that each database gives out for itself."""
+    found = {}
+    for record in backup.records(path):
+        if isinstance(record, rows.Columns):
+            heading, table = record, found.setdefault(record.table, [])
+            own = {"workspace_id"} | ({"id"} if record.table in ("workspaces", "audit") else set())
+        else:
+            table.append(
+                {k: v for k, v in zip(heading.columns, record, strict=True) if k not in own}
+            )
+    for token in found["tokens"]:
+        del token["last_used_at"]
+    return found
+
+
+def on(url, work):
+    async def run():
+        async with engine.connect(Settings(database_url=url, _env_file=None)) as db:
+            return await work(db)
+
+    return asyncio.run(run())
+
+
+def test_a_workspace_moves_to_the_other_database_with_every_row(
+    database, team, rivals, sqlite, postgres, server_on, tmp_path
+):
+    target = server_on(postgres if database.kind == "sqlite" else sqlite)
+    ana, there, back = team.join("ana"), tmp_path / "there.gz", tmp_path / "back.gz"
+    retried = fill(ana)
+    rivals.join("rex").call("create_session", title="Not in this backup")
+    team.cli("backup", there, "--workspace", team.name)
+    assert json.loads(target.cli("restore", there, "--json").stdout)["workspaces"] == [team.name]
+
+    target.run(lambda db: backup.save(db, back, workspace=team.name))
+    assert tables_of(back) == tables_of(there)
+    assert [name for name, table in tables_of(there).items() if not table] == []
+    assert there.stat().st_mode & 0o077 == 0
+    moved = team.connect(ana.token, base_url=target.base_url)
+    assert moved.call("create_session", **RETRIED)["session_id"] == retried
+    assert moved.call("search_thoughts", query="scanner")["thoughts"][0]["id"] == uid("guess")
+    assert moved.call("sequentialthinking_resume", filename=HANDOFF_NAME)["thoughtCount"] == 8
+
+
+def test_a_backup_is_one_moment_while_writes_go_on(team):
+    ana = team.join("ana")
+    session_id = ana.call("create_session", title="Busy")["session_id"]
+
+    def write_in_between(record):
+        if isinstance(record, rows.Columns) and record.table == "steps":
+            ana.call("add_step", session_id=session_id, content="Meanwhile")
+        seen.append(record)
+
+    seen = []
+    on(team.server.database_url, lambda db: rows.snapshot(db, team.name, write_in_between))
+    assert ana.call("read_session", session_id=session_id)["version"] == 1
+    assert "Meanwhile" not in str(seen)
+
+
+@pytest.fixture
+def two_workspaces(sqlite, tmp_path):
+    async def make(db):
+        for name in ("gone", "one", "two"):
+            caller = await accounts.create_workspace(db, name, "ana")
+            await importing.import_file(db, caller, files.mail_queue().handoff())
+        await accounts.delete_workspace(db, await accounts.operator(db, "gone", "ana"))
+        await backup.save(db, tmp_path / "all.gz")
+
+    on(sqlite.create(), make)
+    return tmp_path / "all.gz"
+
+
+def with_a_step_twice(plain):
+    lines = plain.splitlines(keepends=True)[:-1]
+    body = b"".join(line * (1 + (b"stale MX" in line)) for line in lines)
+    return body + b'{"sha256":"%s"}\n' % hashlib.sha256(body).hexdigest().encode()
+
+
+def test_a_restore_is_all_or_nothing_and_never_overwrites(database, two_workspaces, tmp_path):
+    whole = two_workspaces.read_bytes()
+    plain = gzip.decompress(whole)
+    faults = [
+        (whole[:-20], InvalidInput, "cut off"),
+        (plain.rpartition(b'{"sha256"')[0], InvalidInput, "cut off"),
+        (plain.replace(b"Password", b"Passport"), InvalidInput, "checksum"),
+        (whole[:40] + b"\0" * 40 + whole[80:], InvalidInput, "damaged|not a Thoughtline backup"),
+        (files.staged_store().encode(), InvalidInput, "not a Thoughtline backup"),
+        (plain.replace(b'"schema":"', b'"schema":"9'), UnsupportedSchema, "newer"),
+        (
+            with_a_step_twice(plain),
+            InvalidInput,
+            "do not fit",
+        ),
+    ]
+
+    async def attempts(db):
+        for data, error, message in faults:
+            (tmp_path / "bad").write_bytes(data)
+            with pytest.raises(error, match=message):
+                await backup.load(db, tmp_path / "bad")
+        with pytest.raises(NotFound, match='"one", "two"'):
+            await backup.load(db, two_workspaces, workspace="three")
+        await accounts.create_workspace(db, "two", "ben")
+        with pytest.raises(Conflict, match="never overwrites"):
+            await backup.load(db, two_workspaces)
+        assert [w.name for w in await accounts.list_workspaces(db)] == ["two"]
+        await backup.load(db, two_workspaces, workspace="two", rename="copy")
+        return {w.name: w.sessions for w in await accounts.list_workspaces(db)}
+
+    assert on(database.create(), attempts) == {"copy": 1, "two": 0}
+
+
+def test_the_commands_refuse_a_cut_file_and_a_taken_name_in_one_line(two_workspaces):
+    cut = two_workspaces.with_name("cut.gz")
+    cut.write_bytes(two_workspaces.read_bytes()[:500])
+    for command, code in (("restore", "INVALID_INPUT"), ("backup", "CONFLICT")):
+        done = servers.cli(command, cut, check=False)
+        assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+        assert done.stderr.startswith(code)
+    assert len(cut.read_bytes()) == 500
+
+
+def test_every_table_of_stored_work_is_backed_up():
+    """A new table belongs either here or in `LEFT_OUT`."""
+    assert {table.name for table in rows.kept_tables()} == {
+        *("workspaces", "members", "tokens", "audit", "sessions", "steps", "chains"),
+        *("retry_keys", "handoffs", "exports", "knowledge"),
+    }
+
+
+def test_a_backup_of_the_first_release_can_still_be_restored(database):
+    """After a change of schema, make restoring cope with this file. Never regenerate it."""
+
+    async def restore_and_use(db):
+        await backup.load(db, FIRST_BACKUP)
+        context = registry.Context(db, await accounts.operator(db, "first", "ana"))
+        resumed = await catalog.call(context, "sequentialthinking_resume", {"query": "cache"})
+        thought = await catalog.call(context, "sequentialthinking", {"thought": "The database?"})
+        return resumed.data, thought.data
+
+    resumed, thought = on(database.create(), restore_and_use)
+    assert "The cache is cold" in resumed["brief"]
+    assert thought["sessionId"] == resumed["sessionId"]
+    assert "MariaDB" in str(thought["knowledge"])
