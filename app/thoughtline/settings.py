@@ -1,5 +1,6 @@
 """Settings, from `THOUGHTLINE_*` variables or a `.env` file in the working folder."""
 
+import codecs
 import getpass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -37,7 +38,6 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="THOUGHTLINE_",
         env_file=".env",
-        env_file_encoding="utf-8-sig",
         env_ignore_empty=True,
         extra="ignore",
     )
@@ -107,7 +107,8 @@ class Settings(BaseSettings):
 def load(**flags: Any) -> Settings:
     """The settings, under those command-line `flags` that were given."""
     try:
-        return Settings(**{name: value for name, value in flags.items() if value is not None})
+        given = {name: value for name, value in flags.items() if value is not None}
+        return Settings(_env_file_encoding=env_file_encoding(), **given)
     except ValidationError as error:
         fault = error.errors(include_input=False)[0]
         name = str(fault["loc"][0])
@@ -116,3 +117,9 @@ def load(**flags: Any) -> Settings:
         raise InvalidSetting(f"{source} {cause}.") from None
     except (UnicodeError, OSError):
         raise InvalidSetting(".env cannot be read. Save it as UTF-8, readable by you.") from None
+
+
+def env_file_encoding() -> str:
+    """Windows editors begin a file with a byte-order mark, and PowerShell writes UTF-16."""
+    start = Path(".env").read_bytes()[:2] if Path(".env").is_file() else b""
+    return "utf-16" if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"

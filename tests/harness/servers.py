@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 import httpx2
+import mcp
 import psutil
 from anyio import from_thread
 
@@ -44,6 +45,13 @@ def cli(*arguments, check=True, input="", cwd=None, **settings):
         )
     assert not check or done.returncode == 0, done.stderr
     return done
+
+
+def on_stdio(*arguments, **settings):
+    """A command for `team.attach` to start and speak MCP with."""
+    program, *leading = COMMAND
+    variables = environment(**settings)
+    return mcp.StdioServerParameters(command=program, args=[*leading, *arguments], env=variables)
 
 
 class Server:

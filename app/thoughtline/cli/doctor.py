@@ -65,8 +65,11 @@ async def _findings(url: str | None) -> AsyncIterator[Finding]:
 def _doubtful_settings(chosen: "Settings") -> Iterator[Finding]:
     import dotenv
 
+    from thoughtline import settings
+
+    in_file = dotenv.dotenv_values(".env", encoding=settings.env_file_encoding())
     known = [PREFIX + name.upper() for name in type(chosen).model_fields]
-    given = {name.upper() for name in (*os.environ, *dotenv.dotenv_values(".env"))}
+    given = {name.upper() for name in (*os.environ, *in_file)}
     for name in sorted(given.difference(known)):
         if name.startswith(PREFIX) and not name.startswith(f"{PREFIX}TEST_"):
             nearest = difflib.get_close_matches(name, known, n=1, cutoff=0)[0]

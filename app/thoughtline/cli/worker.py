@@ -3,9 +3,11 @@
 import asyncio
 import contextlib
 import gc
+import os
 import signal
 import socket
 import sys
+import threading
 
 import uvicorn
 
@@ -18,6 +20,7 @@ from thoughtline.formats import clients
 from thoughtline.settings import Settings
 
 GRACE_SECONDS = 8
+EXIT_SECONDS = 9
 # Longer than proxies and load balancers keep an idle connection, so that they close it first.
 KEEP_ALIVE_SECONDS = 130
 # A call makes thousands of short-lived objects. At the default of 700 each pays for collections.
@@ -65,6 +68,11 @@ class _Server(uvicorn.Server):
         self.should_exit = True
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # A frozen database can hold up even the closing of its connections. Nothing is lost by
+        # leaving: no write was acknowledged before it was durable.
+        deadline = threading.Timer(EXIT_SECONDS, os._exit, [1])
+        deadline.daemon = True
+        deadline.start()
         # Uvicorn waits for every response to end, and a stream never does by itself.
         self._app.state.streams.close()
         await super().shutdown(sockets)

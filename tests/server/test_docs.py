@@ -1,0 +1,32 @@
+"""The docs keep up with the code."""
+
+import re
+
+from scripts import reference
+from thoughtline.formats import clients
+from thoughtline.settings import Settings
+
+
+def page(name):
+    return (reference.DOCS / name).read_text(encoding="utf-8")
+
+
+def test_the_references_are_not_stale():
+    stale = [file.name for file, text in reference.pages().items() if page(file.name) != text]
+    assert not stale, "run .venv/bin/python -m scripts.reference"
+
+
+def test_the_settings_page_has_a_row_for_each_setting_and_no_other():
+    documented = re.findall(r"(?m)^\| `THOUGHTLINE_(\w+)`", page("settings.md"))
+    assert sorted(documented) == sorted(name.upper() for name in Settings.model_fields)
+
+
+def test_the_clients_page_names_every_client():
+    assert [name for name in clients.CLIENTS if f"`{name}`" not in page("clients.md")] == []
+
+
+def test_links_between_pages_lead_somewhere():
+    for file in [reference.DOCS.parent / "README.md", *reference.DOCS.glob("*.md")]:
+        prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page(file))
+        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", prose):
+            assert (file.parent / target).exists(), f"{file.name} links to {target}"
