@@ -1,0 +1,73 @@
+"""The deployment files, as far as they can be checked with no Docker engine and no cluster."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import yaml
+
+import thoughtline
+from tests.harness import raw, servers
+
+ROOT = Path(__file__).parents[2]
+PRODUCTION = {"DOMAIN": "think.example.com", "POSTGRES_PASSWORD": "p@ss/word"}
+
+
+def services(run, file):
+    arguments = ["--file", ROOT / file, "config", "--format", "json"]
+    return json.loads(run("docker-compose", *arguments, env=os.environ | PRODUCTION))["services"]
+
+
+def test_the_local_compose_file_publishes_only_the_server_and_only_locally(run):
+    found = services(run, "docker-compose.yml")
+    assert [port["host_ip"] for port in found["thoughtline"]["ports"]] == ["127.0.0.1"]
+    assert "ports" not in found["postgres"]
+    assert found["postgres"]["volumes"]
+
+
+def test_the_production_compose_file_publishes_only_caddy(run):
+    found = services(run, "deploy/docker-compose.yml")
+    assert [name for name, service in found.items() if "ports" in service] == ["caddy"]
+    assert found["thoughtline"]["deploy"]["replicas"] == 2
+    assert found["thoughtline"]["build"]["context"] == str(ROOT)
+    adapted = run("caddy", "adapt", "-c", ROOT / "deploy/Caddyfile", env=os.environ | PRODUCTION)
+    assert PRODUCTION["DOMAIN"] in adapted
+
+
+def test_the_kubernetes_manifests_build(run):
+    built = yaml.safe_load_all(run("kubectl", "kustomize", ROOT / "deploy/kubernetes"))
+    specs = {each["kind"]: each.get("spec") for each in built}
+    server, job = specs["Deployment"]["template"], specs["Job"]["template"]
+    selected = specs["Service"]["selector"].items()
+    assert selected <= server["metadata"]["labels"].items()
+    assert not selected <= job["metadata"]["labels"].items()
+    for pod in (server, job):
+        assert pod["spec"]["containers"][0]["image"].endswith(f":{thoughtline.__version__}")
+
+
+def test_the_dockerfiles_steps_install_start_and_pass_its_health_check(run, tmp_path, postgres):
+    source, prefix = tmp_path / "source", tmp_path / "opt"
+    source.mkdir()
+    dockerfile = (ROOT / "Dockerfile").read_text().replace("/opt/thoughtline", str(prefix))
+    build, image = re.split(r"(?m)^FROM .*", dockerfile)[1:]
+    allowed = (ROOT / ".dockerignore").read_text().split()
+    for instruction, rest in re.findall(r"(?m)^(COPY|RUN) (.*)", build):
+        if instruction == "RUN":
+            run("sh", "-c", re.sub("^python", sys.executable, rest), cwd=source)
+            continue
+        for name in rest.split()[:-1]:
+            assert f"!{name}" in allowed
+            (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
+    shutil.rmtree(source)
+
+    def listed(instruction):
+        program, *arguments = json.loads(re.search(rf"(?m)^{instruction} (\[.*)", image)[1])
+        return [prefix / "bin" / program, *arguments]
+
+    assert listed("CMD")[0].name == "serve"
+    with servers.Server(postgres.create(), command=listed("ENTRYPOINT")) as server:
+        assert "sessionId" in raw.post(server, server.first_token, raw.think()).text
+        run(*listed(" +CMD"), env=servers.environment(port=server.port))
