@@ -14,7 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared import inbound
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
 
-from thoughtline import wire
+from thoughtline import pipes, wire
 from thoughtline.errors import InvalidSetting, ServerUnreachable
 
 CONNECT_SECONDS = 10
@@ -86,12 +86,12 @@ async def relay(remote: Remote) -> None:
             if isinstance(received, SessionMessage):
                 handshake.note_reply(received.message)
                 _tell_of_refusal(received.message)
-                wire.write_line(wire.dump(received.message))
+                pipes.write(wire.dump(received.message))
                 unanswered.received(received.message)
 
     async with remote, connecting as (from_server, to_server), anyio.create_task_group() as tasks:
         tasks.start_soon(write_replies)
-        async for message in wire.stdin_messages():
+        async for message in pipes.messages():
             unanswered.sent(message)
             metadata = ClientMessageMetadata(headers=handshake.headers_for(message))
             await to_server.send(SessionMessage(message, metadata))

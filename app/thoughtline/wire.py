@@ -2,14 +2,10 @@
 
 import array
 import asyncio
-import codecs
 import contextlib
 import itertools
 import json
 import re
-import sys
-import threading
-from collections.abc import AsyncIterator
 
 import mcp_types as types
 import pydantic
@@ -27,9 +23,6 @@ _LONE_SURROGATE = re.compile(
     rb"\\u[dD](?:[89abAB][0-9a-fA-F]{2}(?!\\u[dD][c-fC-F])"
     rb"|(?<!\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD])[c-fC-F][0-9a-fA-F]{2})"
 )
-_ID = rb'"id"\s*:\s*(-?[1-9][0-9]{0,17}|0|"[ !#-\[\]-~]{0,100}")'
-_LEADING_ID = re.compile(rb"\{[^{\[]{0,200}?" + _ID)
-_TRAILING_ID = re.compile(_ID + rb"[^}\]]{0,200}\}$")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
@@ -124,39 +117,3 @@ def _is_too_deep(body: bytes) -> bool:
         depth += sum(steps)
         in_string = (in_string + len(parts) - 1) % 2
     return False
-
-
-async def stdin_messages() -> AsyncIterator[types.JSONRPCMessage]:
-    """A line that cannot be passed on is answered here, so that its sender is not left waiting."""
-    async for line in _stdin_lines():
-        try:
-            message = parse(checked(line))
-        except InvalidInput as error:
-            found = _LEADING_ID.match(line) or _TRAILING_ID.search(line[-400:])
-            write_line(error_reply(error, json.loads(found[1]) if found else None))
-        else:
-            yield message
-
-
-def write_line(message: bytes) -> None:
-    # A client that stopped reading is about to close stdin too.
-    with contextlib.suppress(BrokenPipeError):
-        sys.stdout.buffer.write(message + b"\n")
-        sys.stdout.buffer.flush()
-
-
-async def _stdin_lines() -> AsyncIterator[bytes]:
-    """Read by a daemon thread: that works for any stdin on any system, and never delays exit."""
-    loop = asyncio.get_running_loop()
-    lines: asyncio.Queue[bytes] = asyncio.Queue()
-
-    def read() -> None:
-        with open(sys.stdin.fileno(), "rb", closefd=False) as stdin:
-            for line in itertools.chain(stdin, [b""]):
-                if not loop.is_closed():
-                    loop.call_soon_threadsafe(lines.put_nowait, line)
-
-    threading.Thread(target=read, daemon=True).start()
-    while line := await lines.get():
-        if line := line.removeprefix(codecs.BOM_UTF8).strip():
-            yield line

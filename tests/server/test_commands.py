@@ -8,7 +8,7 @@ import tomllib
 import pytest
 import sqlalchemy as sa
 
-from tests.harness import raw, waiting
+from tests.harness import raw, servers, waiting
 from thoughtline.db import engine, schema
 from thoughtline.db.database import Mode
 from thoughtline.formats import clients
@@ -58,6 +58,13 @@ def test_connect_explains_what_it_cannot_do(command):
     assert "OAuth" in command("connect", "ChatGPT").stderr
     assert "claude-code, claude-desktop" in command("connect", "emacs").stderr
     assert command("connect", "VS Code").returncode == 0
+
+
+def test_names_print_whatever_the_locale(sqlite, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    url = sqlite.create()
+    alter(url, "INSERT INTO workspaces VALUES (1, '東京', 0, '2030-01-31T00:00:00+00:00')")
+    assert "東京" in servers.cli("workspace", "list", database_url=url).stdout
 
 
 def test_migrations_agree_with_the_tables(server):

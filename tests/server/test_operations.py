@@ -88,6 +88,10 @@ def test_the_server_outlasts_its_database(private_postgres, start_server):
     server = start_server(private_postgres.create())
     token, uri = server.first_token, links.knowledge_uri()
     assert "sessionId" in tool_text(raw.post(server, token, raw.think()))
+    team = server.team()
+    revoked = team.token("ana")
+    team.revoke("ana")
+    assert raw.post(server, revoked).status_code == 401
     with raw.listen(server, token, uri) as listening:
         private_postgres.kill()
         assert server.http.get("/readyz").status_code == 503
@@ -97,6 +101,7 @@ def test_the_server_outlasts_its_database(private_postgres, start_server):
         stranger = raw.post(server, "tl_never_seen")
         assert (stranger.status_code, stranger.headers["Retry-After"]) == (503, "2")
         assert "127.0.0.1" not in stranger.text
+        assert raw.post(server, revoked).status_code == 401
 
         private_postgres.start()
         # It may have missed changes, so it tells its listeners to look again.

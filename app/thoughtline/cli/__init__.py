@@ -8,7 +8,19 @@ from typing import Annotated
 import typer
 
 import thoughtline
-from thoughtline.cli import admin, backups, browsing, clients, doctor, exporting, importing, knowledge, serve, skill, terminal
+from thoughtline.cli import (
+    admin,
+    backups,
+    browsing,
+    clients,
+    doctor,
+    exporting,
+    importing,
+    knowledge,
+    serve,
+    skill,
+    terminal,
+)
 
 app = typer.Typer(
     name="thoughtline",
@@ -54,5 +66,6 @@ def _root(
 
 
 def main() -> None:
+    terminal.write_utf8()
     with terminal.failing_in_one_line():
         app(prog_name="thoughtline")

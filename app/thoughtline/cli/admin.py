@@ -130,9 +130,10 @@ def audit(
     as_json: terminal.AsJson = False,
 ) -> None:
     """Show who made or revoked tokens and who deleted what, latest first."""
-    from thoughtline.core import audit
+    from thoughtline.core import audit, text
 
-    events = terminal.on_database(lambda db, _: audit.of_database(db, workspace, limit))
+    name = workspace and text.storable(workspace)
+    events = terminal.on_database(lambda db, _: audit.of_database(db, name, limit))
     rows = [dataclasses.asdict(event) for event in events]
     _print(rows, ["created_at", "workspace", "actor", "action", "subject"], as_json)
 

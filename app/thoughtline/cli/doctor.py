@@ -1,4 +1,4 @@
-"""`thoughtline doctor`: finds what is wrong with a set-up, and changes nothing."""
+"""`thoughtline doctor`: finds what is wrong with a set-up, and says how to put it right."""
 
 import contextlib
 import difflib

@@ -1,6 +1,7 @@
 """What commands share: the database, tables, JSON, and how a failure is told."""
 
 import contextlib
+import io
 import json
 import re
 import sys
@@ -25,6 +26,12 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a file tha
 
 # Control characters but for tab and newline, and those that reorder the text around them.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def write_utf8() -> None:
+    """Otherwise a pipe takes the locale's encoding, which may have no way to spell stored text."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
 
 
 @contextlib.contextmanager

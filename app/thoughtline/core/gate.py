@@ -109,7 +109,8 @@ class Gate:
                 message = "the database is not answering. Retry in a few seconds."
                 if entry is None:
                     raise StorageUnavailable(message) from error
-                raise Unverified(message, entry.caller) from error
+                if entry.token.status == "active":
+                    raise Unverified(message, entry.caller) from error
         if entry is None:
             raise Unauthorized(_UNKNOWN)
         if (status := entry.token.status) != "active":

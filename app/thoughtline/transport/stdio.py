@@ -7,7 +7,7 @@ import secrets
 import anyio
 from mcp.server import runner
 
-from thoughtline import wire
+from thoughtline import pipes
 from thoughtline.core import accounts
 from thoughtline.core.search import indexer
 from thoughtline.core.streams import Streams
@@ -44,12 +44,12 @@ async def _converse(conversation: Conversation, context: Context) -> None:
 
     async def write_replies() -> None:
         async for reply in conversation.replies():
-            wire.write_line(reply)
+            pipes.write(reply)
 
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(answer, server, conversation.incoming, conversation.outgoing)
         tasks.start_soon(write_replies)
-        async for message in wire.stdin_messages():
+        async for message in pipes.messages():
             conversation.hear(message, Visit(context, observation.new_request_id()))
         await conversation.unanswered.settle(FINISH_SECONDS)
         tasks.cancel_scope.cancel()
