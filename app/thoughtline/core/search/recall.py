@@ -76,18 +76,15 @@ def _close_sessions(scores: ranking.Scores, own_key: int) -> Iterator[int]:
     best.pop(own_key, None)
     ranked = [scores.by_document[number] for number in best.values()]
     crowd = ranked[CROWD_RANK] if len(ranked) > CROWD_RANK else 0.0
-    whole = sum(scores.weights.values()) + ASSUMED_TERMS * scores.rarest
+    asked, whole = len(scores.weights), sum(scores.weights.values())
     # A longer statement shares more by chance, as the square root of its length.
-    lead = LEAD_NEEDED * math.sqrt(whole * scores.rarest)
-    bar = min(crowd + lead, LEAD_NEEDED * whole)
-    terms_needed = max(2, min(3, math.ceil(len(scores.weights) / 2)))
+    lead = LEAD_NEEDED * math.sqrt((whole + ASSUMED_TERMS * scores.rarest) * scores.rarest)
     for key, score in zip(best, ranked, strict=True):
-        if score < bar:
+        if score < min(crowd + lead, whole):
             return
-        if (
-            sum(postings.may_mention(found, key) for found in scores.entries.values())
-            >= terms_needed
-        ):
+        shared = sum(postings.may_mention(found, key) for found in scores.entries.values())
+        stands_out = score >= crowd + lead and shared >= (2 if asked <= 4 else 3)
+        if stands_out or shared == asked > ASSUMED_TERMS:
             yield key
 
 

@@ -1,0 +1,98 @@
+"""Short forms of the calls that most tests make."""
+
+import asyncio
+import json
+
+
+def thought(text, number=1, total=9, more=True, **extra):
+    counters = {"thoughtNumber": number, "totalThoughts": total, "nextThoughtNeeded": more}
+    return {"thought": text, **counters, **extra}
+
+
+def think(member, *arguments, **extra):
+    return member.call("sequentialthinking", **thought(*arguments, **extra))
+
+
+def chain(member, *texts, **extra):
+    """Thoughts numbered from 1. Returns the last reply."""
+    for number, text in enumerate(texts, 1):
+        reply = think(member, text, number, **extra)
+    return reply
+
+
+def branch(member, name, **extra):
+    return member.call("sequentialthinking_branch", branchName=name, **extra)
+
+
+def merge(member, name, **extra):
+    return member.call("sequentialthinking_merge", branchName=name, **extra)
+
+
+def create(member, title="Nightly report is slow", **extra):
+    return member.call("create_session", title=title, **extra)["session_id"]
+
+
+def add(member, session, content, kind="note", **extra):
+    return member.call("add_step", session_id=session, content=content, kind=kind, **extra)
+
+
+def note(*arguments, **extra):
+    return add(*arguments, **extra)["step_id"]
+
+
+def version(member, session):
+    return member.call("read_session", session_id=session, limit=1)["version"]
+
+
+def finalize(member, session, **completion):
+    expected = version(member, session)
+    return member.call(
+        "finalize_session", session_id=session, completion=completion, expected_version=expected
+    )
+
+
+def pages(member, tool, **arguments):
+    cursor = {}
+    while True:
+        page = member.call(tool, **arguments | cursor)
+        yield page
+        if page["cursor"] is None:
+            return
+        cursor = {"cursor": page["cursor"]}
+
+
+def steps(member, session, **filters):
+    wanted = {"view": "steps", "limit": 100, "max_chars": 50_000} | filters
+    return [
+        s for p in pages(member, "read_session", session_id=session, **wanted) for s in p["steps"]
+    ]
+
+
+def contents(member, session, **filters):
+    return [step["content"] for step in steps(member, session, **filters)]
+
+
+def search(member, query="", **filters):
+    return member.call("search_thoughts", query=query, **filters)["thoughts"]
+
+
+def resource(member, uri):
+    content = member.run(lambda client: client.read_resource(uri, cache_mode="bypass")).contents[0]
+    return json.loads(content.text) if content.mime_type == "application/json" else content.text
+
+
+def at_once(*calls):
+    """Each call is a member, a tool and its arguments. Returns their raw results."""
+
+    async def gather(_):
+        return await asyncio.gather(*(m.client.call_tool(tool, args) for m, tool, args in calls))
+
+    return calls[0][0].run(gather)
+
+
+def texts(result):
+    return [block.text for block in result.content if block.type == "text"]
+
+
+def warned(reply):
+    return " ".join(reply.get("warnings", []))

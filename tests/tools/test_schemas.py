@@ -1,0 +1,116 @@
+"""Rules that hold over the whole tool list, as clients see it."""
+
+import json
+import re
+
+import pytest
+
+from tests.harness import raw
+from tests.tools import examples
+from tests.tools.calls import texts
+
+FORBIDDEN = {"$ref", "$defs", "anyOf", "oneOf", "allOf", "const", "$schema", "format"}
+SERVER_KEY = "sequential-thinking"
+
+
+def listed(member):
+    tools = member.run(lambda client: client.list_tools()).tools
+    return [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools]
+
+
+def size(tools):
+    shown = [{key: tool[key] for key in ("name", "description", "inputSchema")} for tool in tools]
+    return len(json.dumps(shown, separators=(",", ":")).encode())
+
+
+def nested(schema):
+    yield schema
+    for part in [*schema.get("properties", {}).values(), *filter(None, [schema.get("items")])]:
+        yield from nested(part)
+
+
+@pytest.fixture
+def tools(solo):
+    return listed(solo.again(toolsets="all"))
+
+
+def test_the_lists_stay_within_their_budgets(solo):
+    assert size(listed(solo)) <= 14_000
+    assert size(listed(solo.again(toolsets="thinking"))) <= 4_000
+
+
+def test_toolsets_choose_the_tools_and_their_order_is_stable(solo, tools):
+    names = [tool["name"] for tool in tools]
+    assert names == examples.TOOLS
+    assert len(set(names)) == 23
+    assert [tool["name"] for tool in listed(solo)] == names[:20]
+    assert len(listed(solo.again(toolsets="lateral,thinking"))) == 7
+    assert "toolsets=default,stages" in solo.fails("generate_summary")
+
+
+def test_every_schema_is_portable(tools):
+    for tool in tools:
+        for root in (tool["inputSchema"], tool["outputSchema"]):
+            assert root["type"] == "object"
+            assert set(root.get("required", ())) <= set(root.get("properties", ()))
+            for schema in nested(root):
+                assert isinstance(schema["type"], str), tool["name"]
+                assert not FORBIDDEN & set(schema), tool["name"]
+                assert schema["type"] != "array" or "items" in schema
+
+
+def test_names_and_descriptions_fit_every_client(solo, tools):
+    assert 0 < len(solo.client.instructions) <= 2_000
+    for tool in tools:
+        assert re.fullmatch(r"[a-z_]+", tool["name"])
+        assert len(SERVER_KEY + tool["name"]) <= 60
+        assert 0 < len(tool["description"]) <= 1_024
+
+
+def test_all_four_hints_are_set_and_few_tools_destroy(tools):
+    hints = {tool["name"]: tool["annotations"] for tool in tools}
+    for hint in hints.values():
+        assert set(hint) == {"readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"}
+        assert hint["openWorldHint"] is False
+    assert hints["sequentialthinking"]["readOnlyHint"] is False
+    destructive = {name for name, hint in hints.items() if hint["destructiveHint"]}
+    assert {"delete_session", "delete_knowledge"} <= destructive
+    assert not any(name.startswith(("sequentialthinking", "add")) for name in destructive)
+
+
+@pytest.mark.parametrize("tool", examples.TOOLS)
+def test_the_required_arguments_suffice_and_text_and_structure_are_each_complete(team, tool):
+    ana = team.join("ana", toolsets="all")
+    made = examples.furnish(ana)
+    ana.call("process_thought", **examples.required("process_thought", made))
+    ana.call("sequentialthinking_resume", sessionId=made["sessionid"])
+    arguments = examples.required(tool, made, ana)
+    # This one takes either of two arguments, so the list can require neither.
+    result = ana.result(
+        tool, **arguments or {"file_path": "kept.json"} if "import" in tool else arguments
+    )
+
+    assert not result.is_error, texts(result)
+    data, text = result.structured_content, "\n".join(texts(result))
+    if text.startswith("{"):
+        assert json.loads(texts(result)[0]) == data
+    else:
+        assert all(
+            data[key] in text for key in {"sessionId", "brief", "filename", "url"} & set(data)
+        )
+
+
+def test_links_are_left_out_for_revisions_that_predate_them(sqlite_team):
+    token = sqlite_team.token("ana")
+    call = raw.message(
+        "tools/call", name="generate_unreasonable_thought", arguments={"problem": "x"}
+    )
+
+    def kinds(revision):
+        response = raw.post(
+            sqlite_team.server, token, call, headers={"MCP-Protocol-Version": revision}
+        )
+        return [block["type"] for block in response.json()["result"]["content"]]
+
+    assert kinds("2025-03-26") == ["text"]
+    assert kinds("2025-06-18") == ["resource_link", "text"]
