@@ -176,8 +176,7 @@ def _handoff_entry(handoff: Handoff) -> JsonObject:
 
 
 def read(document: jsontext.Document, reading: Reading) -> list[Incoming]:
-    if document.value.get("version") != VERSION:
-        raise document.fault(["version"], f"is not {VERSION}. Upgrade Thoughtline to read this")
+    document.require_version(VERSION)
     sessions = document.validated(_Archive).sessions
     return [
         _incoming(session, written["steps"], reading)

@@ -21,6 +21,7 @@ _NOT_TEXT = {
     b"{\\rtf": "rich text. Save it as plain text",
 }
 _CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1a]")
+_OPENING_FENCE = re.compile(r"(\s*+)(`{3,}+)\w*+(?=\n)")
 _LINE_ENDS = re.compile(r"\r+\n?")
 
 
@@ -39,7 +40,15 @@ def line_at(text: str, offset: int) -> int:
 def decode(data: bytes | str, repairs: list[str]) -> str:
     """Text with no byte-order mark, whose lines end in LF."""
     text = data if isinstance(data, str) else _decode(data, repairs)
-    return _LINE_ENDS.sub("\n", text.lstrip("\ufeff").rstrip("\0\x1a"))
+    return _unfenced(_LINE_ENDS.sub("\n", text.lstrip("\ufeff").rstrip("\0\x1a")))
+
+
+def _unfenced(text: str) -> str:
+    """Text that was copied from a chat comes in a code fence. Lines keep their numbers."""
+    opening = _OPENING_FENCE.match(text)
+    if not opening or not text.rstrip().endswith(f"\n{opening[2]}"):
+        return text
+    return opening[1] + text[opening.end() :].rstrip().removesuffix(opening[2])
 
 
 def refuse_binary(start: bytes) -> None:

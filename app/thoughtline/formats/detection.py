@@ -23,7 +23,9 @@ from thoughtline.formats.knowledge_file import Fact
 
 _OUR_DOCUMENT = re.compile(rf"\s*#.*\s+{re.escape(markdown.SIGNATURE)}")
 _JSON_START = re.compile(r"\s*(?:\{|/[/*]|\[\s*[{\]])")
-_FIRST_OBJECT = re.compile(rf"\s*\{{(?:{jsontext.STRING}|[^\"{{}}]++)*+\}}", re.DOTALL)
+_FIRST_OBJECT = re.compile(
+    rf"(?:\s|//[^\n]*+)*+\{{(?:{jsontext.STRING}|[^\"{{}}]++)*+\}}", re.DOTALL
+)
 _RECORD_TYPE = re.compile(r'"type"\s*:\s*"(?:header|thought)"')
 _WRAPPED = re.compile(rf"""^["'\[]*+{knowledge_file.WRAPPER}\b""", re.MULTILINE)
 _KNOWN = (
@@ -43,10 +45,11 @@ def read(data: bytes | str, reading: Reading) -> Contents:
     source = decoding.decode(data, reading.repairs)
     if not source.strip():
         raise Unrecognised("line 1: the file is empty.")
-    if _is_stream(source):
-        return Contents("notes-jsonl", staged_history.read_store(source, reading))
-    if _JSON_START.match(source):
-        return _read_json(source, reading)
+    bare = jsontext.without_hash_comments(source)
+    if _is_stream(bare):
+        return Contents("notes-jsonl", staged_history.read_store(bare, reading))
+    if _JSON_START.match(bare):
+        return _read_json(bare, reading)
     if _OUR_DOCUMENT.match(source):
         raise Unrecognised(
             "line 1: this is Thoughtline's Markdown, which is only for reading. To go on with its "

@@ -12,7 +12,7 @@ import pydantic
 
 from thoughtline.core import text
 from thoughtline.errors import InvalidInput
-from thoughtline.formats import decoding
+from thoughtline.formats import decoding, fields
 from thoughtline.models import MAX_JSON_DEPTH
 
 M = TypeVar("M", bound=pydantic.BaseModel)
@@ -23,6 +23,7 @@ REPLACED = "NUL characters or lone surrogates cannot be stored, and were replace
 
 STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _COMMENTS = re.compile(rf"{STRING}|(//[^\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)
+_HASH_COMMENTS = re.compile(r"^[ \t]*+#.*", re.MULTILINE)
 _TRAILING_COMMAS = re.compile(rf"{STRING}|(,)(?=\s*+[\]}}])", re.DOTALL)
 _BRACKETS = re.compile(rf"{STRING}|([\[{{])|([\]}}])", re.DOTALL)
 _LONG_NUMBER = re.compile(r"[0-9]{1000}")
@@ -49,6 +50,13 @@ class Document:
         except pydantic.ValidationError as error:
             first = error.errors(include_input=False)[0]
             raise self.fault(first["loc"], _cause(first["type"], first["msg"])) from None
+
+    def require_version(self, *known: int) -> None:
+        """A file that names none is taken to be of the first."""
+        if fields.whole_number(self.value.get("version") or known[0]) not in known:
+            raise self.fault(
+                ["version"], f"is not known. The newest that can be read is {known[-1]}"
+            )
 
     def fault(self, path: Sequence[str | int], cause: str) -> InvalidInput:
         name = text.line(".".join(map(str, path)), 80) or "the value"
@@ -83,6 +91,11 @@ def parse(source: str, repairs: list[str], *, first_line: int = 1) -> Document:
         offset, cause = number.start() if number else 0, "a number has too many digits"
     offset = min(offset, len(source.rstrip()))
     raise decoding.fault(first_line + decoding.line_at(source, offset) - 1, cause)
+
+
+def without_hash_comments(source: str) -> str:
+    """A line that starts with # is a comment to many people, though to no JSON parser."""
+    return _HASH_COMMENTS.sub("", source)
 
 
 def storable(value: Any, repairs: list[str], depth: int = 0) -> Any:

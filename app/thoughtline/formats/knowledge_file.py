@@ -121,8 +121,7 @@ def _parse(source: str, syntax: Syntax, repairs: list[str]) -> Any:
 
 
 def _json(source: str, repairs: list[str]) -> Any:
-    # A line that starts with # is a comment to many people, though to no JSON parser.
-    source = re.sub(r"(?m)^[ \t]*#.*", "", source)
+    source = jsontext.without_hash_comments(source)
     try:
         document = jsontext.parse(source, repairs)
     except InvalidInput as error:

@@ -37,8 +37,7 @@ class Archive(fields.Record):
 
 
 def read(document: jsontext.Document, reading: Reading) -> list[Incoming]:
-    if document.value.get("version") not in (None, VERSION):
-        raise document.fault(["version"], f"is not one that is known: only {VERSION} is")
+    document.require_version(VERSION)
     return [incoming(document.validated(Archive), reading)]
 
 

@@ -1,6 +1,7 @@
 """The staged thoughts of mcp-sequential-thinking: its JSON exports, and the JSONL store of 0.6."""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
@@ -13,7 +14,7 @@ from thoughtline.formats import drafts, fields, jsontext
 from thoughtline.formats.drafts import Draft, Reading
 from thoughtline.models import MAIN, Kind, Step
 
-NEWEST_VERSION = 2
+VERSIONS = (1, 2)
 
 _STRINGS = re.compile(jsontext.STRING)
 _NO_ZONE = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+")
@@ -40,16 +41,19 @@ class _Export(fields.Record):
 
 
 def read_export(document: jsontext.Document, reading: Reading) -> list[Incoming]:
-    _check_version(document)
-    thoughts = document.validated(_Export).thoughts
-    _note_missing_zones(document.value["thoughts"], reading)
-    return [Incoming(draft(thoughts, reading).log.transcript())] if thoughts else []
+    document.require_version(*VERSIONS)
+    return _incoming(document.validated(_Export).thoughts, document.value["thoughts"], reading)
 
 
 def read_store(source: str, reading: Reading) -> list[Incoming]:
-    records = [record for record in _records(source, reading) if not _is_header(record)]
+    records = list(_thoughts(_records(source, reading)))
     thoughts = [record.validated(Thought) for record in records]
-    _note_missing_zones([record.value for record in records], reading)
+    return _incoming(thoughts, [record.value for record in records], reading)
+
+
+def _incoming(thoughts: list[Thought], written: list[Any], reading: Reading) -> list[Incoming]:
+    if any(_NO_ZONE.fullmatch(str(record.get("timestamp"))) for record in written):
+        reading.repairs.append("The file's times have no zone, and were read as UTC.")
     return [Incoming(draft(thoughts, reading).log.transcript())] if thoughts else []
 
 
@@ -137,18 +141,9 @@ def _is_cut_off(piece: str) -> bool:
     return not any(line.rstrip().endswith("}") for line in _STRINGS.sub("", piece).split("\n"))
 
 
-def _is_header(record: jsontext.Document) -> bool:
-    if isinstance(record.value, dict) and record.value.get("type") == "header":
-        _check_version(record)
-        return True
-    return False
-
-
-def _check_version(document: jsontext.Document) -> None:
-    if document.value.get("version") not in (None, *range(1, NEWEST_VERSION + 1)):
-        raise document.fault(["version"], f"is not one that is known: 1 to {NEWEST_VERSION}")
-
-
-def _note_missing_zones(records: list[Any], reading: Reading) -> None:
-    if any(_NO_ZONE.fullmatch(str(record.get("timestamp"))) for record in records):
-        reading.repairs.append("The file's times have no zone, and were read as UTC.")
+def _thoughts(records: list[jsontext.Document]) -> Iterator[jsontext.Document]:
+    for record in records:
+        if isinstance(record.value, dict) and record.value.get("type") == "header":
+            record.require_version(*VERSIONS)
+        else:
+            yield record
