@@ -1,11 +1,9 @@
-"""`thoughtline import`: finds the files, and sends each to `import_session`."""
+"""`thoughtline import`: sends each file to `import_session`."""
 
 import contextlib
 import hashlib
-import os
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,28 +11,17 @@ import typer
 
 from thoughtline.cli import terminal
 from thoughtline.core import text
-from thoughtline.errors import InvalidInput, NotFound, ThoughtlineError
+from thoughtline.errors import NotFound, ThoughtlineError
 from thoughtline.models import JsonObject
 
 if TYPE_CHECKING:
     from thoughtline.cli.calls import Tools
-    from thoughtline.formats.drafts import Reading
+    from thoughtline.cli.sources import Found
 
-STDIN = Path("-")
 # Even if JSON spells every character with six bytes, a part fits in one request.
 PART_CHARS = 3_000_000
-PEEK_BYTES = 4_096
-FOREIGN_FOLDERS = {".git", ".venv", "__pycache__", "node_modules", "venv"}
-EXAMPLE_SUFFIXES = {".example", ".sample", ".template"}
 # After these, no other file would fare better.
 FATAL_CODES = ("UNAUTHORIZED", "FORBIDDEN", "SERVER_UNREACHABLE", "STORAGE_UNAVAILABLE")
-
-
-@dataclass(frozen=True, slots=True)
-class _Found:
-    path: Path
-    in_folder: bool
-    """Then it may be any file at all, and is skipped if its format is unknown."""
 
 
 def import_files(
@@ -49,9 +36,9 @@ def import_files(
     as_json: terminal.AsJson = False,
 ) -> None:
     """Import other servers' files and our own archives. It only adds what is new."""
-    from thoughtline.cli import calls
+    from thoughtline.cli import calls, sources
 
-    files = [found for path in paths for found in _files_in(path)]
+    files = [found for path in paths for found in sources.files_in(path)]
 
     async def send_all(tools: "Tools") -> list[JsonObject]:
         results = []
@@ -76,34 +63,14 @@ def import_files(
         raise NotFound("no file there is in a format that can be imported.")
 
 
-def read_bytes(path: Path, size: int = -1) -> bytes:
-    try:
-        with contextlib.nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as file:
-            return file.read(size)
-    except OSError as error:
-        raise NotFound(f"cannot read {path}: {error.strerror}.") from None
-
-
-def _files_in(path: Path) -> Iterator[_Found]:
-    """By name, which for handoffs is by time."""
-    if not path.is_dir():
-        yield _Found(path, in_folder=False)
-        return
-    for folder, inner, names in os.walk(path):
-        inner[:] = sorted(set(inner) - FOREIGN_FOLDERS)
-        files = (Path(folder, name) for name in sorted(names))
-        yield from (_Found(file, in_folder=True) for file in files if file.is_file())
-
-
-async def _outcome(tools: "Tools", found: _Found, **options: object) -> JsonObject:
+async def _outcome(tools: "Tools", found: "Found", **options: object) -> JsonObject:
     from thoughtline.formats import decoding, drafts
 
-    name = "" if found.path == STDIN else text.storable(found.path.name)
-    reading = drafts.Reading(author="", name=name)
+    reading = drafts.Reading(author="", name=found.name)
     file = {"file": text.storable(str(found.path))}
     try:
-        content, known = _content(found, reading)
-        result = await _send(tools, content, file_path=name, **options)
+        content, known = found.read(reading)
+        result = await _send(tools, content, file_path=found.name, **options)
     except ThoughtlineError as error:
         if str(error).startswith(FATAL_CODES):
             raise
@@ -111,33 +78,6 @@ async def _outcome(tools: "Tools", found: _Found, **options: object) -> JsonObje
         return file | {"status": "skipped" if skipped else "failed", "error": str(error)}
     repairs = [*reading.all_repairs(), *result.pop("warnings", ()), *result["repairs"]]
     return file | result | known | {"repairs": repairs}
-
-
-def _content(found: _Found, reading: "Reading") -> tuple[str, JsonObject]:
-    """The text to send, and what is known of the file that the text does not show."""
-    from thoughtline.formats import archive, decoding, detection, knowledge_file, notes_store
-
-    path = found.path
-    start = read_bytes(path, PEEK_BYTES) if path.is_file() else b""
-    if start.startswith(notes_store.MAGIC):
-        sessions = (archive.entry(each.transcript) for each in notes_store.read(path, reading))
-        return archive.dumps(sessions), {"format": "notes-sqlite"}
-    if found.in_folder and EXAMPLE_SUFFIXES.intersection(path.suffixes):
-        raise decoding.Unrecognised("the file is an example. Name it to import it.")
-    decoding.refuse_binary(start)
-    content = decoding.decode(read_bytes(path), reading.repairs)
-    if found.in_folder:
-        detection.check(content)
-    elif path.stem == "config":
-        try:
-            detection.check(content)
-        except decoding.Unrecognised:
-            return knowledge_file.dumps(
-                knowledge_file.read(content, reading.repairs, path.name)
-            ), {}
-    if not content.strip():
-        raise InvalidInput("line 1: the file is empty.")
-    return content, {}
 
 
 async def _send(tools: "Tools", content: str, **arguments: object) -> JsonObject:

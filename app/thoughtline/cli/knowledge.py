@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from thoughtline.cli import importing, terminal
+from thoughtline.cli import terminal
 from thoughtline.core import text
 from thoughtline.errors import InvalidInput
 from thoughtline.models import JsonObject
@@ -136,9 +136,10 @@ def delete_entry(
 
 
 def _read(file: Path, repairs: list[str]) -> "list[Fact]":
+    from thoughtline.cli import sources
     from thoughtline.formats import branches_handoff, decoding, knowledge_file
 
-    source = decoding.decode(importing.read_bytes(file), repairs)
+    source = decoding.decode(sources.read_bytes(file), repairs)
     if source.lstrip().startswith("#") and branches_handoff.recognises(source):
         return knowledge_file.read(branches_handoff.knowledge(source), repairs)
     return knowledge_file.read(source, repairs, file.name)

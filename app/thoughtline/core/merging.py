@@ -29,12 +29,15 @@ class Addition:
     steps: list[Step]
     marked: list[Step]
     """Stored steps that the new ones supersede, resolve or outdate."""
-    new_branches: int
     handoffs: list[Handoff] = field(default_factory=list)
 
     @property
     def changes_session(self) -> bool:
         return self.session.version != self.stored_version
+
+    @property
+    def adds_anything(self) -> bool:
+        return self.changes_session or bool(self.handoffs)
 
 
 def step_ids(
@@ -100,7 +103,7 @@ def addition(
         step.version: log.steps[new_ids[step.id]].version for step in incoming.transcript.steps
     }
     handoffs = [_view(handoff, whole, versions) for handoff in incoming.handoffs]
-    return Addition(session, stored_version, steps, marked, len(forks), handoffs)
+    return Addition(session, stored_version, steps, marked, handoffs)
 
 
 def _blank(caller: Caller, given: Session, session_id: str) -> Session:

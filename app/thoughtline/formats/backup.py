@@ -10,7 +10,7 @@ from typing import Any
 
 import pydantic_core
 
-from thoughtline.core import backup
+from thoughtline.core import backup, restore
 from thoughtline.core.backup import Columns, Record, Summary
 from thoughtline.db import schema
 from thoughtline.db.database import Database
@@ -54,7 +54,7 @@ async def load(
     db: Database, path: Path, *, workspace: str | None = None, rename: str | None = None
 ) -> Summary:
     """A damaged file undoes it. `verify` finds that out sooner, without the database."""
-    return await backup.restore(db, lambda: records(path), only=workspace, rename=rename)
+    return await restore.add(db, lambda: records(path), only=workspace, rename=rename)
 
 
 def verify(path: Path) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from thoughtline.core.merging import Incoming
 from thoughtline.formats import (
     archive,
+    archive_reader,
     backup,
     branches_handoff,
     decoding,
@@ -81,7 +82,7 @@ def _read_json(source: str, reading: Reading) -> Contents:
     document = jsontext.parse(source, reading.repairs)
     match document.value:
         case {"format": archive.FORMAT}:
-            return Contents(archive.FORMAT, archive.read(document, reading))
+            return Contents(archive.FORMAT, archive_reader.read(document, reading))
         case {"format": notes_archive.FORMAT} | {"session_id": _, "steps": _}:
             return Contents("notes-archive", notes_archive.read(document, reading))
         case {knowledge_file.WRAPPER: _}:

@@ -9,6 +9,8 @@ from typing import BinaryIO
 
 from thoughtline.errors import Conflict, InvalidInput
 
+STANDARD_STREAM = Path("-")
+
 
 @contextlib.contextmanager
 def whole(path: Path, *, overwrite: bool) -> Iterator[BinaryIO]:

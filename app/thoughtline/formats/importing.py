@@ -120,7 +120,7 @@ def _imported(incoming: Incoming, addition: Addition, handoffs: list[str]) -> Im
         is_new=addition.stored_version is None,
         steps=_written(incoming.transcript.steps),
         added=_written(addition.steps),
-        changed=addition.changes_session or bool(addition.handoffs),
+        changed=addition.adds_anything,
         handoffs=handoffs,
     )
 

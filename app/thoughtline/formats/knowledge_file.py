@@ -1,33 +1,19 @@
 """Project knowledge as a file: the branches server's `config.json`, or the same in YAML or TOML."""
 
 import json
-import math
 import re
-import tomllib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import date, time
-from pathlib import PurePath
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 from thoughtline.core import knowledge, text
 from thoughtline.errors import InvalidInput
-from thoughtline.formats import decoding, jsontext
-from thoughtline.models import MAX_JSON_DEPTH, JsonObject
+from thoughtline.formats import configtext, decoding
+from thoughtline.models import JsonObject
 
 WRAPPER = "projectKnowledge"
 # Beside the wrapper, for what nesting cannot say: keywords, and objects that are one entry.
 NOTES = "thoughtlineEntries"
-
-# The JSON5 parser is pure Python and slow, so it only gets a second try at small files.
-MAX_JSON5_CHARS = 50_000
-
-Syntax: TypeAlias = Literal["json", "yaml", "toml"]
-_SUFFIXES: dict[str, Syntax] = {".yaml": "yaml", ".yml": "yaml", ".toml": "toml"}
-_FIRST_LINE = re.compile(r"^[ \t]*+(?!#)(\S.*)", re.MULTILINE)
-_TOML_KEY = r"""(?:[\w-]++|"[^"]*+"|'[^']*+')"""
-_TOML_PATH = rf"{_TOML_KEY}(?:\s*+\.\s*+{_TOML_KEY})*+"
-_TOML_LINE = re.compile(rf"\[\[?\s*{_TOML_PATH}\s*\]\]?\s*(#|$)|{_TOML_PATH}\s*=")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +25,7 @@ class Fact:
 
 def read(source: str, repairs: list[str], name: str = "") -> list[Fact]:
     """Nested objects become dotted keys. Any other value is one entry."""
-    tree = _parse(source, syntax_of(source, name), repairs)
+    tree = configtext.parse(source, repairs, name)
     if not isinstance(tree, dict):
         raise decoding.fault(1, "knowledge is an object of keys and values, and this is not one")
     notes = {}
@@ -83,18 +69,6 @@ def dumps(facts: Iterable[Fact]) -> str:
     return json.dumps(config, indent=2, ensure_ascii=False) + "\n"
 
 
-def syntax_of(source: str, name: str = "") -> Syntax:
-    """By the first line that says anything. The name decides only between JSON and YAML."""
-    first = _FIRST_LINE.search(source)
-    line = first[1] if first else ""
-    if _TOML_LINE.match(line):
-        return "toml"
-    named = _SUFFIXES.get(PurePath(name).suffix.lower())
-    if line.startswith(("{", "[", "/")):
-        return "json" if line.startswith("/") else named or "json"
-    return named or "yaml"
-
-
 def fault(source: str, key: str, cause: str) -> InvalidInput:
     """Finds the key's line by looking for each of its parts in turn, which suits every syntax."""
     offset = 0
@@ -103,62 +77,6 @@ def fault(source: str, key: str, cause: str) -> InvalidInput:
         if found := re.compile(pattern).search(source, offset):
             offset = found.end() - 1
     return decoding.fault(decoding.line_at(source, offset), cause)
-
-
-def _parse(source: str, syntax: Syntax, repairs: list[str]) -> Any:
-    if not source.strip():
-        raise decoding.fault(1, "the file is empty")
-    try:
-        if syntax == "json":
-            return _json(source, repairs)
-        if syntax == "toml":
-            return jsontext.storable(_as_json(_toml(source)), repairs)
-        from thoughtline.formats import yamltext
-
-        return jsontext.storable(yamltext.parse(source, repairs), repairs)
-    except RecursionError:
-        raise decoding.fault(1, f"values may be nested {MAX_JSON_DEPTH} levels deep") from None
-
-
-def _json(source: str, repairs: list[str]) -> Any:
-    source = jsontext.without_hash_comments(source)
-    try:
-        document = jsontext.parse(source, repairs)
-    except InvalidInput as error:
-        if len(source) > MAX_JSON5_CHARS:
-            raise
-        import json5
-
-        try:
-            return jsontext.storable(_as_json(json5.loads(source)), repairs)
-        except (ValueError, RecursionError):
-            raise error from None
-    if repeated := jsontext.repeated_keys(document):
-        repairs.append(f"Kept the last value of the repeated {text.listed(repeated)}.")
-    return document.value
-
-
-def _toml(source: str) -> JsonObject:
-    try:
-        return tomllib.loads(source)
-    except ValueError as error:
-        cause, _, place = str(error).rpartition(" (at ")
-        found = re.match(r"line (\d+)", place)
-        line = int(found[1]) if found else decoding.line_at(source, len(source.rstrip()))
-        raise decoding.fault(line, f"invalid TOML: {text.line(cause or place, 200)}") from None
-
-
-def _as_json(value: Any) -> Any:
-    match value:
-        case dict():
-            return {key: _as_json(item) for key, item in value.items()}
-        case list():
-            return [_as_json(item) for item in value]
-        case date() | time():
-            return value.isoformat()
-        case float() if not math.isfinite(value):
-            return json.dumps(value)
-    return value
 
 
 def _keywords(notes: Any, source: str) -> dict[str, list[str]]:

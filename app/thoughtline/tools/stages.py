@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from thoughtline.core import sessions, stage_analysis, stages, text
+from thoughtline.core import sessions, stage_analysis, stage_summary, stages, text
 from thoughtline.errors import InvalidInput
 from thoughtline.models import MAX_STEP_CHARS, JsonObject, Step, iso
 from thoughtline.tools.registry import Context, Effect, Reply, tool
@@ -124,8 +124,8 @@ def _summary(history: list[Step], max_chars: int) -> JsonObject:
         "structure": None,
     }
     if history:
-        data |= stage_analysis.summary(history)
-        stage_analysis.shorten(data, max_chars)
+        data |= stage_summary.of_history(history)
+        stage_summary.shorten(data, max_chars)
     return data
 
 
