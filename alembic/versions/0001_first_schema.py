@@ -57,6 +57,18 @@ def upgrade() -> None:
     )
 
     op.create_table(
+        "sign_ins",
+        sa.Column("hash", NAME, nullable=False),
+        sa.Column("token_id", NAME, nullable=False),
+        sa.Column("expires_at", TIME, nullable=False),
+        sa.PrimaryKeyConstraint("hash", name="sign_ins_pk"),
+        sa.ForeignKeyConstraint(
+            ["token_id"], ["tokens.id"], name="sign_ins_tokens_fk", ondelete="CASCADE"
+        ),
+    )
+    op.create_index("sign_ins_by_token", "sign_ins", ["token_id", "expires_at"])
+
+    op.create_table(
         "audit",
         sa.Column("id", SERIAL, nullable=False),
         sa.Column("workspace_id", sa.BigInteger, nullable=False),

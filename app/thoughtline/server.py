@@ -15,10 +15,12 @@ from thoughtline.db import database, engine, schema
 from thoughtline.settings import Settings
 from thoughtline.tools import protocol
 from thoughtline.tools.subscriptions import Subscriptions
-from thoughtline.transport import addresses, health, metrics, observation
-from thoughtline.transport.admission import Admission, Endpoint
+from thoughtline.transport import addresses, health, metrics, observation, refusals
+from thoughtline.transport.admission import Admission, Endpoint, RateLimit, bearer
 from thoughtline.transport.sse import Sse
 from thoughtline.transport.streamable import Streamable
+from thoughtline.web import routes as pages
+from thoughtline.web.site import Site
 
 _OAUTH_PATHS = ("/.well-known/{document:path}", "/mcp/.well-known/{document:path}", "/register")
 
@@ -32,6 +34,10 @@ def create_app(settings: Settings) -> Starlette:
     streamable = Streamable(server, streams)
     sse = Sse(db, server, streams)
     admission = Admission(db, gate, settings)
+    # Pages have an allowance of their own, so that reading never holds up one's assistant.
+    site = Site(
+        gate=gate, bearer=bearer, refusal=refusals.of, wait=RateLimit(settings.rate_limit).wait
+    )
 
     def mcp_routes(path: str, endpoint: Endpoint) -> list[Route]:
         """With a slash too, because clients lose their token or their body in a redirect."""
@@ -46,6 +52,7 @@ def create_app(settings: Settings) -> Starlette:
         Route("/readyz", health.Readiness(db).page),
         Route("/metrics", metrics.page),
         *(Route(path, health.no_oauth, methods=["GET", "POST"]) for path in _OAUTH_PATHS),
+        *pages.of(site),
     ]
 
     @contextlib.asynccontextmanager
@@ -66,7 +73,12 @@ def create_app(settings: Settings) -> Starlette:
             yield
 
     middleware = [Middleware(observation.Observe), Middleware(addresses.Locate, settings)]
-    app = Starlette(routes=routes, middleware=middleware, lifespan=lifespan)
+    app = Starlette(
+        routes=routes,
+        middleware=middleware,
+        exception_handlers={404: site.not_found},
+        lifespan=lifespan,
+    )
     app.state.settings, app.state.db = settings, db
     app.state.gate, app.state.streams = gate, streams
     return app

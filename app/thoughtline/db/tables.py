@@ -86,6 +86,17 @@ tokens = sa.Table(
     _owned_by("members", workspace_id="workspace_id", member="name"),
 )
 
+# Browsers that are signed in. As with tokens, only a hash of the secret is kept.
+sign_ins = sa.Table(
+    "sign_ins",
+    metadata,
+    _column("hash", Name, key=True),
+    _column("token_id", Name),
+    _column("expires_at", Time),
+    sa.Index("sign_ins_by_token", "token_id", "expires_at"),
+    _owned_by("tokens", token_id="id"),
+)
+
 # Not owned by the workspace: the record of its deletion outlives it.
 audit = sa.Table(
     "audit",

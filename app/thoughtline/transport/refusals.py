@@ -11,9 +11,11 @@ RETRY_SECONDS = 2
 _STATUSES: dict[type[errors.ThoughtlineError], int] = {
     wire.RequestTooLarge: 413,
     errors.InvalidInput: 400,
+    errors.InvalidReference: 400,
     errors.Unauthorized: 401,
     errors.Forbidden: 403,
     errors.NotFound: 404,
+    errors.Conflict: 409,
     errors.RateLimited: 429,
     errors.StorageError: 503,
 }

@@ -1,0 +1,1 @@
+"""The pages on which people read, follow and curate what their assistants recorded."""

@@ -1,0 +1,104 @@
+"""Reads a posted form, within the limits that the tools have."""
+
+from dataclasses import dataclass, field
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.types import Message
+
+from thoughtline import wire
+from thoughtline.core import text
+from thoughtline.errors import InvalidInput, LimitExceeded
+from thoughtline.models import MAX_REQUEST_BYTES
+
+# Twice the longest step, at twelve bytes for a character: text over a limit is still handed back.
+MAX_TYPED_BYTES = 2_400_000
+MAX_FIELDS = 30
+MAX_NUMBER = 2**31 - 1
+
+_NOT_WRITING = {
+    "csrf",
+    "nonce",
+    "version",
+    "token",
+    "token_id",
+    "kind",
+    "branch",
+    "role",
+    "username",
+}
+
+
+@dataclass(slots=True)
+class Form:
+    typed: dict[str, str] = field(default_factory=dict)
+    file_name: str = ""
+    file: bytes = b""
+
+    @property
+    def written(self) -> dict[str, str]:
+        """What its sender would be sorry to lose: not choices, hidden fields or a token."""
+        return {name: v for name, v in self.typed.items() if v and name not in _NOT_WRITING}
+
+    def text(self, name: str, label: str, most: int, *, required: bool = False) -> str:
+        value = self.typed.get(name, "")
+        if required and not value.strip():
+            raise InvalidInput(f"{label} is blank. Fill it in.")
+        if len(value) > most:
+            raise LimitExceeded(
+                f"{label} has {len(value):,} characters, and may have {most:,}. Shorten it."
+            )
+        return value
+
+    def lines(self, name: str, label: str, most: int, chars: int) -> list[str]:
+        lines = [line.strip() for line in self.typed.get(name, "").split("\n") if line.strip()]
+        if len(lines) > most or any(len(line) > chars for line in lines):
+            raise LimitExceeded(f"{label} may have {most} lines of {chars:,} characters each.")
+        return lines
+
+    def version(self) -> int:
+        """Of what the form is about, as it was when the form was shown."""
+        if (version := whole_number(self.typed.get("version", ""))) is None:
+            raise InvalidInput("the form came without its version. Send it again.")
+        return version
+
+
+def whole_number(digits: str) -> int | None:
+    """None for anything else, and for a number that the database could not compare."""
+    is_one = digits.isascii() and digits.isdigit() and len(digits) < 11
+    return int(digits) if is_one and int(digits) <= MAX_NUMBER else None
+
+
+async def read(request: Request, *, with_file: bool) -> Form:
+    most = MAX_REQUEST_BYTES if with_file else MAX_TYPED_BYTES
+    form = Form()
+    try:
+        async with _bounded(request, most).form(
+            max_files=int(with_file), max_fields=MAX_FIELDS, max_part_size=MAX_TYPED_BYTES
+        ) as sent:
+            for name, value in sent.items():
+                if isinstance(value, str):
+                    # Browsers send every line break as CRLF.
+                    form.typed[text.storable(name)] = text.storable(value).replace("\r\n", "\n")
+                else:
+                    form.file_name, form.file = value.filename or "", await value.read()
+    except (HTTPException, ValueError):
+        raise InvalidInput("the form could not be read. Go back and send it again.") from None
+    return form
+
+
+def _bounded(request: Request, most: int) -> Request:
+    size = 0
+
+    async def receive() -> Message:
+        nonlocal size
+        message = await request.receive()
+        size += len(message.get("body", b""))
+        if size > most:
+            raise wire.RequestTooLarge(
+                f"this form takes at most {most / 2**20:.0f} MiB. "
+                "To bring in a larger file, run `thoughtline import`."
+            )
+        return message
+
+    return Request(request.scope, receive)

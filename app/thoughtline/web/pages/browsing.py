@@ -1,0 +1,86 @@
+"""The lists across a workspace: sessions, search results, and decisions and dead ends."""
+
+from typing import Any
+
+from starlette.responses import Response
+
+from thoughtline.core import listing, overview, projects
+from thoughtline.core.search import analysis, hits
+from thoughtline.models import Kind, SessionStatus
+from thoughtline.web.pages import members
+from thoughtline.web.visit import Visit
+
+SESSIONS_PER_PAGE = 40
+HITS_PER_PAGE = 20
+VERDICTS_PER_PAGE = 40
+
+_STATUSES: dict[str, SessionStatus] = {"active": "active", "finalized": "finalized"}
+_SEARCHED_KINDS = {kind.value: kind for kind in Kind if kind is not Kind.REOPEN}
+_VERDICT_KINDS = {kind.value: kind for kind in overview.VERDICT_KINDS}
+
+
+async def sessions(visit: Visit) -> Response:
+    db, caller = visit.db, visit.caller
+    choices = {
+        "authors": await overview.authors(db, caller),
+        "projects": await listing.projects(db, caller),
+    }
+    if not choices["authors"]:
+        return await members.connect(visit, is_empty=True)
+    if query := visit.asked("q").strip():
+        return await _search(visit, query, choices)
+    wanted = listing.Filter(
+        status=visit.choice("status", _STATUSES),
+        author=visit.asked("author") or None,
+        project=projects.label(visit.asked("project")),
+    )
+    cursor = visit.asked("cursor") or None
+    page = await listing.page(db, caller, wanted, cursor=cursor, limit=SESSIONS_PER_PAGE)
+    listed = [item.session for item in page.items]
+    return await visit.page(
+        "sessions.html",
+        sessions=listed,
+        progress=await overview.progress(db, caller, listed),
+        cursor=page.items[-1].cursor if page.has_more else None,
+        **choices,
+    )
+
+
+async def _search(visit: Visit, query: str, choices: dict[str, Any]) -> Response:
+    wanted = hits.Filter(
+        kind=visit.choice("kind", _SEARCHED_KINDS),
+        author=visit.asked("author") or None,
+        project=projects.label(visit.asked("project")),
+    )
+    cursor = visit.asked("cursor") or None
+    page = await hits.search(
+        visit.db, visit.caller, query, wanted, cursor=cursor, limit=HITS_PER_PAGE
+    )
+    return await visit.page(
+        "search.html",
+        query=query,
+        hits=page.hits,
+        cursor=page.cursor,
+        terms=set(analysis.query_terms(query)),
+        kinds=_SEARCHED_KINDS.values(),
+        **choices,
+    )
+
+
+async def decisions(visit: Visit) -> Response:
+    kind = visit.choice("kind", _VERDICT_KINDS)
+    found = await overview.verdicts(
+        visit.db,
+        visit.caller,
+        [kind] if kind else overview.VERDICT_KINDS,
+        project=projects.label(visit.asked("project")),
+        cursor=visit.asked("cursor") or None,
+        limit=VERDICTS_PER_PAGE,
+    )
+    return await visit.page(
+        "decisions.html",
+        verdicts=found.items,
+        cursor=found.cursor,
+        chars=overview.VERDICT_CHARS,
+        projects=await listing.projects(visit.db, visit.caller),
+    )

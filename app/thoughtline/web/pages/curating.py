@@ -1,0 +1,159 @@
+"""What a writer can do to a session: add a note, finalize it and reopen it."""
+
+import json
+import typing
+
+from starlette.responses import Response
+
+from thoughtline.core import branches, ids, lifecycle, links, notes, references, sessions
+from thoughtline.errors import (
+    Conflict,
+    InvalidInput,
+    InvalidReference,
+    LimitExceeded,
+    SessionFinalized,
+)
+from thoughtline.formats import markdown
+from thoughtline.models import (
+    MAIN,
+    MAX_BRANCH_NAME_CHARS,
+    MAX_STEP_CHARS,
+    JsonObject,
+    Kind,
+    NoteKind,
+    Session,
+    Step,
+)
+from thoughtline.web import forms
+from thoughtline.web.visit import Visit, redirect
+
+NOTE_KINDS = {name: Kind(name) for name in typing.get_args(NoteKind)}
+
+# The limits of add_step, finalize_session and reopen_session.
+MAX_SOURCE_CHARS = 2_000
+MAX_STATEMENT_CHARS = 3_000
+MAX_EVIDENCE = 50
+MAX_POINTS = 20
+MAX_POINT_CHARS = 500
+MAX_COMPLETION_CHARS = 20_000
+
+
+async def note_form(visit: Visit) -> Response:
+    session = await _session(visit)
+    resolved = await _linked(visit, session, "resolves")
+    revised = await _linked(visit, session, "supersedes")
+    target = resolved or revised
+    return await visit.page(
+        "note.html",
+        session=session,
+        resolved=resolved,
+        revised=revised,
+        branch=branches.position_on(session, target.branch).branch if target else MAIN,
+    )
+
+
+async def add_note(visit: Visit) -> Response:
+    form, session = visit.form, await _session(visit)
+    if (kind := NOTE_KINDS.get(form.typed.get("kind", "note"))) is None:
+        raise InvalidInput(f"the kind is one of {', '.join(NOTE_KINDS)}.")
+    source = form.text("source", "the source", MAX_SOURCE_CHARS).strip()
+    note = notes.Note(
+        content=form.text("content", "the note", MAX_STEP_CHARS, required=True),
+        kind=kind,
+        branch=form.text("branch", "the branch", MAX_BRANCH_NAME_CHARS) or MAIN,
+        resolves=visit.asked("resolves") or None,
+        supersedes=visit.asked("supersedes") or None,
+        sources=[_source(source)] if source else [],
+    )
+    try:
+        receipt = await notes.add(visit.db, visit.caller, session.id, note, _retry_key(visit))
+    except SessionFinalized:
+        raise SessionFinalized("the session is finalized. Reopen it to add this.") from None
+    return redirect(visit.step_url(links.session_path(session.id), receipt["step_id"]))
+
+
+def _source(uri: str) -> JsonObject:
+    return {"uri": uri, "locator": "", "excerpt": "", "provenance": "caller_supplied_unverified"}
+
+
+async def finalize_form(visit: Visit) -> Response:
+    return await visit.page("finalize.html", session=await _session(visit))
+
+
+async def finalize(visit: Visit) -> Response:
+    session = await _session(visit)
+    try:
+        await lifecycle.finalize(
+            visit.db,
+            visit.caller,
+            session.id,
+            _completion(visit.form),
+            expected_version=visit.form.version(),
+            request_id=_retry_key(visit),
+        )
+    except SessionFinalized:
+        raise SessionFinalized("someone has finalized the session already.") from None
+    except Conflict:
+        raise Conflict(
+            "the session has changed since you opened this form. "
+            "Read its latest steps, then send the form again."
+        ) from None
+    except InvalidReference:
+        raise InvalidReference(
+            "the evidence names a step that this session does not have. "
+            "Give labels such as main:5, separated by commas."
+        ) from None
+    return redirect(visit.url(links.session_path(session.id)))
+
+
+def _completion(form: forms.Form) -> JsonObject:
+    cited = form.text("evidence", "the evidence", MAX_COMPLETION_CHARS).split(",")
+    evidence = [reference.strip() for reference in cited if reference.strip()]
+    if len(evidence) > MAX_EVIDENCE:
+        raise LimitExceeded(f"the evidence may name {MAX_EVIDENCE} steps. Keep the strongest.")
+    completion = {
+        "outcome": form.text("outcome", "the outcome", MAX_STATEMENT_CHARS, required=True),
+        "rationale": form.text("rationale", "the rationale", MAX_STATEMENT_CHARS),
+        "evidence_step_ids": evidence,
+        **{
+            name: form.lines(name, f"“{label}”", MAX_POINTS, MAX_POINT_CHARS)
+            for name, label in markdown.COMPLETION_LISTS.items()
+        },
+    }
+    if (
+        len(json.dumps(completion, ensure_ascii=False, separators=(",", ":")))
+        > MAX_COMPLETION_CHARS
+    ):
+        raise LimitExceeded(
+            f"all the fields together may have {MAX_COMPLETION_CHARS:,} characters."
+        )
+    return completion
+
+
+async def reopen_form(visit: Visit) -> Response:
+    return await visit.page("reopen.html", session=await _session(visit))
+
+
+async def reopen(visit: Visit) -> Response:
+    session = await _session(visit)
+    reason = visit.form.text("reason", "the reason", MAX_STATEMENT_CHARS)
+    await lifecycle.reopen(
+        visit.db, visit.caller, session.id, reason=reason, request_id=_retry_key(visit)
+    )
+    return redirect(visit.url(links.session_path(session.id)))
+
+
+async def _session(visit: Visit) -> Session:
+    return await sessions.get(visit.db, visit.caller, visit.named("session_id"))
+
+
+async def _linked(visit: Visit, session: Session, parameter: str) -> Step | None:
+    if reference := visit.asked(parameter):
+        return await references.step(visit.db, visit.caller, reference, session.id, "the step")
+    return None
+
+
+def _retry_key(visit: Visit) -> str | None:
+    """The same for a double click, and different once the form is edited or shown again."""
+    typed = visit.form.typed
+    return f"web-{ids.digest(visit.here, typed)}" if typed.get("nonce") else None

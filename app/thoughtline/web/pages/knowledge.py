@@ -1,0 +1,173 @@
+"""Knowledge: browsing it, trying a sentence on it, editing it, and its history."""
+
+import asyncio
+from typing import Any
+
+import pydantic_core
+from starlette.responses import Response
+
+from thoughtline.core import knowledge, listing, projects, reading, text, triggers
+from thoughtline.errors import Conflict, InvalidInput, LimitExceeded, NotFound
+from thoughtline.models import MAX_JSON_DEPTH, MAX_STEP_CHARS, Knowledge, Session, Step
+from thoughtline.web import forms
+from thoughtline.web.visit import Visit, redirect
+
+ENTRIES_PER_PAGE = 50
+# What the tools take to mean the whole workspace, so no project can have it as a name.
+EVERY_PROJECT = "*"
+
+
+async def entries(visit: Visit) -> Response:
+    db, caller = visit.db, visit.caller
+    project, said = _project(visit.asked("project")), visit.asked("say").strip()
+    async with db.turn(caller.workspace_id):
+        everything = await knowledge.everything(db, caller)
+        found = await knowledge.applying(db, caller, project) if project else everything
+        if words := visit.asked("q").casefold().split():
+            found = await asyncio.to_thread(_containing, found, words)
+        brought_up = await triggers.preview(db, caller, project, said) if said else None
+    start = (visit.number("cursor") or 1) - 1
+    end = start + ENTRIES_PER_PAGE
+    scopes = {entry.project for entry in everything if entry.project}
+    return await visit.page(
+        "knowledge.html",
+        entries=found[start:end],
+        total=len(found),
+        cursor=end + 1 if end < len(found) else None,
+        projects=sorted(scopes.union(await listing.projects(db, caller))),
+        brought_up=brought_up,
+    )
+
+
+def _containing(among: list[Knowledge], words: list[str]) -> list[Knowledge]:
+    def has_them(entry: Knowledge) -> bool:
+        whole = " ".join([entry.key, *entry.keywords, knowledge.as_text(entry.value)]).casefold()
+        return all(word in whole for word in words[: listing.MAX_WORDS])
+
+    return list(filter(has_them, among))
+
+
+async def entry(visit: Visit) -> Response:
+    latest, *earlier = await _history(visit)
+    try:
+        origin = await _origin(visit, latest.step_id)
+    except NotFound:
+        origin = None
+    return await visit.page("entry.html", entry=latest, earlier=earlier, origin=origin)
+
+
+async def new_form(visit: Visit) -> Response:
+    return await visit.page(
+        "entry_form.html",
+        entry=None,
+        origin=await _origin(visit, visit.asked("step")),
+        projects=await listing.projects(visit.db, visit.caller),
+    )
+
+
+async def create(visit: Visit) -> Response:
+    form = visit.form
+    origin = await _origin(visit, visit.asked("step"))
+    new = knowledge.Edit(
+        key=form.text("key", "the key", knowledge.MAX_KEY_CHARS, required=True),
+        value=_value(form),
+        keywords=_keywords(form),
+        step_id=origin[1].id if origin else None,
+        expected_version=0,
+    )
+    taken = f"there is an entry {text.quoted(new.key)} already. Edit it, or choose another key."
+    return await _save(visit, _project(form.typed.get("project", "")), new, taken)
+
+
+async def edit_form(visit: Visit) -> Response:
+    return await visit.page("entry_form.html", entry=(await _history(visit))[0], origin=None)
+
+
+async def edit(visit: Visit) -> Response:
+    form, latest = visit.form, (await _history(visit))[0]
+    # A keyword may itself hold a comma, so those that were left alone are not split again.
+    is_untouched = form.typed.get("keywords") == ", ".join(latest.keywords)
+    change = knowledge.Edit(
+        key=latest.key,
+        value=_value(form),
+        keywords=latest.keywords if is_untouched else _keywords(form),
+        expected_version=form.version(),
+    )
+    overtaken = (
+        "someone changed this entry while you were editing it. "
+        "Their version is below. Save again to replace it with yours."
+    )
+    return await _save(visit, latest.project, change, overtaken)
+
+
+async def delete(visit: Visit) -> Response:
+    latest = (await _history(visit))[0]
+    try:
+        if not latest.deleted:
+            seen = visit.form.version()
+            await knowledge.delete(
+                visit.db, visit.caller, latest.key, latest.project, expected_version=seen
+            )
+    except Conflict:
+        raise Conflict("someone has just changed this entry, so it was not deleted.") from None
+    return _to_entry(visit, latest)
+
+
+async def _save(
+    visit: Visit, project: str | None, change: knowledge.Edit, conflict: str
+) -> Response:
+    try:
+        (saved,) = await knowledge.set_many(visit.db, visit.caller, project, [change])
+    except Conflict:
+        raise Conflict(conflict) from None
+    return _to_entry(visit, saved.entry)
+
+
+def _to_entry(visit: Visit, stored: Knowledge) -> Response:
+    return redirect(visit.url("/knowledge/entry", key=stored.key, project=stored.project))
+
+
+async def _history(visit: Visit) -> list[Knowledge]:
+    key, project = visit.asked("key"), _project(visit.asked("project"))
+    if versions := await knowledge.history(visit.db, visit.caller, key, project):
+        return versions
+    raise NotFound(f"there is no knowledge entry {text.quoted(key)}.")
+
+
+async def _origin(visit: Visit, step_id: str | None) -> tuple[Session, Step] | None:
+    return await reading.step(visit.db, visit.caller, step_id) if step_id else None
+
+
+def _project(name: str) -> str | None:
+    label = projects.label(name)
+    return None if label == EVERY_PROJECT else label
+
+
+def _keywords(form: forms.Form) -> list[str]:
+    return form.typed.get("keywords", "").split(",")
+
+
+def _value(form: forms.Form) -> Any:
+    if "is_json" not in form.typed:
+        return form.text("value", "the value", MAX_STEP_CHARS, required=True)
+    # Its length is judged once it is compact, and not as the form spreads it out.
+    written = form.text("value", "the value", forms.MAX_TYPED_BYTES, required=True)
+    try:
+        return _storable(pydantic_core.from_json(written, allow_inf_nan=False))
+    except ValueError as error:
+        raise InvalidInput(f"the value is not JSON: {error}.") from None
+
+
+def _storable(value: Any, depth: int = 0) -> Any:
+    if depth > MAX_JSON_DEPTH:
+        raise LimitExceeded(f"a value may be nested {MAX_JSON_DEPTH} deep. Flatten it.")
+    match value:
+        case str():
+            return text.storable(value)
+        case list():
+            return [_storable(item, depth + 1) for item in value]
+        case dict():
+            return {text.storable(key): _storable(item, depth + 1) for key, item in value.items()}
+        case float() if abs(value) == float("inf"):
+            raise ValueError("a number is out of range")
+    return value

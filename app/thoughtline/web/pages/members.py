@@ -1,0 +1,56 @@
+"""Members, their tokens and clients, and the audit record."""
+
+from starlette.responses import Response
+
+from thoughtline.core import accounts, audit
+from thoughtline.errors import InvalidInput
+from thoughtline.formats import clients
+from thoughtline.models import Role
+from thoughtline.web.visit import Visit, redirect
+
+EVENTS_PER_PAGE = 100
+
+_ROLES = {role.value: role for role in Role}
+
+
+async def connect(visit: Visit, *, is_empty: bool = False) -> Response:
+    return await visit.page("connect.html", target=_target(visit), is_empty=is_empty)
+
+
+async def tokens(visit: Visit) -> Response:
+    listed = await accounts.list_tokens(visit.db, visit.caller)
+    return await visit.page(
+        "members.html",
+        members=await accounts.list_members(visit.db, visit.caller),
+        tokens=sorted(listed, key=lambda token: token.status != "active"),
+    )
+
+
+async def create_token(visit: Visit) -> Response:
+    """The secret is in this reply and nowhere else, so there is no redirect."""
+    typed = visit.form.typed
+    if (role := _ROLES.get(typed.get("role", Role.WRITER))) is None:
+        raise InvalidInput(f"the role is one of {', '.join(_ROLES)}.")
+    expires_at = accounts.parse_expiry(typed.get("expires", ""))
+    token, secret = await accounts.create_token(
+        visit.db, visit.caller, typed.get("member", ""), role, expires_at
+    )
+    return await visit.page("token.html", token=token, target=_target(visit, secret))
+
+
+async def revoke_token(visit: Visit) -> Response:
+    await accounts.revoke_token(visit.db, visit.caller, visit.form.typed.get("token_id", ""))
+    return redirect(visit.url("/members"))
+
+
+async def audit_record(visit: Visit) -> Response:
+    events = await audit.latest(
+        visit.db, visit.caller, before=visit.number("cursor"), limit=EVENTS_PER_PAGE + 1
+    )
+    shown = events[:EVENTS_PER_PAGE]
+    cursor = shown[-1].id if len(events) > len(shown) else None
+    return await visit.page("audit.html", events=shown, cursor=cursor)
+
+
+def _target(visit: Visit, secret: str | None = None) -> clients.Target:
+    return clients.Target(f"{visit.base_url}/mcp", secret)

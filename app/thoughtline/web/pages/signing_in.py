@@ -1,0 +1,46 @@
+"""Signing in with a token, and out again."""
+
+import re
+
+from starlette.responses import Response
+
+from thoughtline.core import sign_ins
+from thoughtline.core.gate import Gate
+from thoughtline.web import cookies
+from thoughtline.web.site import SIGN_IN
+from thoughtline.web.visit import Visit, redirect
+
+# A second slash or a backslash would make it another site's address.
+_OWN_PATH = re.compile(r"/(?!/)[!-\[\]-~]*")
+
+
+async def form(visit: Visit) -> Response:
+    is_new = not visit.secret
+    visit.secret = visit.secret or sign_ins.new_secret()
+    response = await visit.page("sign_in.html")
+    if is_new:
+        cookies.write(visit.request, response, visit.prefix, visit.secret)
+    return response
+
+
+async def sign_in(visit: Visit) -> Response:
+    gate: Gate = visit.request.app.state.gate
+    wanted = visit.asked("next")
+    token = visit.form.text("token", "the token", 500, required=True)
+    # It may have been copied out of a client's configuration.
+    caller = await gate.admit(token.strip().strip("\"'").removeprefix("Bearer "))
+    await sign_ins.end(visit.db, visit.secret)
+    response = redirect(visit.url(wanted if _OWN_PATH.fullmatch(wanted) else "/"))
+    cookies.write(visit.request, response, visit.prefix, await sign_ins.begin(visit.db, caller))
+    return response
+
+
+async def parting_form(visit: Visit) -> Response:
+    return await visit.page("sign_out.html")
+
+
+async def sign_out(visit: Visit) -> Response:
+    await sign_ins.end(visit.db, visit.secret)
+    response = redirect(visit.url(SIGN_IN))
+    cookies.write(visit.request, response, visit.prefix, "")
+    return response

@@ -1,0 +1,29 @@
+"""Importing a file."""
+
+import dataclasses
+
+from starlette.responses import Response
+
+from thoughtline.core import listing, projects
+from thoughtline.errors import InvalidInput
+from thoughtline.web.visit import Visit
+
+SESSIONS_LISTED = 50
+
+
+async def form(visit: Visit) -> Response:
+    return await visit.page("import.html", projects=await listing.projects(visit.db, visit.caller))
+
+
+async def upload(visit: Visit) -> Response:
+    # The readers are many, and most workers never need them.
+    from thoughtline.formats import importing
+
+    sent = visit.form
+    if not sent.file_name:
+        raise InvalidInput("no file was chosen. Choose one to import.")
+    caller = dataclasses.replace(visit.caller, project=projects.label(sent.typed.get("project")))
+    report = await importing.import_file(
+        visit.db, caller, sent.file, name=sent.file_name, dry_run="dry_run" in sent.typed
+    )
+    return await visit.page("imported.html", report=report, most=SESSIONS_LISTED)

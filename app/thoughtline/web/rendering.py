@@ -1,0 +1,135 @@
+"""The templates, and what they may call."""
+
+import itertools
+import json
+import re
+import secrets
+import zlib
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from thoughtline.core import links, notes, text, windows
+from thoughtline.errors import ThoughtlineError
+from thoughtline.formats import clients, markdown
+from thoughtline.models import MAX_REQUEST_BYTES, Kind, Role, Step
+from thoughtline.web import assets, graph, prose
+from thoughtline.web.pages import curating
+from thoughtline.web.visit import Visit
+
+_KIND_NAMES = {Kind.ABANDON: "Dead end", Kind.MERGE: "Merged", Kind.REOPEN: "Reopened"}
+_PARTICULARS = {
+    "summary": "Summary",
+    "stage": "Stage",
+    "technique": "Technique",
+    "direction": "Direction",
+    "problem": "Problem",
+    "provocation": "Provocation",
+    "tags": "Tags",
+    "axioms_used": "Axioms used",
+    "assumptions_challenged": "Assumptions challenged",
+}
+
+
+def _time(time: datetime, *, exact: bool = False) -> Markup:
+    """The script rewrites it for the reader's clock, and unless it is `exact`, as an age."""
+    stamp = time.astimezone(UTC).isoformat(timespec="seconds")
+    element = Markup('<time datetime="{}"{}>{}</time>')
+    return element.format(stamp, " data-exact" if exact else "", markdown.when(time))
+
+
+def _person(name: str) -> Markup:
+    """A name with its initial, always in the same colour."""
+    return Markup(
+        '<span class="person"><span class="avatar hue-{}" aria-hidden="true">{}</span>'
+        "<bdi>{}</bdi></span>"
+    ).format(zlib.crc32(name.encode()) % graph.HUES, name[:1].upper(), name)
+
+
+def _kind_name(kind: Kind) -> str:
+    return _KIND_NAMES.get(kind) or kind.replace("_", " ").capitalize()
+
+
+def _step_name(step: Step) -> str:
+    """Its label, with a long branch name cut. An entry with no number goes by its kind."""
+    if step.number is None:
+        return _kind_name(step.kind).lower()
+    return f"{text.line(step.branch, 30)}:{step.number}"
+
+
+def _particulars(step: Step) -> list[tuple[str, str]]:
+    """What only one family of tools records, by heading."""
+    return [
+        (heading, "; ".join(map(str, value)) if isinstance(value, list) else str(value))
+        for name, heading in _PARTICULARS.items()
+        if (value := step.details.get(name))
+    ]
+
+
+def _as_names(*groups: Iterable[str]) -> dict[str, str]:
+    """The options of a list in which each value is its own name."""
+    return {name: name for name in itertools.chain(*groups)}
+
+
+def _sentence(error: ThoughtlineError) -> str:
+    """Without the list of arguments that a tool's caller would get."""
+    message = re.sub(r" Fields: [\w, ]+$", "", error.message)
+    return message[:1].upper() + message[1:]
+
+
+def _value_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("thoughtline.web"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters |= {
+    "as_names": _as_names,
+    "counted": text.counted,
+    "highlighted": prose.highlighted,
+    "kind_name": _kind_name,
+    "kind_names": lambda kinds: {kind: _kind_name(kind) for kind in kinds},
+    "line": text.line,
+    "particulars": _particulars,
+    "person": _person,
+    "sentence": _sentence,
+    "step_name": _step_name,
+    "thousands": "{:,}".format,
+    "time": _time,
+    "value_text": _value_text,
+}
+_TEMPLATES.tests["link"] = prose.is_link
+_TEMPLATES.globals |= {
+    "CLIENTS": clients.CLIENTS,
+    "COMPLETION_LISTS": markdown.COMPLETION_LISTS,
+    "MAX_REQUEST_BYTES": MAX_REQUEST_BYTES,
+    "NOTE_KINDS": curating.NOTE_KINDS.values(),
+    "RESOLVABLE": notes.RESOLVABLE,
+    "STEP_CHARS": windows.STEP_CHARS,
+    "WINDOW_SIZE": windows.SIZE,
+    "asset": assets.path,
+    "links": links,
+    "nonce": lambda: secrets.token_hex(8),
+}
+
+
+def render(template: str, visit: Visit, values: Mapping[str, Any]) -> str:
+    who = visit.who
+    return _TEMPLATES.get_template(template).render(
+        visit=visit,
+        url=visit.url,
+        typed=visit.form.typed,
+        can_write=bool(who and who.role.covers(Role.WRITER)),
+        is_admin=bool(who and who.role is Role.ADMIN),
+        prose=prose.Prose(),
+        **values,
+    )

@@ -1,0 +1,139 @@
+"""What every request for a page passes: sign-in, rate, role and CSRF, and how a failure is told."""
+
+import math
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from thoughtline.core import sign_ins
+from thoughtline.core.gate import Gate
+from thoughtline.errors import Forbidden, NotFound, RateLimited, ThoughtlineError, Unauthorized
+from thoughtline.models import Caller, Role
+from thoughtline.web import cookies, forms
+from thoughtline.web.visit import Visit, redirect
+
+Handler: TypeAlias = Callable[[Visit], Awaitable[Response]]
+
+SIGN_IN = "/sign-in"
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    path: str
+    show: Handler
+    submit: Handler | None = None
+    """If it fails, `show` answers instead, with the error and what was typed."""
+    role: Role | None = Role.READER
+    """None is open to anyone."""
+    takes_file: bool = False
+    for_programs: bool = False
+    """A client that does not ask for HTML is refused in JSON, not sent to sign in."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Site:
+    """The three functions are the transport's, so that pages and MCP routes agree."""
+
+    gate: Gate
+    bearer: Callable[[Mapping[bytes, bytes]], str]
+    refusal: Callable[[ThoughtlineError], Response]
+    wait: Callable[[str], float]
+    """Takes one request from a token's allowance, or returns the seconds until there is one."""
+
+    def route(self, page: Page) -> Route:
+        async def serve(request: Request) -> Response:
+            return await self._serve(page, request)
+
+        return Route(page.path, serve, methods=["GET", "POST"] if page.submit else ["GET"])
+
+    async def not_found(self, request: Request, _: Exception) -> Response:
+        """For an address that no route has. A browser gets what it would for an unknown id."""
+        if request.method == "GET" and Visit(request, "").wants_html:
+            return await self._serve(Page("", _nothing), request)
+        return PlainTextResponse("Not Found", 404)
+
+    async def _serve(self, page: Page, request: Request) -> Response:
+        visit = Visit(request, cookies.read(request))
+        try:
+            response = await self._answer(page, visit)
+        except ThoughtlineError as error:
+            response = await self._refuse(page, visit, error)
+        except ClientDisconnect:
+            response = Response(status_code=400)
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)
+        return response
+
+    async def _answer(self, page: Page, visit: Visit) -> Response:
+        request = visit.request
+        if not (page.submit and request.method == "POST"):
+            await self._admit(page, visit)
+            return await page.show(visit)
+
+        if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+            raise Forbidden("that form was sent from another site, so nothing was done.")
+        # Typed text is read first, to be handed back whatever goes wrong. A file waits its turn.
+        if not page.takes_file:
+            visit.form = await forms.read(request, with_file=False)
+        await self._admit(page, visit)
+        if page.takes_file:
+            visit.form = await forms.read(request, with_file=True)
+        try:
+            if not cookies.vouches_for(visit.secret, visit.form.typed.get("csrf", "")):
+                raise Forbidden("the form was out of date, so nothing was done. Send it again.")
+            return await page.submit(visit)
+        except ThoughtlineError as error:
+            visit.error = error
+            return _as_refused(await page.show(visit), self.refusal(error))
+
+    async def _admit(self, page: Page, visit: Visit) -> None:
+        if page.role is None:
+            return
+        caller = visit.who = await self._identify(visit)
+        if seconds := self.wait(caller.token_id):
+            raise RateLimited(f"that was too many requests. Try again in {math.ceil(seconds)} s.")
+        caller.require(page.role)
+
+    async def _identify(self, visit: Visit) -> Caller:
+        """The cookie comes first, because a proxy may add an Authorization header of its own."""
+        if visit.secret and (token_id := await sign_ins.token_id(visit.db, visit.secret)):
+            return await self.gate.admit_id(token_id)
+        if visit.request.method == "POST":
+            raise Unauthorized("you are no longer signed in, so nothing was done.")
+        return await self.gate.admit(self.bearer(dict(visit.request.scope["headers"])))
+
+    async def _refuse(self, page: Page, visit: Visit, error: ThoughtlineError) -> Response:
+        request, refusal = visit.request, self.refusal(error)
+        if not visit.wants_html and (page.for_programs or "authorization" in request.headers):
+            return refusal
+        if isinstance(error, Unauthorized) and request.method != "POST":
+            return redirect(visit.url(SIGN_IN, next=visit.here if visit.here != "/" else None))
+        visit.error = error
+        return _as_refused(await visit.page("error.html", status=refusal.status_code), refusal)
+
+
+async def _nothing(visit: Visit) -> Response:
+    raise NotFound("there is nothing at this address.")
+
+
+def _as_refused(page: Response, refusal: Response) -> Response:
+    page.status_code = refusal.status_code
+    for name in ("WWW-Authenticate", "Retry-After"):
+        if name in refusal.headers:
+            page.headers[name] = refusal.headers[name]
+    return page

@@ -1,0 +1,78 @@
+// Conveniences. Every page can be read, and every form sent, without them.
+"use strict";
+
+const MINUTE = 60_000;
+const DAY = 24 * 60 * MINUTE;
+const relative = new Intl.RelativeTimeFormat("en");
+const asDate = new Intl.DateTimeFormat("en", { dateStyle: "medium" });
+const asMoment = new Intl.DateTimeFormat("en", { dateStyle: "medium", timeStyle: "medium" });
+
+function announce(message) {
+  document.getElementById("announcements").textContent = message;
+}
+
+function inWords(date) {
+  const ahead = date - Date.now();
+  const distance = Math.abs(ahead);
+  if (distance < MINUTE) return "just now";
+  if (distance < 60 * MINUTE) return relative.format(Math.trunc(ahead / MINUTE), "minute");
+  if (distance < DAY) return relative.format(Math.trunc(ahead / MINUTE / 60), "hour");
+  if (distance < 7 * DAY) return relative.format(Math.trunc(ahead / DAY), "day");
+  return asDate.format(date);
+}
+
+function showTimes() {
+  for (const time of document.querySelectorAll("time")) {
+    const date = new Date(time.dateTime);
+    time.title ||= asMoment.format(date);
+    const words = "exact" in time.dataset ? time.title : inWords(date);
+    if (time.textContent !== words) time.textContent = words;
+  }
+}
+
+async function copy(button) {
+  const source = button.previousElementSibling;
+  let copied = true;
+  try {
+    await navigator.clipboard.writeText(source.textContent);
+  } catch {
+    // A page on plain HTTP has no clipboard, unless it is on localhost.
+    getSelection().selectAllChildren(source);
+    copied = document.execCommand("copy");
+  }
+  button.textContent = copied ? "Copied" : "Selected";
+  announce(button.textContent);
+  setTimeout(() => (button.textContent = "Copy"), 2000);
+}
+
+document.addEventListener("click", ({ target }) => {
+  for (const menu of document.querySelectorAll(".menu[open]")) {
+    if (!menu.contains(target) || target.closest("a")) menu.open = false;
+  }
+  if (target.matches("[data-copy]")) copy(target);
+});
+
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  const withCommand = event.ctrlKey || event.metaKey;
+  const search = document.getElementById("search");
+  if (key === "Escape") {
+    target.closest(".menu[open]")?.querySelector("summary").focus();
+    for (const menu of document.querySelectorAll(".menu[open]")) menu.open = false;
+  } else if (key === "Enter" && withCommand && target.matches("textarea")) {
+    target.form?.requestSubmit();
+  } else if (key === "/" && search && !withCommand && !target.matches("input, textarea, select")) {
+    event.preventDefault();
+    search.focus();
+    search.select();
+  }
+});
+
+// Reloading then asks for the page anew, and does not send its form a second time.
+if (document.querySelector("[data-shown-once]")) history.replaceState(null, "", location.href);
+
+// A link such as ?step=main:5 has no fragment to scroll to.
+if (!location.hash) document.querySelector(".chosen")?.scrollIntoView();
+
+showTimes();
+setInterval(showTimes, MINUTE);

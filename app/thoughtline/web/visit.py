@@ -1,0 +1,130 @@
+"""One request for a page: who is asking, what they sent, and the ways to answer."""
+
+import asyncio
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+from urllib.parse import quote, urlencode
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from thoughtline.core import text
+from thoughtline.db.database import Database
+from thoughtline.errors import Conflict, InvalidInput, ThoughtlineError, Unauthorized
+from thoughtline.models import Caller
+from thoughtline.web import cookies
+from thoughtline.web.forms import MAX_NUMBER, Form, whole_number
+
+T = TypeVar("T")
+
+MAX_PARAMETER_CHARS = 10_000
+
+# Off the event loop, and few enough that they leave it its share of the interpreter.
+_RENDERERS = ThreadPoolExecutor(2, thread_name_prefix="pages")
+
+
+@dataclass(slots=True)
+class Visit:
+    request: Request
+    secret: str
+    """What the cookie holds, if there is one."""
+    who: Caller | None = None
+    form: Form = field(default_factory=Form)
+    error: ThoughtlineError | None = None
+    """Why the form was refused, when its page is being shown again."""
+
+    @property
+    def caller(self) -> Caller:
+        if self.who is None:
+            raise Unauthorized("you are not signed in.")
+        return self.who
+
+    @property
+    def db(self) -> Database:
+        db: Database = self.request.app.state.db
+        return db
+
+    @property
+    def base_url(self) -> str:
+        return str(self.request.state.base_url)
+
+    @property
+    def prefix(self) -> str:
+        return quote(self.request.scope["root_path"])
+
+    @property
+    def path(self) -> str:
+        """Without the prefix."""
+        return quote(self.request.scope["path"].removeprefix(self.request.scope["root_path"]))
+
+    @property
+    def here(self) -> str:
+        """The path with its query."""
+        query = urlencode(self.request.query_params.multi_items())
+        return f"{self.path}?{query}" if query else self.path
+
+    @property
+    def wants_html(self) -> bool:
+        return "text/html" in self.request.headers.get("accept", "")
+
+    @property
+    def csrf(self) -> str:
+        return cookies.csrf_token(self.secret)
+
+    def version_seen(self, current: int) -> int:
+        """A form that comes back keeps its version, until it has told of the newer one."""
+        sent = whole_number(self.form.typed.get("version", ""))
+        return current if sent is None or isinstance(self.error, Conflict) else sent
+
+    def named(self, name: str) -> str:
+        """A part of the path."""
+        return text.storable(self.request.path_params[name])
+
+    def asked(self, name: str) -> str:
+        """A query parameter, or "" without it."""
+        value = self.request.query_params.get(name, "")
+        if len(value) > MAX_PARAMETER_CHARS:
+            raise InvalidInput(f"“{name}” has at most {MAX_PARAMETER_CHARS:,} characters.")
+        return text.storable(value)
+
+    def number(self, name: str) -> int | None:
+        value = self.asked(name)
+        if not value:
+            return None
+        if number := whole_number(value):
+            return number
+        raise InvalidInput(f"“{name}” in the address is a number from 1 to {MAX_NUMBER:,}.")
+
+    def choice(self, name: str, choices: Mapping[str, T]) -> T | None:
+        value = self.asked(name)
+        if value and value not in choices:
+            raise InvalidInput(f"“{name}” in the address is one of {', '.join(choices)}.")
+        return choices.get(value)
+
+    def url(self, path: str, /, **query: object) -> str:
+        """For a link on a page. Empty parameters are left out."""
+        given = urlencode({name: value for name, value in query.items() if value})
+        return self.prefix + (f"{path}?{given}" if given else path)
+
+    def varied(self, **changes: object) -> str:
+        """This page's URL, with some parameters changed."""
+        return self.url(self.path, **{**self.request.query_params, **changes})
+
+    def step_url(self, path: str, step_id: str) -> str:
+        """A step's permalink, on the page at `path`."""
+        return f"{self.url(path, step=step_id)}#step-{quote(step_id, safe='')}"
+
+    async def page(self, template: str, /, **values: Any) -> Response:
+        def render() -> str:
+            # Jinja and the Markdown parser cost memory that a worker with no visitors can spare.
+            from thoughtline.web import rendering
+
+            return rendering.render(template, self, values)
+
+        return HTMLResponse(await asyncio.get_running_loop().run_in_executor(_RENDERERS, render))
+
+
+def redirect(url: str) -> Response:
+    return RedirectResponse(url, 303)
