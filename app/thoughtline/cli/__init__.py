@@ -13,6 +13,7 @@ from thoughtline.cli import (
     backups,
     browsing,
     clients,
+    demo,
     doctor,
     exporting,
     importing,
@@ -31,6 +32,7 @@ app = typer.Typer(
 )
 
 app.command(rich_help_panel="Run")(serve.serve)
+app.command(rich_help_panel="Run")(demo.demo)
 app.command(rich_help_panel="Run")(clients.stdio)
 app.command(rich_help_panel="Run")(clients.bridge)
 app.command(rich_help_panel="Run")(clients.connect)

@@ -1,0 +1,61 @@
+"""`thoughtline demo`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from thoughtline.cli import terminal
+
+if TYPE_CHECKING:
+    from thoughtline.db.database import Database
+    from thoughtline.settings import Settings
+
+VISITOR = "visitor"
+TOKENS_LAST = "30d"
+
+
+def demo(
+    workspace: Annotated[
+        str, typer.Option("--workspace", "-w", help="The name of the workspace to create.")
+    ] = "demo",
+) -> None:
+    """Create a workspace with an invented investigation, and print a token to look at it."""
+    terminal.on_database(lambda db, own: _create(db, own, workspace))
+
+
+async def _create(db: "Database", own: "Settings", workspace: str) -> None:
+    import shlex
+
+    from thoughtline.cli import demo_story
+    from thoughtline.core import accounts, text
+    from thoughtline.errors import Conflict
+    from thoughtline.models import Role
+
+    # `serve` prints the first admin token only on a database with no other workspace.
+    if first_token := await accounts.set_up(db, own.member):
+        terminal.tell(
+            f"For your own work there is now the workspace {accounts.DEFAULT_WORKSPACE}. "
+            f"Keep its admin token, which is shown only this once: {first_token}\n"
+        )
+    name = shlex.quote(workspace)
+    try:
+        operator = await accounts.create_workspace(db, workspace, own.member)
+    except Conflict:
+        raise Conflict(
+            f"there is a workspace {text.quoted(workspace)} already, and it was left alone. Choose "
+            "another name with --workspace, or get a new token for this one with "
+            f"`thoughtline token create --workspace {name} --member {VISITOR}`."
+        ) from None
+    expires_at = accounts.parse_expiry(TOKENS_LAST)
+    try:
+        await demo_story.play(db, operator, expires_at)
+        _, secret = await accounts.create_token(db, operator, VISITOR, Role.ADMIN, expires_at)
+    except BaseException:
+        await accounts.delete_workspace(db, operator)
+        raise
+    terminal.tell(
+        f"The demo is ready. With `thoughtline serve` running, open {own.base_url()}/ "
+        "and sign in with this token:\n"
+    )
+    print(secret, flush=True)
+    terminal.tell(f"\nAll of it is invented. To remove it: `thoughtline workspace delete {name}`.")
