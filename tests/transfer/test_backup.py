@@ -2,6 +2,7 @@ import asyncio
 import gzip
 import hashlib
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -118,11 +119,7 @@ def test_a_restore_is_all_or_nothing_and_never_overwrites(database, two_workspac
         (whole[:40] + b"\0" * 40 + whole[80:], InvalidInput, "damaged|not a Thoughtline backup"),
         (files.staged_store().encode(), InvalidInput, "not a Thoughtline backup"),
         (plain.replace(b'"schema":"', b'"schema":"9'), UnsupportedSchema, "newer"),
-        (
-            with_a_step_twice(plain),
-            InvalidInput,
-            "do not fit",
-        ),
+        (with_a_step_twice(plain), InvalidInput, "do not fit"),
     ]
 
     async def attempts(db):
@@ -150,6 +147,31 @@ def test_the_commands_refuse_a_cut_file_and_a_taken_name_in_one_line(two_workspa
         assert (done.returncode, done.stderr.count("\n")) == (1, 1)
         assert done.stderr.startswith(code)
     assert len(cut.read_bytes()) == 500
+
+
+def test_a_backup_can_be_piped_from_one_database_into_another(sqlite, two_workspaces):
+    def run(command, url, data=b""):
+        variables = servers.environment(database_url=url)
+        arguments = [*servers.COMMAND, command, "-"]
+        return subprocess.run(arguments, env=variables, input=data, capture_output=True, check=True)
+
+    url = sqlite.create()
+    restored = run("restore", url, two_workspaces.read_bytes())
+    assert restored.stderr.startswith(b'Restored "one", "two": 2 sessions')
+    assert gzip.decompress(run("backup", url).stdout).count(b"Perhaps a stale MX") == 2
+
+
+def test_the_wrong_database_does_not_replace_a_good_backup(two_workspaces):
+    good = two_workspaces.read_bytes()
+    done = servers.cli("backup", two_workspaces, "--overwrite", url="http://127.0.0.1", check=False)
+    assert "not on the server" in done.stderr
+    assert "NOT_FOUND: the database has no workspace" in done.stderr
+    assert two_workspaces.read_bytes() == good
+
+
+def test_an_unpacked_backup_may_have_been_saved_on_windows(tmp_path):
+    (tmp_path / "copy").write_text(FIRST_BACKUP.read_text() + "\n", "utf-8-sig", newline="\r\n")
+    assert list(backup.records(tmp_path / "copy")) == list(backup.records(FIRST_BACKUP))
 
 
 def test_every_table_of_stored_work_is_backed_up():

@@ -4,6 +4,7 @@ import pytest
 
 from tests.transfer import files
 from tests.transfer.files import HANDOFF_NAME, Branches, pretty, staged, uid
+from thoughtline.models import MAX_NUMBER
 
 FORMATS = files.every_text_format()
 COUNTS = [8, 5, 4, 4, 5, 5]
@@ -123,6 +124,15 @@ def test_a_file_that_fails_anywhere_stores_nothing(team):
     assert ana.fails("import_session", content=pretty(later)).startswith("SESSION_FINALIZED")
     assert ana.fails("import_session", content=pretty(later)[:-9]).startswith("INVALID_INPUT: line")
     assert [session["id"] for session in listed(ana)] == [session_id]
+
+
+def test_a_session_that_counted_past_the_highest_number_can_be_imported_again(sqlite_team):
+    ana = sqlite_team.join("ana")
+    session_id = ana.call("sequentialthinking", thought="a", thoughtNumber=MAX_NUMBER)["sessionId"]
+    ana.call("sequentialthinking", thought="b", sessionId=session_id)
+    ana.call("sequentialthinking_handoff")
+    name = ana.call("export_session", session_id=session_id)["file_path"]
+    assert ana.call("import_session", file_path=name)["record_count"] == 2
 
 
 def test_a_dry_run_reports_and_stores_nothing(sqlite_team):

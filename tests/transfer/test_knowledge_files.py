@@ -51,6 +51,14 @@ def test_every_syntax_gives_the_same_entries(source):
     assert entries(source) == files.CONFIG_ENTRIES
 
 
+@pytest.mark.parametrize("source", [YAML, TOML], ids=len)
+def test_no_break_spaces_from_a_web_page_do_not_change_the_structure(source):
+    pasted = source.replace("\n  ", "\n\xa0\xa0").replace("database: ", "database:\xa0")
+    repairs = []
+    assert entries(pasted.replace("database = ", "database\xa0=\xa0"), repairs) == entries(source)
+    assert "no-break" in repairs[0]
+
+
 def test_what_looks_like_a_comment_inside_a_string_is_text():
     assert entries('{"a": "https://x/* y */, ]", "b": 1,}') == {"a": "https://x/* y */, ]", "b": 1}
 
@@ -81,6 +89,7 @@ def test_a_repeated_key_is_told(source):
     [
         ('{\n"a": 1\n"b": 2}', "line 3: invalid JSON"),
         ("a: 1\nb: [2\nc: 3", "line 3: invalid YAML"),
+        ("a:\n\tb: 1", "line 2: invalid YAML: a tab"),
         ("a = 1\nb = ?", "line 2: invalid TOML"),
         ('{"a.b": 1,\n"a": {\n"b": 2}}', 'two values have the key "a.b"'),
         ('{\n"projectKnowledge": []}', "line 2: projectKnowledge should be an object"),

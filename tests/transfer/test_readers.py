@@ -7,6 +7,7 @@ from tests.transfer import files
 from tests.transfer.files import Branches, pretty, staged, uid
 from thoughtline.errors import InvalidInput
 from thoughtline.formats import detection, notes_store
+from thoughtline.formats.decoding import Unrecognised
 from thoughtline.formats.drafts import Reading
 from thoughtline.models import MAX_STEP_CHARS, MAX_STEPS, Kind
 
@@ -50,6 +51,7 @@ WAYS_TO_SAVE = {
     "blank lines around": lambda text: f"\n\n{text}\n\n",
     "fenced": lambda text: f"````json\n{text}\n````\n",
     "re-indented": reindented,
+    "indented on a web page": lambda text: text.replace("\n  ", "\n\xa0\xa0"),
 }
 
 
@@ -207,6 +209,28 @@ def test_a_store_may_be_cut_anywhere_in_its_last_line():
         assert "Line 3 was cut off" in repairs
 
 
+def test_a_store_that_was_gathered_into_one_array_reads_the_same():
+    records = [json.loads(line) for line in files.staged_store().split("\n") if line]
+    assert read(pretty(records)) == read(files.staged_store())
+    assert "line 6: 1.thought is missing" in refusal(pretty([records[0], {}]))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "// index.js\nconst thoughts = ['thought'];",
+        '/** Docs */\nexport const name = "thought";',
+        '{"level": "info"}\n{"level": "error"}\n',
+        "{{ a template }}",
+        '{"first": {"id": 1, "content": "A blog post"}}',
+        '{"main": "index.js", "branches": ["next"]}',
+    ],
+)
+def test_another_programs_file_is_neither_imported_nor_called_damaged(data):
+    with pytest.raises(Unrecognised):
+        read(data)
+
+
 def test_each_root_of_a_lateral_store_is_a_session_and_each_fork_a_branch():
     first, second = (each.transcript for each in read(pretty(files.lateral_store()))[0].sessions)
     assert [s.label for s in first.steps] == [
@@ -270,6 +294,8 @@ def test_text_that_cannot_be_stored_is_replaced_and_told():
         (files.staged_store() + "stray words\n", "line 6: invalid JSON"),
         (files.mail_queue().handoff()[:300], "ends without its State Data"),
         (Branches().think(Branches().handoff()).handoff().rpartition("\n### State")[0], "cut off"),
+        (f"{Branches().handoff()}\n{files.mail_queue().handoff()}", "line 15: one handoff ends"),
+        ('{"thoughts": [{"thought": "a", "timestamp": "4.3.2025"}]}', "like 2025-03-04T09:30"),
         ('{"format": "thoughtline-archive", "version": 2}', "The newest that can be read is 1"),
         (b'{"thoughts": ["\xc3\xa9",\n"\xff"]}', "line 2: the text is not valid UTF-8"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text"),

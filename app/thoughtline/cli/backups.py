@@ -1,5 +1,6 @@
 """`thoughtline backup` and `restore`. They work on the database, server running or not."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,13 +8,14 @@ import typer
 
 from thoughtline.cli import terminal
 from thoughtline.core import text
+from thoughtline.errors import InvalidInput
 
 if TYPE_CHECKING:
     from thoughtline.core.backup import Summary
 
 
 def backup(
-    file: Annotated[Path, typer.Argument(help="The file to write, such as team.backup.gz.")],
+    file: Annotated[Path, typer.Argument(help="Such as team.backup.gz. `-` is standard output.")],
     workspace: Annotated[
         str | None, typer.Option("--workspace", "-w", help="Only this one. Default: all.")
     ] = None,
@@ -21,8 +23,11 @@ def backup(
     as_json: terminal.AsJson = False,
 ) -> None:
     """Write a consistent snapshot of the database to a file, while writes go on."""
-    from thoughtline.formats import backup
+    from thoughtline.formats import backup, files
 
+    if file == files.STANDARD_STREAM and (as_json or sys.stdout.isatty()):
+        raise InvalidInput("a backup is binary. Redirect standard output, and leave out --json.")
+    _warn_of_unused_url()
     summary = terminal.on_database(
         lambda db, _: backup.save(db, file, workspace=workspace, overwrite=overwrite)
     )
@@ -30,7 +35,7 @@ def backup(
 
 
 def restore(
-    file: Annotated[Path, typer.Argument(help="A file that `thoughtline backup` wrote.")],
+    file: Annotated[Path, typer.Argument(help="A backup. `-` is standard input.")],
     workspace: Annotated[
         str | None, typer.Option("--workspace", "-w", help="Only this one. Default: all.")
     ] = None,
@@ -40,13 +45,26 @@ def restore(
     as_json: terminal.AsJson = False,
 ) -> None:
     """Verify a backup and add its workspaces, all or none. It never overwrites one."""
-    from thoughtline.formats import backup
+    from thoughtline.formats import backup, files
 
-    backup.verify(file)
-    summary = terminal.on_database(
-        lambda db, _: backup.load(db, file, workspace=workspace, rename=rename)
-    )
+    _warn_of_unused_url()
+    with files.rereadable(file) as path:
+        backup.verify(path)
+        summary = terminal.on_database(
+            lambda db, _: backup.load(db, path, workspace=workspace, rename=rename)
+        )
     _report("Restored", file, summary, as_json)
+
+
+def _warn_of_unused_url() -> None:
+    """Someone whose other commands all reach a server would expect these to reach it too."""
+    from thoughtline import settings
+
+    chosen = settings.load()
+    if chosen.url and not chosen.database_url:
+        terminal.tell(
+            f"Working on the database in {chosen.data_dir}, not on the server at THOUGHTLINE_URL."
+        )
 
 
 def _report(verb: str, file: Path, summary: "Summary", as_json: bool) -> None:
@@ -55,5 +73,4 @@ def _report(verb: str, file: Path, summary: "Summary", as_json: bool) -> None:
         terminal.print_json(result)
         return
     counts = [text.counted(summary.rows[f"{noun}s"], noun) for noun in ("session", "step", "token")]
-    names = text.listed(summary.workspaces) or "no workspace"
-    terminal.tell(f"{verb} {names}: {', '.join(counts)}.")
+    terminal.tell(f"{verb} {text.listed(summary.workspaces)}: {', '.join(counts)}.")

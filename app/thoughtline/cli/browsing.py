@@ -108,10 +108,8 @@ def _first(limit: int, tool: str, key: str, **arguments: Any) -> list[JsonObject
 
 
 def _row(session: JsonObject) -> list[object]:
-    active_at, title = (
-        datetime.fromisoformat(session["updated_at"]),
-        text.line(session["title"], 80),
-    )
+    active_at = datetime.fromisoformat(session["updated_at"])
+    title = text.line(session["title"], 80)
     return [session["id"], active_at, *map(session.get, ("author", "status", "project")), title]
 
 

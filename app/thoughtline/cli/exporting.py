@@ -29,7 +29,7 @@ class Format(StrEnum):
     DECISION = "decision"
 
 
-_BY_SUFFIX = {".md": Format.MARKDOWN, ".mmd": Format.MERMAID}
+_BY_ENDING = {".decision.md": Format.DECISION, ".md": Format.MARKDOWN, ".mmd": Format.MERMAID}
 
 
 def export(
@@ -54,7 +54,7 @@ def export(
 
     path = None if output in (None, "-") else Path(output or "")
     is_folder = path is not None and (path.is_dir() or str(output).endswith(("/", os.sep)))
-    chosen = format or _BY_SUFFIX.get(path.suffix if path else "", Format.JSON)
+    chosen = format or _format_of(output or "")
     if session and every:
         raise InvalidInput("give a session's id or --all, not both.")
     if chosen is Format.MERMAID and not (session or is_folder):
@@ -79,6 +79,11 @@ def export(
 
 async def fetch(tools: "Tools", session_id: str, format: Format) -> str:
     return str((await tools.call("read_session", session_id=session_id, format=format))["content"])
+
+
+def _format_of(name: str) -> Format:
+    fitting = (format for ending, format in _BY_ENDING.items() if name.lower().endswith(ending))
+    return next(fitting, Format.JSON)
 
 
 async def _documents(

@@ -71,7 +71,7 @@ def export_entries(
     entries = _in_force(project=project)
     facts = [knowledge_file.Fact(e["key"], e["value"], e.get("keywords", [])) for e in entries]
     content = knowledge_file.dumps(facts)
-    if output is None:
+    if output is None or output == files.STANDARD_STREAM:
         print(terminal.harmless(content), end="")
         return
     with files.whole(output, overwrite=overwrite) as file:

@@ -1,8 +1,6 @@
 """Finds the files that a command was given, and turns each into text that a tool can take."""
 
-import contextlib
 import os
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,8 +63,7 @@ def files_in(path: Path) -> Iterator[Found]:
 
 def read_bytes(path: Path, size: int = -1) -> bytes:
     try:
-        is_piped = path == files.STANDARD_STREAM
-        with contextlib.nullcontext(sys.stdin.buffer) if is_piped else path.open("rb") as file:
+        with files.reading(path) as file:
             return file.read(size)
     except OSError as error:
         raise NotFound(f"cannot read {path}: {error.strerror}.") from None

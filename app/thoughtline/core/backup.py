@@ -58,6 +58,11 @@ def snapshot(tx: Tx, workspace: str | None, write: Callable[[Record], None]) -> 
     found = {row.name: row.id for row in tx.rows(workspaces.select().order_by(workspaces.c.id))}
     if workspace is not None and workspace not in found:
         raise no_workspace(workspace, found, "the database")
+    if not found:
+        raise NotFound(
+            "the database has no workspace, so nothing was backed up. "
+            "Set THOUGHTLINE_DATABASE_URL or THOUGHTLINE_DATA_DIR as the server has it."
+        )
     tx.repeatable = False
     summary = Summary(list(found) if workspace is None else [workspace])
     for table in kept_tables():

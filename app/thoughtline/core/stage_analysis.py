@@ -30,9 +30,8 @@ def of_thought(step: Step, history: Sequence[Step]) -> JsonObject:
     """`history` is every staged thought of the session, `step` among them."""
     others = [other for other in history if other.id != step.id]
     plain = [other for other in history if _is_plain(other)]
-    position = (
-        sum(number_of(s) <= number_of(step) for s in plain) if _is_plain(step) else len(plain)
-    )
+    reached = [other for other in plain if number_of(other) <= number_of(step)]
+    position = len(reached if _is_plain(step) else plain)
     revises = step.details.get("revises")
     revised = next((s for s in others if (s.branch, s.number) == (step.branch, revises)), None)
     return {

@@ -1,5 +1,6 @@
 """The backup file: JSON lines in gzip, ending in a checksum. docs/import-export.md defines it."""
 
+import codecs
 import contextlib
 import gzip
 import hashlib
@@ -58,8 +59,6 @@ async def load(
 
 
 def verify(path: Path) -> None:
-    if path.exists() and not path.is_file():
-        raise InvalidInput(f"{path} is not a file. A backup is read twice, so save it first.")
     for _ in _checked_lines(path):
         pass
 
@@ -79,12 +78,12 @@ def _checked_lines(path: Path) -> Iterator[tuple[int, bytes]]:
     try:
         with path.open("rb") as raw:
             file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else raw
-            header = file.readline(_HEADER_BYTES)
+            header = _as_written(file.readline(_HEADER_BYTES).removeprefix(codecs.BOM_UTF8))
             _check_header(header)
             checksum = hashlib.sha256(header)
-            for number, line in enumerate(file, 2):
+            for number, line in enumerate(map(_as_written, file), 2):
                 if line.startswith(b'{"sha256":'):
-                    if checksum.hexdigest().encode() not in line or file.read(1):
+                    if checksum.hexdigest().encode() not in line or any(map(bytes.strip, file)):
                         raise _damaged("its checksum does not match what it holds")
                     return
                 checksum.update(line)
@@ -96,6 +95,11 @@ def _checked_lines(path: Path) -> Iterator[tuple[int, bytes]]:
     except OSError as error:
         raise InvalidInput(f"cannot read {path}: {error.strerror}.") from None
     raise _damaged(f"it was cut off after line {number}")
+
+
+def _as_written(line: bytes) -> bytes:
+    """Git or an editor may have changed the line ends of a backup that was unpacked."""
+    return line.rstrip(b"\r\n") + b"\n"
 
 
 def _check_header(line: bytes) -> None:

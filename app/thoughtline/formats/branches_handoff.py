@@ -80,7 +80,14 @@ def _state_block(source: str, reading: Reading) -> jsontext.Document:
         )
     start = headings[-1].end()
     block = source[start : closing.start() if closing else None]
-    return jsontext.parse(block, reading.repairs, first_line=decoding.line_at(source, start))
+    document = jsontext.parse(block, reading.repairs, first_line=decoding.line_at(source, start))
+    # An earlier block that the last one does not quote is no thought's text, and would be lost.
+    if len(headings) > 1 and "State Data" not in block:
+        raise decoding.fault(
+            decoding.line_at(source, headings[0].start()),
+            "one handoff ends with this State Data, and another follows. Give each its own file",
+        )
+    return document
 
 
 def _note_knowledge(source: str, reading: Reading) -> None:

@@ -18,10 +18,12 @@ MAX_JSON5_CHARS = 50_000
 
 Syntax: TypeAlias = Literal["json", "yaml", "toml"]
 _SUFFIXES: dict[str, Syntax] = {".yaml": "yaml", ".yml": "yaml", ".toml": "toml"}
-_FIRST_LINE = re.compile(r"^[ \t]*+(?!#)(\S.*)", re.MULTILINE)
+_FIRST_LINE = re.compile(r"^[ \t\xa0]*+(?!#)(\S.*)", re.MULTILINE)
 _TOML_KEY = r"""(?:[\w-]++|"[^"]*+"|'[^']*+')"""
 _TOML_PATH = rf"{_TOML_KEY}(?:\s*+\.\s*+{_TOML_KEY})*+"
 _TOML_LINE = re.compile(rf"\[\[?\s*{_TOML_PATH}\s*\]\]?\s*(#|$)|{_TOML_PATH}\s*=")
+# A line up to its value: the indentation, and a key or a list's dash.
+_LINE_START = re.compile(r"""^[ \xa0]*+(?:[\w."'-]++[ \xa0]*+[:=]|-)?[ \xa0]*+""", re.MULTILINE)
 
 
 def parse(source: str, repairs: list[str], name: str = "") -> Any:
@@ -31,6 +33,7 @@ def parse(source: str, repairs: list[str], name: str = "") -> Any:
     try:
         if syntax == "json":
             return _json(source, repairs)
+        source = _with_plain_spaces(source, repairs)
         if syntax == "toml":
             return jsontext.storable(_as_json(_toml(source)), repairs)
         from thoughtline.formats import yamltext
@@ -40,7 +43,7 @@ def parse(source: str, repairs: list[str], name: str = "") -> Any:
         raise decoding.fault(1, f"values may be nested {MAX_JSON_DEPTH} levels deep") from None
 
 
-def _syntax_of(source: str, name: str = "") -> Syntax:
+def _syntax_of(source: str, name: str) -> Syntax:
     """By the first line that says anything. The name decides only between JSON and YAML."""
     first = _FIRST_LINE.search(source)
     line = first[1] if first else ""
@@ -50,6 +53,14 @@ def _syntax_of(source: str, name: str = "") -> Syntax:
     if line.startswith(("{", "[", "/")):
         return "json" if line.startswith("/") else named or "json"
     return named or "yaml"
+
+
+def _with_plain_spaces(source: str, repairs: list[str]) -> str:
+    """Text from a web page has no-break spaces, which YAML would take for part of a key."""
+    plain = _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), source)
+    if plain != source:
+        repairs.append("Read no-break spaces before keys and values as plain spaces.")
+    return plain
 
 
 def _json(source: str, repairs: list[str]) -> Any:

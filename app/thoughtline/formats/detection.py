@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from thoughtline.core.merging import Incoming
+from thoughtline.errors import InvalidInput
 from thoughtline.formats import (
     archive,
     archive_reader,
@@ -23,10 +24,11 @@ from thoughtline.formats.drafts import Reading
 from thoughtline.formats.knowledge_file import Fact
 
 _OUR_DOCUMENT = re.compile(rf"\s*#.*\s+{re.escape(markdown.SIGNATURE)}")
-_JSON_START = re.compile(r"\s*(?:\{|/[/*]|\[\s*[{\]])")
-_FIRST_OBJECT = re.compile(
-    rf"(?:\s|//[^\n]*+)*+\{{(?:{jsontext.STRING}|[^\"{{}}]++)*+\}}", re.DOTALL
-)
+_COMMENTS = r"(?:\s|//[^\n]*+|/\*.*?\*/)*+"
+_JSON_START = re.compile(rf"{_COMMENTS}(?:\{{|\[\s*[{{\]])", re.DOTALL)
+_FIRST_OBJECT = re.compile(rf'{_COMMENTS}\{{(?:{jsontext.STRING}|[^"{{}}]++)*+\}}', re.DOTALL)
+# Every JSON format has one of these near its start, so it shows even in a file that is cut off.
+_TELLTALE = re.compile(rf'"thought|"{notes_archive.FORMAT}"|{knowledge_file.WRAPPER}')
 _RECORD_TYPE = re.compile(r'"type"\s*:\s*"(?:header|thought)"')
 _WRAPPED = re.compile(rf"""^["'\[]*+{knowledge_file.WRAPPER}\b""", re.MULTILINE)
 _KNOWN = (
@@ -79,7 +81,7 @@ def _read_json(source: str, reading: Reading) -> Contents:
         raise Unrecognised("line 1: the file is a backup. Use `thoughtline restore`.")
     if re.search(rf"""\{{\s*["']?{knowledge_file.WRAPPER}\b""", source[:100]):
         return _knowledge(source, reading)
-    document = jsontext.parse(source, reading.repairs)
+    document = _parsed(source, reading)
     match document.value:
         case {"format": archive.FORMAT}:
             return Contents(archive.FORMAT, archive_reader.read(document, reading))
@@ -89,9 +91,11 @@ def _read_json(source: str, reading: Reading) -> Contents:
             return _knowledge(source, reading)
         case {"thoughts": _}:
             return Contents("notes-legacy-export", staged_history.read_export(document, reading))
-        case {"main": _, "branches": _}:
+        case [{"type": "header"} | {"thought": _, "stage": _}, *_]:
+            return Contents("notes-jsonl", staged_history.read_list(document, reading))
+        case {"main": list(), "branches": _}:
             return Contents("branches-handoff", branches_handoff.read_state(document, reading))
-        case dict(thoughts) if not thoughts or any(map(_is_lateral, thoughts.values())):
+        case dict(thoughts) if not thoughts or any(map(_is_lateral, thoughts.items())):
             return Contents("unconventional-thoughts", lateral_store.read(document, reading))
     raise Unrecognised(
         f"line {document.line_of([])}: the file is JSON, but in no known format. {_KNOWN}. "
@@ -99,8 +103,20 @@ def _read_json(source: str, reading: Reading) -> Contents:
     )
 
 
-def _is_lateral(record: Any) -> bool:
-    return isinstance(record, dict) and ("isRebellion" in record or {"id", "content"} <= {*record})
+def _parsed(source: str, reading: Reading) -> jsontext.Document:
+    try:
+        return jsontext.parse(source, reading.repairs)
+    except InvalidInput as error:
+        if _TELLTALE.search(source):
+            raise
+        raise Unrecognised(error.message) from None
+
+
+def _is_lateral(item: tuple[str, Any]) -> bool:
+    key, record = item
+    return isinstance(record, dict) and (
+        "isRebellion" in record or (key.startswith("thought_") and "content" in record)
+    )
 
 
 def _knowledge(source: str, reading: Reading) -> Contents:

@@ -38,7 +38,8 @@ def _as_text(value: Any) -> Any:
 Time = Annotated[datetime, AfterValidator(_in_utc)]
 """A time with no zone is taken as UTC."""
 Text = Annotated[str, BeforeValidator(_as_text)]
-Count = Annotated[int, Field(ge=0, le=MAX_NUMBER)]
+Count = Annotated[int, Field(ge=0, le=2 * MAX_NUMBER)]
+"""A caller can send the highest number, and the server then counts on from there."""
 LooseNumber = Annotated[int | None, BeforeValidator(whole_number)]
 
 

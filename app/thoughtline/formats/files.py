@@ -1,7 +1,9 @@
-"""Writes a file so that it is never seen half done."""
+"""The files that commands name, `-` among them. One that is written is never seen half done."""
 
 import contextlib
 import os
+import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,13 +18,40 @@ STANDARD_STREAM = Path("-")
 def whole(path: Path, *, overwrite: bool) -> Iterator[BinaryIO]:
     """The file gets its name once it is on disk. Only its owner may read it."""
     try:
-        if path.is_file() and not overwrite:
-            raise Conflict(f"{path} exists. Choose another name, or pass --overwrite.")
-        # A pipe or a device is written to, never replaced.
-        with path.open("wb") if path.exists() and not path.is_file() else _renamed(path) as file:
+        with _opened(path, overwrite) as file:
             yield file
+            file.flush()
     except OSError as error:
         raise InvalidInput(f"cannot write {path}: {error.strerror}.") from None
+
+
+@contextlib.contextmanager
+def rereadable(path: Path) -> Iterator[Path]:
+    """The file itself, or a temporary copy of what can be read only once, such as a pipe."""
+    if path != STANDARD_STREAM and (path.is_file() or not path.exists()):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "copy")
+        try:
+            with reading(path) as source, copy.open("wb") as target:
+                shutil.copyfileobj(source, target)
+        except OSError as error:
+            raise InvalidInput(f"cannot read {path}: {error.strerror}.") from None
+        yield copy
+
+
+def reading(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
+    return contextlib.nullcontext(sys.stdin.buffer) if path == STANDARD_STREAM else path.open("rb")
+
+
+def _opened(path: Path, overwrite: bool) -> contextlib.AbstractContextManager[BinaryIO]:
+    if path == STANDARD_STREAM:
+        return contextlib.nullcontext(sys.stdout.buffer)
+    if path.is_file() and not overwrite:
+        raise Conflict(f"{path} exists. Choose another name, or pass --overwrite.")
+    # A pipe or a device is written to, never replaced.
+    return path.open("wb") if path.exists() and not path.is_file() else _renamed(path)
 
 
 @contextlib.contextmanager

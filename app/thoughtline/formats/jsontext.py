@@ -22,7 +22,8 @@ MAX_DEPTH = MAX_JSON_DEPTH + 8
 REPLACED = "NUL characters or lone surrogates cannot be stored, and were replaced with U+FFFD."
 
 STRING = r'"(?:[^"\\]++|\\.)*+"?'
-_COMMENTS = re.compile(rf"{STRING}|(//[^\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)
+# No-break spaces come with text that was copied from a web page.
+_IGNORED = re.compile(rf"{STRING}|(//[^\n]*|/\*.*?(?:\*/|\Z)|\xa0++)", re.DOTALL)
 _HASH_COMMENTS = re.compile(r"^[ \t]*+#.*", re.MULTILINE)
 _TRAILING_COMMAS = re.compile(rf"{STRING}|(,)(?=\s*+[\]}}])", re.DOTALL)
 _BRACKETS = re.compile(rf"{STRING}|([\[{{])|([\]}}])", re.DOTALL)
@@ -44,12 +45,14 @@ class Document:
     source: str
     first_line: int = 1
 
-    def validated(self, model: type[M]) -> M:
+    def validated(self, model: type[M], index: int | None = None) -> M:
+        """The whole value, or the item of a list at `index`."""
+        value, path = (self.value, ()) if index is None else (self.value[index], (index,))
         try:
-            return model.model_validate(self.value)
+            return model.model_validate(value)
         except pydantic.ValidationError as error:
             first = error.errors(include_input=False)[0]
-            raise self.fault(first["loc"], _cause(first["type"], first["msg"])) from None
+            raise self.fault((*path, *first["loc"]), _cause(first["type"], first["msg"])) from None
 
     def require_version(self, *known: int) -> None:
         """A file that names none is taken to be of the first."""
@@ -79,7 +82,7 @@ def parse(source: str, repairs: list[str], *, first_line: int = 1) -> Document:
         try:
             value = _DECODER.decode(source)
         except json.JSONDecodeError:
-            source = _blanked(_TRAILING_COMMAS, _blanked(_COMMENTS, source))
+            source = _blanked(_TRAILING_COMMAS, _blanked(_IGNORED, source))
             value = _DECODER.decode(source)
         return Document(storable(value, repairs), source, first_line)
     except json.JSONDecodeError as error:
@@ -155,6 +158,8 @@ def _cause(kind: str, message: str) -> str:
         return "is missing"
     if kind in ("model_type", "dict_type"):
         return "should be an object"
+    if kind.startswith("datetime"):
+        return "should be a time written like 2025-03-04T09:30:00Z"
     _, should, rest = message.partition("should")
     return should + rest if should else message.removeprefix("Value error, ")
 

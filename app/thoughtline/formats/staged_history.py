@@ -51,6 +51,13 @@ def read_store(source: str, reading: Reading) -> list[Incoming]:
     return _incoming(thoughts, [record.value for record in records], reading)
 
 
+def read_list(document: jsontext.Document, reading: Reading) -> list[Incoming]:
+    """A store's records, or an export's thoughts, that someone gathered in one JSON array."""
+    written = {i: record for i, record in enumerate(document.value) if not _is_header(record)}
+    thoughts = [document.validated(Thought, index) for index in written]
+    return _incoming(thoughts, list(written.values()), reading)
+
+
 def _incoming(thoughts: list[Thought], written: list[Any], reading: Reading) -> list[Incoming]:
     if any(_NO_ZONE.fullmatch(str(record.get("timestamp"))) for record in written):
         reading.repairs.append("The file's times have no zone, and were read as UTC.")
@@ -143,7 +150,11 @@ def _is_cut_off(piece: str) -> bool:
 
 def _thoughts(records: list[jsontext.Document]) -> Iterator[jsontext.Document]:
     for record in records:
-        if isinstance(record.value, dict) and record.value.get("type") == "header":
+        if _is_header(record.value):
             record.require_version(*VERSIONS)
         else:
             yield record
+
+
+def _is_header(record: Any) -> bool:
+    return isinstance(record, dict) and record.get("type") == "header"

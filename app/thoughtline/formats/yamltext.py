@@ -25,6 +25,8 @@ def parse(source: str, repairs: list[str]) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         cause = " ".join(filter(None, [error.context, error.problem]))
+        if mark and source[mark.index : mark.index + 1] == "\t":
+            cause = "a tab stands where only spaces may. Replace it"
         line = decoding.line_at(source, min(mark.index if mark else 0, len(source.rstrip())))
         raise decoding.fault(line, f"invalid YAML: {text.line(cause, 200)}") from None
     except yaml.reader.ReaderError as error:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
@@ -13,6 +13,9 @@ from thoughtline.models import JsonObject
 from thoughtline.tools.registry import Context, Effect, Link, Reply, tool
 from thoughtline.tools.schemas import UNLISTED, Arguments
 from thoughtline.tools.stages import NOTICE
+
+if TYPE_CHECKING:
+    from thoughtline.formats.importing import Report
 
 SESSIONS_LISTED = 20
 MAX_PARTS = 1_000
@@ -61,7 +64,7 @@ async def export_session(context: Context, args: ExportArguments) -> Reply:
 
 def _as_text(content: Any) -> Any:
     """Some clients parse an argument that looks like JSON before they send it."""
-    return json.dumps(content, indent=1) if isinstance(content, dict) else content
+    return json.dumps(content, indent=1) if isinstance(content, dict | list) else content
 
 
 class ImportArguments(Arguments):
@@ -109,14 +112,18 @@ async def import_session(context: Context, args: ImportArguments) -> Reply:
         await uploads.add_part(db, caller, args.upload, args.part, args.content)
         message = f"Holding part {args.part} of {args.parts}."
         return Reply({"status": "incomplete", "message": message, "record_count": 0})
-    else:
-        earlier = (
-            await uploads.take(db, caller, args.upload, args.part - 1) if args.part > 1 else []
-        )
+    elif args.part > 1:
+        earlier = await uploads.take(db, caller, args.upload, args.part - 1)
         content = "".join([*earlier, args.content])
+    else:
+        content = args.content
     report = await importing.import_file(
         db, caller, content, name=args.file_path or "", session_id=session_id, dry_run=args.dry_run
     )
+    return Reply(_reported(context, report))
+
+
+def _reported(context: Context, report: "Report") -> JsonObject:
     listed = [
         {
             "session_id": each.session.id,
@@ -126,12 +133,12 @@ async def import_session(context: Context, args: ImportArguments) -> Reply:
             "added_count": each.added,
             "branch_count": len(each.session.side_branches),
             **({"handoffs": each.handoffs[:SESSIONS_LISTED]} if each.handoffs else {}),
-            **({} if args.dry_run else context.page(links.session_path(each.session.id))),
+            **({} if report.dry_run else context.page(links.session_path(each.session.id))),
         }
         for each in report.sessions[:SESSIONS_LISTED]
     ]
     first = listed[0]["session_id"] if listed else None
-    data = {
+    return {
         **_receipt(sessions.LEGACY if report.is_legacy else first, report.message, report.records),
         "format": report.format,
         "dry_run": report.dry_run,
@@ -140,7 +147,6 @@ async def import_session(context: Context, args: ImportArguments) -> Reply:
         "sessions": listed,
         "repairs": report.repairs,
     }
-    return Reply(data)
 
 
 async def _stored_export(context: Context, file_path: str | None) -> str:
