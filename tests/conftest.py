@@ -19,6 +19,10 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--fault-rounds", type=int, default=1, help="how often each fault strikes")
+
+
 @pytest.fixture(scope="session")
 def sqlite(tmp_path_factory):
     return databases.SqliteFiles(tmp_path_factory.mktemp("sqlite"))

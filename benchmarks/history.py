@@ -1,0 +1,129 @@
+"""Fills a database with a team's past work, in bulk but into the rows that calls would leave."""
+
+import asyncio
+import random
+import secrets
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from benchmarks import corpus, load
+from thoughtline.core import accounts, chains, ids, knowledge, sessions, steps
+from thoughtline.core.replay import Replay
+from thoughtline.core.search import index, indexer
+from thoughtline.db import engine, tables
+from thoughtline.db.database import reads, writes
+from thoughtline.models import Kind, Role, Step, now
+from thoughtline.settings import Settings
+
+WORKSPACE = "team"
+KNOWLEDGE_ENTRIES = 1_000
+STEPS_AT_ONCE = 10_000
+SPAN = timedelta(days=365)
+# Four sessions in five are chains, so that about half of all steps are thoughts.
+CHAINS_SHARE = 0.8
+
+
+def create(database, count, *, long_session=0):
+    """The URL of a new database with `count` steps in one workspace, `long_session` in one."""
+    url = database.create()
+    asyncio.run(_fill(url, count, long_session))
+    return url
+
+
+def connect(url):
+    return engine.connect(Settings(database_url=url, _env_file=None), patient=True)
+
+
+async def new_tokens(db, count):
+    operator = await accounts.operator(db, WORKSPACE, "operator")
+    members = (f"member-{number}" for number in range(count))
+    return [(await accounts.create_token(db, operator, m, Role.WRITER, None))[1] for m in members]
+
+
+@reads
+def longest_sessions(tx, caller):
+    """Up to 100 of those that share the greatest length."""
+    ours = tables.sessions.c.workspace_id == caller.workspace_id
+    longest = sa.select(*sessions.COLUMNS).where(ours).order_by(tables.sessions.c.step_count.desc())
+    found = [sessions.from_row(row) for row in tx.rows(longest.limit(100))]
+    return [session for session in found if session.step_count == found[0].step_count]
+
+
+async def _fill(url, count, long_session):
+    author = corpus.Author("history")
+    async with connect(url) as db:
+        caller = await accounts.create_workspace(db, WORKSPACE, "operator")
+        edits = [knowledge.Edit(**entry) for entry in author.knowledge(KNOWLEDGE_ENTRIES)]
+        await knowledge.set_many(db, caller, None, edits)
+        batch, written = [], 0
+        for length in _lengths(count, long_session):
+            began = now() - SPAN * (1 - written / count) - timedelta(hours=1)
+            batch.append(transcript(caller, author, length, began))
+            written += length
+            if written == count or written // STEPS_AT_ONCE > (written - length) // STEPS_AT_ONCE:
+                await _store(db, caller, batch)
+                await indexer.catch_up(db)
+                batch = []
+
+
+def _lengths(count, long_session):
+    chance, left = random.Random("lengths"), count - long_session
+    while left:
+        usual = chance.random() < CHAINS_SHARE
+        length = min(left, load.THOUGHTS_PER_CHAIN if usual else load.NOTES_PER_SESSION)
+        left -= length
+        yield length
+    if long_session:
+        yield long_session
+
+
+def transcript(caller, author, length, began):
+    author.change_subject()
+    session = sessions.new(caller, sessions.title_from(author.sentence()))
+    session.created_at = session.updated_at = began
+    replay, previous = Replay(session), None
+    is_chain = length == load.THOUGHTS_PER_CHAIN
+    for position in range(length):
+        step = Step(
+            id=ids.step_id(),
+            session_id=session.id,
+            version=0,
+            kind=Kind.THOUGHT if is_chain else Kind(author.chance.choice(load.NOTE_KINDS)),
+            content=author.paragraph(),
+            author=caller.member,
+            created_at=began + timedelta(milliseconds=position),
+            parent_id=previous if not is_chain and position % 4 else None,
+            supersedes_id=previous if not is_chain and position % 20 == 19 else None,
+        )
+        replay.add(step)
+        previous = step.id
+    return replay.transcript()
+
+
+@writes
+def _store(tx, caller, transcripts):
+    ours = caller.workspace_id
+    written = [step for each in transcripts for step in each.steps]
+    tx.insert_many(tables.sessions, [sessions.to_row(ours, each.session) for each in transcripts])
+    tx.insert_many(tables.steps, [steps.to_row(ours, step) for step in written])
+    tx.insert_many(tables.chains, [_chain(caller, each.session) for each in transcripts])
+    keys = [_retry_key(caller, step) for step in written if step.kind is not Kind.THOUGHT]
+    tx.insert_many(tables.retry_keys, keys)
+    index.add_transcripts(tx, ours, transcripts)
+
+
+def _chain(caller, session):
+    chain = chains.Chain(used_at=session.updated_at)
+    row = {name: getattr(chain, name) for name in chains.FIELDS}
+    return row | sessions.key(caller, session.id) | {"token_id": caller.token_id}
+
+
+def _retry_key(caller, step):
+    return {
+        "workspace_id": caller.workspace_id,
+        "scope": f"add {step.session_id}",
+        "key": secrets.token_hex(8),
+        "digest": ids.digest(step.content),
+        "result": {"step_id": step.id, "session_id": step.session_id, "version": step.version},
+    }

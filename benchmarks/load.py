@@ -1,0 +1,106 @@
+"""The two kinds of work, and what running them against a server shows."""
+
+import asyncio
+import contextlib
+import itertools
+import math
+import secrets
+import statistics
+import time
+from dataclasses import dataclass, field
+
+from benchmarks import corpus
+from tests.harness.light import Client
+
+THOUGHTS_PER_CHAIN = 8
+NOTES_PER_SESSION = 40
+NOTE_KINDS = ("observation", "evidence", "assumption", "option", "risk", "decision", "next_action")
+
+
+@dataclass
+class Timings:
+    milliseconds: list[float] = field(default_factory=list)
+    seconds: float = 0.0
+    """How long the clients ran."""
+
+    async def of(self, call):
+        began = time.perf_counter()
+        result = await call
+        self.milliseconds.append((time.perf_counter() - began) * 1000)
+        return result
+
+    @property
+    def rate(self):
+        return len(self.milliseconds) / self.seconds
+
+    @property
+    def median(self):
+        return statistics.median(self.milliseconds)
+
+    @property
+    def p99(self):
+        return statistics.quantiles(self.milliseconds, n=100)[-1]
+
+    def __add__(self, other):
+        return Timings(self.milliseconds + other.milliseconds, self.seconds + other.seconds)
+
+
+async def thoughts(client, author, timings):
+    """Chains with no `sessionId`, as a caller of the reference server sends them."""
+    for number in itertools.cycle(range(1, THOUGHTS_PER_CHAIN + 1)):
+        if number == 1:
+            author.change_subject()
+        call = client.call(
+            "sequentialthinking",
+            thought=author.paragraph(),
+            thoughtNumber=number,
+            totalThoughts=THOUGHTS_PER_CHAIN,
+            nextThoughtNeeded=number < THOUGHTS_PER_CHAIN,
+        )
+        assert (await timings.of(call))["thoughtNumber"] == number
+        yield
+
+
+async def notes(client, author, timings):
+    """Creating each session takes its share of the time, and is not counted as a call."""
+    while True:
+        author.change_subject()
+        session = await client.call(
+            "create_session", title=author.sentence(), request_id=secrets.token_hex(8)
+        )
+        for position in range(1, NOTES_PER_SESSION + 1):
+            call = client.call(
+                "add_step",
+                session_id=session["session_id"],
+                content=author.paragraph(),
+                kind=author.chance.choice(NOTE_KINDS),
+                request_id=secrets.token_hex(8),
+            )
+            assert (await timings.of(call))["position"] == position
+            yield
+
+
+_seeds = itertools.count()
+
+
+async def run(work, system, revision, clients, *, seconds=math.inf, calls=math.inf):
+    """Each client sends its next call as soon as it has an answer."""
+    timings = Timings()
+
+    async def keep_calling(client):
+        author = corpus.Author(f"load {next(_seeds)}")
+        async with contextlib.aclosing(work(client, author, timings)) as calling:
+            async for _ in calling:
+                timings.seconds = time.perf_counter() - began
+                if timings.seconds >= seconds or len(timings.milliseconds) >= calls:
+                    return
+
+    async with contextlib.AsyncExitStack() as stack:
+        connected = [
+            await stack.enter_async_context(Client(system.port, token, revision))
+            for token in system.tokens[:clients]
+        ]
+        began = time.perf_counter()
+        await asyncio.gather(*map(keep_calling, connected))
+        system.note_memory()
+    return timings

@@ -1,0 +1,101 @@
+"""Faults strike while clients write. `scripts/faults` runs each of them many times."""
+
+import contextlib
+import sys
+
+import asyncpg
+import psutil
+import pytest
+
+from tests.faults.writers import Writers
+from tests.harness import databases, servers
+
+
+@pytest.fixture
+def rounds(request):
+    return range(request.config.getoption("fault_rounds"))
+
+
+def test_killing_a_worker_or_the_whole_server_loses_nothing(database, start_server, rounds):
+    server = start_server(database.create(), workers=2)
+    with Writers(server.team()) as writers:
+        for _ in rounds:
+            # The one that has been there longest is the one with connections.
+            min(server.workers(), key=psutil.Process.create_time).kill()
+            writers.carry_on()
+            server.kill()
+            server.start()
+            writers.carry_on()
+    assert writers.failures["no answer"]
+
+
+def test_killing_postgres_loses_nothing(start_server, rounds):
+    with databases.Postgres(durable=True) as postgres, start_server(postgres.create()) as server:
+        with Writers(server.team()) as writers:
+            for _ in rounds:
+                postgres.kill()
+                writers.await_failure("STORAGE_UNAVAILABLE")
+                postgres.start()
+                writers.carry_on()
+        assert set(writers.failures) == {"STORAGE_UNAVAILABLE"}
+
+
+def test_dropped_database_connections_lose_nothing(postgres, server_on, rounds):
+    drop = (
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+        " WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    )
+    server = server_on(postgres)
+    with server.team() as team, Writers(team) as writers:
+        for _ in range(10 * len(rounds)):
+            assert databases.query(server.database_url, drop)
+            writers.carry_on(2)
+    assert "no answer" not in writers.failures
+
+
+def test_an_exhausted_pool_refuses_calls_until_it_drains(postgres, start_server, rounds):
+    server = start_server(postgres.create(), pool_size=2)
+
+    @contextlib.asynccontextmanager
+    async def blocking_writes():
+        connection = await asyncpg.connect(server.database_url)
+        await connection.execute("BEGIN; LOCK TABLE steps IN EXCLUSIVE MODE")
+        yield
+        await connection.close()
+
+    with Writers(server.team()) as writers:
+        for _ in rounds:
+            with server.portal.wrap_async_context_manager(blocking_writes()):
+                writers.await_failure("STORAGE_BUSY")
+                assert server.http.get("/healthz").is_success
+            writers.carry_on()
+    assert "no answer" not in writers.failures
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits another process's files")
+def test_a_full_disk_refuses_writes_and_still_serves_reads(sqlite, start_server, rounds):
+    server = start_server(sqlite.create())
+    team, process = server.team(), psutil.Process(server.process.pid)
+    reader = team.join("reader", "reader")
+    usual = process.rlimit(psutil.RLIMIT_FSIZE)
+    with Writers(team) as writers:
+        for _ in rounds:
+            # From here the kernel fails every write of the server's, to its log too.
+            process.rlimit(psutil.RLIMIT_FSIZE, (1, usual[1]))
+            writers.await_failure("STORAGE_UNAVAILABLE")
+            assert reader.call("search_thoughts", query="finding")["thoughts"]
+            process.rlimit(psutil.RLIMIT_FSIZE, usual)
+            writers.carry_on()
+    assert set(writers.failures) == {"STORAGE_UNAVAILABLE"}
+
+
+def test_replicas_migrate_together_and_then_share_the_writers(database, rounds):
+    for _ in rounds:
+        url = database.create()
+        with contextlib.ExitStack() as stack:
+            replicas = [stack.enter_context(servers.Server(url).start(wait=False)) for _ in "abc"]
+            tokens = [replica.wait_until_ready().first_token for replica in replicas]
+            assert len(list(filter(None, tokens))) == 1
+            with Writers(replicas[0].team(), [replica.port for replica in replicas]) as writers:
+                writers.carry_on()
+            assert not writers.failures

@@ -1,0 +1,110 @@
+"""An MCP client that costs little, for load that shares the machine with the server."""
+
+import asyncio
+import itertools
+import json
+
+import httptools
+
+from tests.harness import raw
+
+LEGACY = "2025-11-25"
+REVISIONS = (LEGACY, raw.MODERN)
+
+
+class Refused(Exception):
+    @property
+    def code(self):
+        return str(self).partition(":")[0]
+
+
+class _Connection(asyncio.Protocol):
+    """One HTTP exchange at a time. The `on_` methods are the parser's callbacks."""
+
+    def connection_made(self, transport):
+        self.transport = transport
+        self._parser = httptools.HttpResponseParser(self)
+        self._answer = None
+
+    def exchange(self, request):
+        self._headers, self._body = {}, []
+        self._answer = asyncio.get_running_loop().create_future()
+        self.transport.write(request)
+        return self._answer
+
+    def data_received(self, data):
+        self._parser.feed_data(data)
+
+    def connection_lost(self, error):
+        if self._answer and not self._answer.done():
+            self._answer.set_exception(ConnectionResetError())
+
+    def on_header(self, name, value):
+        self._headers[name.lower()] = value
+
+    def on_body(self, part):
+        self._body.append(part)
+
+    def on_message_complete(self):
+        if not self._answer.cancelled():
+            self._answer.set_result((self._headers, b"".join(self._body)))
+
+
+class Client:
+    """Use it in an `async with`."""
+
+    def __init__(self, port, token=None, revision=raw.MODERN):
+        self._port = port
+        self._revision = revision
+        self._ids = itertools.count(1)
+        self._connection = None
+        self._headers = {
+            "Host": f"127.0.0.1:{port}",
+            "Content-Type": "application/json",
+            "Accept": "application/json, text/event-stream",
+            "MCP-Protocol-Version": revision,
+            **({"Authorization": f"Bearer {token}"} if token else {}),
+        }
+
+    async def __aenter__(self):
+        if self._revision != raw.MODERN:
+            headers, _ = await self._send(raw.initialize(self._revision))
+            if minted := headers.get(b"mcp-session-id"):
+                self._headers["Mcp-Session-Id"] = minted.decode()
+            await self._send({"jsonrpc": "2.0", "method": "notifications/initialized"})
+        return self
+
+    async def __aexit__(self, *_):
+        # A stateful server keeps a connection's process or tasks until it is told this.
+        if "Mcp-Session-Id" in self._headers:
+            await self._send(None, "DELETE")
+        if self._connection:
+            self._connection.transport.close()
+
+    async def call(self, tool, /, **arguments):
+        """The tool's structured result."""
+        is_modern = self._revision == raw.MODERN
+        build = raw.modern if is_modern else raw.message
+        message = build("tools/call", next(self._ids), name=tool, arguments=arguments)
+        routing = {"Mcp-Method": "tools/call", "Mcp-Name": tool} if is_modern else {}
+        headers, body = await self._send(message, **routing)
+        if headers.get(b"content-type", b"").startswith(b"text/event-stream"):
+            body = body.rpartition(b"\ndata:")[2]
+        reply = json.loads(body)
+        if "error" in reply:
+            raise Refused(reply["error"]["message"])
+        result = reply["result"]
+        if result.get("isError"):
+            raise Refused(result["content"][0]["text"])
+        return result["structuredContent"]
+
+    async def _send(self, message, method="POST", **more):
+        if not self._connection or self._connection.transport.is_closing():
+            loop = asyncio.get_running_loop()
+            _, self._connection = await loop.create_connection(_Connection, "127.0.0.1", self._port)
+        body = json.dumps(message).encode() if message else b""
+        fields = self._headers | more | {"Content-Length": len(body)}
+        head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+        return await self._connection.exchange(
+            f"{method} /mcp HTTP/1.1\r\n{head}\r\n".encode() + body
+        )
