@@ -31,11 +31,21 @@ class Remote(httpx2.AsyncClient):
         self.url = checked_url(url)
         self._address = urlsplit(self.url)._replace(query="").geturl()
         self._has_answered = False
-        super().__init__(
-            headers={"Authorization": f"Bearer {_checked_token(token)}"},
-            timeout=httpx2.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS),
-            limits=httpx2.Limits(max_connections=None, keepalive_expiry=30),
-        )
+        headers = {"Authorization": f"Bearer {_checked_token(token)}"}
+        timeout = httpx2.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS)
+        limits = httpx2.Limits(max_connections=None, keepalive_expiry=30)
+        try:
+            super().__init__(headers=headers, timeout=timeout, limits=limits)
+        except OSError:
+            raise InvalidSetting(
+                "SSL_CERT_FILE should name a readable file of PEM certificates. "
+                "Correct it, or unset it."
+            ) from None
+        except (ImportError, ValueError, httpx2.InvalidURL):
+            raise InvalidSetting(
+                "HTTPS_PROXY, HTTP_PROXY and ALL_PROXY should look like http://host:port. For a "
+                "SOCKS proxy, install the socksio package. To use no proxy, set NO_PROXY to *."
+            ) from None
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         try:
@@ -141,8 +151,8 @@ def _tell_of_refusal(message: types.JSONRPCMessage) -> None:
 
 async def _speaks_mcp(response: httpx2.Response) -> bool:
     kind = response.headers.get("content-type", "").lower()
-    if response.is_success:
-        return response.status_code == 202 or kind.startswith(("application/json", "text/event-"))
+    if response.status_code == 202 or (response.is_success and kind.startswith("text/event-")):
+        return True
     return kind.startswith("application/json") and b'"jsonrpc"' in await response.aread()
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 import getpass
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -11,6 +12,10 @@ from pydantic import BeforeValidator, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from thoughtline.errors import InvalidSetting
+
+_HOST_AND_PORT = r"(?:[\w.-]+|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?"
+_BASE_URL = re.compile(rf"https?://{_HOST_AND_PORT}(?:/[^?#\s]*)?", re.IGNORECASE)
+_ORIGIN = re.compile(rf"[a-z][a-z0-9+.-]*://{_HOST_AND_PORT}")
 
 
 def _lowered(value: Any) -> Any:
@@ -86,12 +91,26 @@ class Settings(BaseSettings):
     def _is_a_base(cls, url: str | None) -> str | None:
         if url is None:
             return None
-        parts = urlsplit(url := url.strip().rstrip("/"))
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.query:
+        url = url.strip().rstrip("/")
+        if not _BASE_URL.fullmatch(url):
             raise ValueError("should look like https://example.com or https://example.com/prefix")
-        if parts.path.endswith("/mcp"):
+        if urlsplit(url).path.endswith("/mcp"):
             raise ValueError("is the address of the whole server, so leave out /mcp")
         return url
+
+    @field_validator("allowed_hosts")
+    @classmethod
+    def _are_names(cls, hosts: list[str]) -> list[str]:
+        if any("/" in host for host in hosts):
+            raise ValueError("takes names such as example.com, with no https:// and no path")
+        return hosts
+
+    @field_validator("cors_origins")
+    @classmethod
+    def _are_origins(cls, origins: list[str]) -> list[str]:
+        if not all(origin == "*" or _ORIGIN.fullmatch(origin) for origin in origins):
+            raise ValueError("takes * or whole origins such as https://example.com, with no path")
+        return origins
 
     def base_url(self, port: int | None = None) -> str:
         """The public address, or failing that the one that works on the server's own machine."""

@@ -1,14 +1,18 @@
 """`connect`, `doctor`, `migrate`, and the settings file."""
 
 import asyncio
+import http.server
 import json
 import shlex
+import threading
 import tomllib
+from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 
 from tests.harness import raw, servers, waiting
+from thoughtline.cli import terminal
 from thoughtline.db import engine, schema
 from thoughtline.db.database import Mode
 from thoughtline.formats import clients
@@ -58,6 +62,17 @@ def test_connect_explains_what_it_cannot_do(command):
     assert "OAuth" in command("connect", "ChatGPT").stderr
     assert "claude-code, claude-desktop" in command("connect", "emacs").stderr
     assert command("connect", "VS Code").returncode == 0
+    assert "ends in /mcp" in command("connect", "zed", url="https://example.com/think").stderr
+    pasted = command("connect", "claude-code", "--token", 'Bearer "$(date)"')
+    assert (pasted.returncode, pasted.stdout) == (1, "")
+
+
+def test_hints_name_the_command_in_full_unless_it_is_on_the_path(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (program,) = map(Path, shlex.split(terminal.own_name()))
+    assert program.is_absolute()
+    monkeypatch.setenv("PATH", str(program.parent))
+    assert terminal.own_name() == "thoughtline"
 
 
 def test_names_print_whatever_the_locale(sqlite, monkeypatch):
@@ -99,11 +114,33 @@ def test_doctor_says_what_to_fix(command, plain, token):
         ({"url": f"{plain.base_url}/api", "token": token}, "ends in /mcp"),
         ({"url": f"http://{closed}/mcp", "token": token}, "that the server is running"),
         ({"database_url": f"postgresql://{closed}/x"}, "Check THOUGHTLINE_DATABASE_URL"),
+        ({"database_url": "mysql://localhost/x"}, "FAIL  database"),
         ({"workers": 0}, "THOUGHTLINE_WORKERS"),
     ]:
         done = command("doctor", **settings)
         assert done.returncode == 1
         assert advice in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("body", "advice"),
+    [
+        (b"[]", "and not MCP"),
+        (b'{"error": "no"}', "and not MCP"),
+        (b'{"jsonrpc": "2.0", "error": "no"}', "not Thoughtline's"),
+    ],
+)
+def test_doctor_explains_a_url_that_answers_with_other_json(command, body, advice):
+    class OtherService(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: application/json\r\n\r\n" + body)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), OtherService) as other:
+        threading.Thread(target=other.handle_request, daemon=True).start()
+        done = command("doctor", f"http://127.0.0.1:{other.server_port}", token="tl_x")
+    assert done.returncode == 1
+    assert advice in done.stdout
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

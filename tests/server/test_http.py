@@ -127,7 +127,8 @@ def test_options_come_in_the_url_or_in_headers(plain, token):
     ("query", "advice"),
     [
         ("toolsets=thinkin", "Choose from thinking"),
-        ("max_thoughts=lots", "whole number"),
+        ("toolset=thinking", "Did you mean toolsets?"),
+        ("via=proxy&MaxThoughts=lots", "whole number"),
         ("max_thoughts=-1", "whole number"),
         (f"project={'x' * 201}", "at most 200"),
     ],

@@ -33,6 +33,11 @@ def assert_fails_in_one_line(done, expected):
         ({"rate_limit": "lots"}, "THOUGHTLINE_RATE_LIMIT should be a valid integer"),
         ({"public_url": "example.com"}, "THOUGHTLINE_PUBLIC_URL should look like"),
         ({"public_url": "https://example.com/mcp"}, "leave out /mcp"),
+        ({"public_url": "https://example.com:port"}, "should look like"),
+        ({"public_url": "https://me:hunter2@example.com"}, "should look like"),
+        ({"allowed_hosts": "a.example.com,https://example.com"}, "ALLOWED_HOSTS takes names"),
+        ({"cors_origins": "app.example.com"}, "THOUGHTLINE_CORS_ORIGINS takes"),
+        ({"cors_origins": "https://example.com/app"}, "with no path"),
     ],
 )
 def test_a_bad_setting_is_one_line(command, settings, expected):
@@ -184,6 +189,8 @@ def test_chains_carry_on_behind_nginx_while_each_replica_restarts(postgres, star
 
         handoff = members["modern"].call("sequentialthinking_handoff")
         assert handoff["url"].startswith(f"{base}/")
+        discovery = f"http://127.0.0.1:{port}/.well-known/oauth-protected-resource/thoughtline/mcp"
+        assert replicas[0].http.get(discovery).json() == {"error": "not_found"}
     for chain in replies.values():
         assert len({reply["sessionId"] for reply in chain}) == 1
         assert [reply["thoughtHistoryLength"] for reply in chain] == list(range(1, 11))

@@ -76,6 +76,27 @@ def test_the_bridge_does_not_start_without_a_url_and_a_token(command, settings, 
     assert advice in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [
+        ("HTTPS_PROXY", "ftp://localhost"),
+        ("HTTP_PROXY", "http://localhost:port"),
+        ("SSL_CERT_FILE", "absent.pem"),
+        ("SSL_CERT_FILE", __file__),
+    ],
+    ids=["scheme", "port", "absent", "no certificate"],
+)
+def test_the_bridge_names_a_proxy_or_certificate_setting_that_it_cannot_use(
+    command, monkeypatch, variable, value
+):
+    for overriding in (variable.lower(), "NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(overriding, raising=False)
+    monkeypatch.setenv(variable, value)
+    done = command("bridge", "https://localhost/mcp", token="tl_x")
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert variable in done.stderr
+
+
 def test_the_bridge_and_the_command_line_load_none_of_the_server():
     probe = "import sys, thoughtline.cli, thoughtline.bridge; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()

@@ -1,9 +1,6 @@
 """Commands that an MCP client runs, and the one that says how to set a client up."""
 
 import re
-import shutil
-import sys
-from pathlib import Path
 from typing import Annotated
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -75,12 +72,16 @@ def connect(
 
     found = _client(client)
     options.parse(project, toolsets, max_thoughts)
+    if token and not re.fullmatch(r"[\w-]+", token, re.ASCII):
+        raise InvalidInput("--token takes only the token itself, which starts with tl_.")
     chosen = settings.load(url=url)
     parts = urlsplit(bridge.checked_url(chosen.url or f"{chosen.base_url()}/mcp"))
     given = {"project": project, "toolsets": toolsets, "max_thoughts": max_thoughts}
     query = dict(parse_qsl(parts.query)) | {name: value for name, value in given.items() if value}
     address = parts._replace(query=urlencode(query, safe=",")).geturl()
-    configuration = found.configuration(clients.Target(address, token, _own_path()))
+    configuration = found.configuration(clients.Target(address, token, terminal.own_path()))
+    if not parts.path.endswith("/mcp"):
+        terminal.tell("Check the URL: a server's address for clients ends in /mcp.")
     terminal.tell(f"{found.place}:")
     print(configuration, flush=True)
     if clients.PLACEHOLDER in configuration:
@@ -100,8 +101,3 @@ def _client(name: str) -> clients.Client:
 
 def _letters(name: str) -> str:
     return re.sub("[^a-z]", "", name.lower())
-
-
-def _own_path() -> str:
-    """Desktop apps do not have the shell's PATH."""
-    return shutil.which("thoughtline", path=Path(sys.executable).parent) or "thoughtline"

@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import json
 import os
 import time
 from collections.abc import AsyncIterator, Iterator
@@ -10,6 +11,7 @@ from urllib.parse import urlsplit
 
 import typer
 
+from thoughtline.cli import terminal
 from thoughtline.errors import StorageUnavailable, ThoughtlineError
 
 if TYPE_CHECKING:
@@ -51,15 +53,17 @@ def doctor(
 async def _findings(url: str | None) -> AsyncIterator[Finding]:
     from thoughtline import settings
 
+    subject = "settings"
     try:
         chosen = settings.load(url=url)
-        yield Finding("ok", "settings", "are valid.")
+        yield Finding("ok", subject, "are valid.")
         for finding in _doubtful_settings(chosen):
             yield finding
+        subject = "server" if chosen.url else "database"
         async for finding in _of_server(chosen) if chosen.url else _of_database(chosen):
             yield finding
     except ThoughtlineError as error:
-        yield Finding("FAIL", "settings", error.message)
+        yield Finding("FAIL", subject, error.message)
 
 
 def _doubtful_settings(chosen: "Settings") -> Iterator[Finding]:
@@ -85,24 +89,27 @@ def _doubtful_settings(chosen: "Settings") -> Iterator[Finding]:
 async def _of_server(chosen: "Settings") -> AsyncIterator[Finding]:
     from thoughtline import bridge
 
-    async def ask(method: str) -> tuple[int, dict[str, dict[str, object]]]:
-        response = await remote.post(remote.url, json={"jsonrpc": "2.0", "id": 1, "method": method})
-        return response.status_code, response.json()
-
     async with bridge.Remote(chosen.url, chosen.token) as remote:
         for subject, method, passed in [
             ("server", "tools/list", "answers, and accepts the token."),
             ("database", "resources/list", "can be read through the server."),
         ]:
-            try:
-                status, answer = await ask(method)
-            except ValueError:
-                status, answer = 200, {}
-            if "result" not in answer:
-                cause = answer.get("error", {}).get("message", "that URL is not Thoughtline's.")
-                yield Finding("FAIL", "token" if status == 401 else subject, str(cause))
+            request = {"jsonrpc": "2.0", "id": 1, "method": method}
+            response = await remote.post(remote.url, json=request)
+            if cause := _fault(response.content):
+                yield Finding("FAIL", "token" if response.status_code == 401 else subject, cause)
                 return
             yield Finding("ok", subject, passed)
+
+
+def _fault(answer: bytes) -> str | None:
+    with contextlib.suppress(ValueError):
+        match json.loads(answer):
+            case {"result": _}:
+                return None
+            case {"error": {"message": str(message)}} if message:
+                return terminal.harmless(message)
+    return "that URL is not Thoughtline's."
 
 
 async def _of_database(chosen: "Settings") -> AsyncIterator[Finding]:

@@ -4,9 +4,12 @@ import contextlib
 import io
 import json
 import re
+import shlex
+import shutil
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
@@ -55,6 +58,16 @@ def on_database(work: "Callable[[Database, Settings], Awaitable[T]]") -> T:
             return await work(db, chosen)
 
     return asyncio.run(run(settings.load()))
+
+
+def own_path() -> str:
+    """This command in full, for desktop apps, which do not have the shell's PATH."""
+    return shutil.which("thoughtline", path=Path(sys.executable).parent) or "thoughtline"
+
+
+def own_name() -> str:
+    """What to type for this command. After `scripts/serve` it is not on the PATH."""
+    return "thoughtline" if shutil.which("thoughtline") else shlex.quote(own_path())
 
 
 def harmless(text: str) -> str:

@@ -98,7 +98,7 @@ async def _prepare(chosen: Settings, port: int) -> str:
     """Returns a greeting. It runs ahead of uvicorn, which would turn a failure into a traceback."""
     async with engine.connect(chosen, patient=True) as db:
         secret = await accounts.set_up(db, chosen.member)
-    base = chosen.base_url(port)
+    base, command = chosen.base_url(port), terminal.own_name()
     lines = [
         f"Thoughtline {thoughtline.__version__} is serving {db.name}",
         f"  MCP    {base}/mcp",
@@ -110,12 +110,12 @@ async def _prepare(chosen: Settings, port: int) -> str:
             "",
             f"That is an admin token for the workspace {accounts.DEFAULT_WORKSPACE}. "
             "Keep it: it is shown only this once.",
-            "To connect Claude Code (`thoughtline connect` knows other clients):",
+            f"To connect Claude Code (`{command} connect` knows other clients):",
             "  "
             + clients.CLIENTS["claude-code"].configuration(clients.Target(f"{base}/mcp", secret)),
         ]
     else:
-        lines.append("  Need a token? Run `thoughtline token create --member NAME`.")
+        lines.append(f"  Need a token? Run `{command} token create --member NAME`.")
     return "\n".join(lines) + "\n"
 
 

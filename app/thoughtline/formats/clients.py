@@ -31,8 +31,9 @@ class Client(NamedTuple):
 
 
 def _claude_code(to: Target) -> str:
-    header = f'--header "Authorization: Bearer {to.token or "$" + VARIABLE}"'
-    return f"claude mcp add --transport http {KEY} {shlex.quote(to.url)} {header}"
+    # Double quotes work in every shell, Windows' too, and let it expand the variable.
+    header = f'"Authorization: Bearer {to.token or "$" + VARIABLE}"'
+    return f"claude mcp add --transport http {KEY} {shlex.quote(to.url)} --header {header}"
 
 
 def _claude_desktop(to: Target) -> str:

@@ -1,5 +1,6 @@
 """The options of a connection, from its URL, its headers or a command's flags."""
 
+import difflib
 import functools
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from thoughtline.tools import catalog
 
 HEADERS = (b"thoughtline-project", b"thoughtline-toolsets", b"thoughtline-max-thoughts")
 NAMES = ("project", "toolsets", "max_thoughts")
+NEAR_MISS = 0.85
 
 
 class Options(NamedTuple):
@@ -42,7 +44,16 @@ def _parse_request(query: bytes, *headers: bytes | None) -> Options:
         if value
     }
     for name, value in parse_qsl(query.decode(errors="replace")):
-        name = "max_thoughts" if name in ("maxThoughts", "max-thoughts") else name
-        if name in NAMES:
-            given[name] = value
+        if option := _option_named(name):
+            given[option] = value
     return parse(**given)
+
+
+def _option_named(name: str) -> str | None:
+    """Proxies and clients add parameters of their own, so only a near miss is refused."""
+    spelled = name[:100].lower().replace("-", "_").replace("maxthoughts", "max_thoughts")
+    if spelled in NAMES:
+        return spelled
+    if near := difflib.get_close_matches(spelled, NAMES, n=1, cutoff=NEAR_MISS):
+        raise InvalidInput(f"the URL has no option {text.quoted(name)}. Did you mean {near[0]}?")
+    return None
