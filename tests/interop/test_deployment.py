@@ -4,13 +4,14 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import yaml
 
 import thoughtline
-from tests.harness import raw, servers
+from tests.harness import proxies, raw, servers, waiting
 
 ROOT = Path(__file__).parents[2]
 PRODUCTION = {"DOMAIN": "think.example.com", "POSTGRES_PASSWORD": "p@ss/word"}
@@ -35,6 +36,35 @@ def test_the_production_compose_file_publishes_only_caddy(run):
     assert found["thoughtline"]["build"]["context"] == str(ROOT)
     adapted = run("caddy", "adapt", "-c", ROOT / "deploy/Caddyfile", env=os.environ | PRODUCTION)
     assert PRODUCTION["DOMAIN"] in adapted
+
+
+def test_caddy_passes_calls_and_streams_on_and_keeps_the_metrics_in(sqlite_team, tmp_path):
+    caddy = shutil.which("caddy") or waiting.missing("caddy")
+    server, port = sqlite_team.server, waiting.free_port()
+    site = (ROOT / "deploy/Caddyfile").read_text()
+    site = site.replace("thoughtline 8000", f"localhost {server.port}")
+    (tmp_path / "Caddyfile").write_text("{\nadmin off\ndefault_bind 127.0.0.1\n}\n" + site)
+    base = f"http://127.0.0.1:{port}"
+    environment = {"DOMAIN": base, "HOME": tmp_path}
+    with subprocess.Popen([caddy, "run"], cwd=tmp_path, env=environment) as process:
+        try:
+            waiting.until(lambda: proxies.is_listening(port), "Caddy to listen")
+            for transport in ("http", "sse"):
+                with sqlite_team.join(transport, base_url=base, transport=transport) as member:
+                    member.call("sequentialthinking", **raw.thought())
+                    assert member.call("sequentialthinking_handoff")["url"].startswith(f"{base}/")
+            metrics = server.http.get(f"{base}/metrics")
+            assert (metrics.status_code, metrics.text) == (404, "")
+        finally:
+            process.kill()
+
+
+def test_systemd_accepts_the_unit(run, tmp_path):
+    unit = (ROOT / "deploy/thoughtline.service").read_text()
+    here = tmp_path / "thoughtline.service"
+    here.write_text(unit.replace("/opt/thoughtline", sys.prefix))
+    # Without the option, a misspelled line is only a warning.
+    run("systemd-analyze", "verify", "--recursive-errors=no", here)
 
 
 def test_the_kubernetes_manifests_build(run):
