@@ -1,5 +1,6 @@
 """Starting, stopping, and carrying on when something else stops."""
 
+import asyncio
 import concurrent.futures
 import contextlib
 import re
@@ -12,7 +13,9 @@ import psutil
 import pytest
 
 from tests.harness import databases, proxies, raw, servers, teams, waiting
+from thoughtline.cli import worker
 from thoughtline.core import links
+from thoughtline.settings import Settings
 
 
 def tool_text(response):
@@ -154,6 +157,13 @@ def test_workers_share_the_load_and_the_metrics_and_are_replaced(sqlite, start_s
     waiting.until(lambda: not any(map(databases.is_running, workers)), "orphans to stop")
     with socket.socket() as probe:
         assert probe.connect_ex(("127.0.0.1", server.port)) != 0
+
+
+def test_a_later_worker_logs_why_it_cannot_start(caplog):
+    absent = f"postgresql://me:hunter2@127.0.0.1:{waiting.free_port()}/x"
+    with pytest.raises(SystemExit):
+        asyncio.run(worker.join(Settings(database_url=absent, _env_file=None)))
+    assert caplog.messages == ["a worker cannot start: STORAGE_UNAVAILABLE"]
 
 
 def test_chains_carry_on_behind_nginx_while_each_replica_restarts(postgres, start_server):

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import logging
 import os
 import signal
 import socket
@@ -16,8 +17,12 @@ from thoughtline import logs, server, settings
 from thoughtline.cli import supervisor, terminal
 from thoughtline.core import accounts
 from thoughtline.db import engine
+from thoughtline.errors import StorageError
 from thoughtline.formats import clients
 from thoughtline.settings import Settings
+
+# Not `__name__`, which is `__main__` under the supervisor.
+log = logging.getLogger("thoughtline.cli.worker")
 
 GRACE_SECONDS = 8
 EXIT_SECONDS = 9
@@ -87,7 +92,7 @@ def run(
 ) -> None:
     logs.configure(chosen)
     _allow_many_connections()
-    greeting = asyncio.run(_prepare(chosen, listener.getsockname()[1])) if first else ""
+    greeting = asyncio.run(_prepare(chosen, listener.getsockname()[1]) if first else join(chosen))
     # Uvicorn raises the signal again once it has stopped, and a clean stop is not a failure.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))
@@ -117,6 +122,16 @@ async def _prepare(chosen: Settings, port: int) -> str:
     else:
         lines.append(f"  Need a token? Run `{command} token create --member NAME`.")
     return "\n".join(lines) + "\n"
+
+
+async def join(chosen: Settings) -> str:
+    """A later worker has no greeting. If it cannot start it logs why, and is started again."""
+    try:
+        async with engine.connect(chosen, patient=True):
+            return ""
+    except StorageError as error:
+        log.error("a worker cannot start: %s", error.code)
+        sys.exit(1)
 
 
 def _allow_many_connections() -> None:
