@@ -22,7 +22,10 @@ from thoughtline.transport.streamable import Streamable
 from thoughtline.web import routes as pages
 from thoughtline.web.site import Site
 
-_OAUTH_PATHS = ("/.well-known/{document:path}", "/mcp/.well-known/{document:path}", "/register")
+_OAUTH_PATHS = (
+    *(f"{under}/.well-known/{{document:path}}" for under in ("", "/mcp", "/sse")),
+    "/register",
+)
 
 
 def create_app(settings: Settings) -> Starlette:

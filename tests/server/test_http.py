@@ -106,6 +106,7 @@ def test_cors_is_opt_in_and_answered_before_the_token(plain, strict):
         "/.well-known/oauth-protected-resource/mcp",
         "/.well-known/oauth-authorization-server",
         "/mcp/.well-known/openid-configuration",
+        "/sse/.well-known/openid-configuration",
         "/register",
     ],
 )
