@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -38,7 +39,9 @@ def query(url, statement, *arguments):
         finally:
             await connection.close()
 
-    return asyncio.run(fetch())
+    # On a thread of its own, because a browser test has an event loop running on this one.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, fetch()).result()
 
 
 class SqliteFiles:
