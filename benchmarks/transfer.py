@@ -25,10 +25,14 @@ from thoughtline.db import engine
 from thoughtline.formats import importing
 from thoughtline.settings import Settings
 
-IMPORTED_STEPS = 10_000
+QUIET_WRITES = 50
+PAUSE_SECONDS = 0.02
 STEPS_PER_SESSION = 500
 WORDS_PER_STEP = 25
 VOCABULARY = 30_000
+
+_WORDS = ["".join(random.Random(n).choices("etaoinshrdlucm", k=7)) for n in range(VOCABULARY)]
+_WEIGHTS = list(itertools.accumulate(1 / rank for rank in range(1, VOCABULARY + 1)))
 
 
 def notes(name, count):
@@ -44,32 +48,35 @@ def notes(name, count):
     return files.notes_archive(steps, name=name)
 
 
-_WORDS = ["".join(random.Random(n).choices("etaoinshrdlucm", k=7)) for n in range(VOCABULARY)]
-_WEIGHTS = list(itertools.accumulate(1 / rank for rank in range(1, VOCABULARY + 1)))
+def waits_until(finished, member):
+    """How long each of a member's writes takes, in milliseconds, until `finished(count)`."""
+    session_id = member.call("create_session", title="Meanwhile")["session_id"]
+    waits = []
+    while not finished(len(waits)):
+        sent = time.perf_counter()
+        member.call("add_step", session_id=session_id, content=f"Note {len(waits)}")
+        waits.append((time.perf_counter() - sent) * 1000)
+        time.sleep(PAUSE_SECONDS)
+    return waits
 
 
-def measure_import(database, folder):
+def measure_import(database, steps, folder):
     """The whole command against a server, while a teammate keeps writing thoughts."""
     path = folder / "large.json"
-    path.write_text(json.dumps(notes("large", IMPORTED_STEPS), indent=2))
+    path.write_text(json.dumps(notes("large", steps), indent=2))
     with servers.Server(database.create()) as server, ThreadPoolExecutor(1) as pool:
         team = server.team()
         ben, token = team.join("ben"), team.token("ana")
-        session_id = ben.call("create_session", title="Meanwhile")["session_id"]
-        waits = []
+        before = waits_until(lambda count: count == QUIET_WRITES, ben)
         began = time.perf_counter()
         running = pool.submit(servers.cli, "import", path, "--json", url=server.url, token=token)
-        while not running.done():
-            sent = time.perf_counter()
-            ben.call("add_step", session_id=session_id, content=f"Note {len(waits)}")
-            waits.append(time.perf_counter() - sent)
-            time.sleep(0.02)
+        meanwhile = waits_until(lambda _: running.done(), ben)
         seconds = time.perf_counter() - began
-        assert json.loads(running.result().stdout)[0]["added_count"] == IMPORTED_STEPS
+        assert json.loads(running.result().stdout)[0]["added_count"] == steps
     print(
-        f"| Import {IMPORTED_STEPS:,} steps, whole command | {database.kind} | {seconds:.1f} s | "
-        f"a teammate's writes meanwhile: median {statistics.median(waits) * 1000:.0f} ms, "
-        f"longest {max(waits) * 1000:.0f} ms |",
+        f"| Import {steps:,} steps, whole command | {database.kind} | {seconds:.1f} s | "
+        f"a teammate's writes: median {statistics.median(before):.0f} ms before; meanwhile "
+        f"median {statistics.median(meanwhile):.0f} ms, longest {max(meanwhile):.0f} ms |",
         flush=True,
     )
 
@@ -115,14 +122,15 @@ def measure_backup(sqlite, postgres, steps, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=1_000_000, help="the size of the backup")
-    steps = parser.parse_args().steps
+    parser.add_argument("--import-steps", type=int, default=10_000, help="the size of the import")
+    sizes = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, databases.Postgres(durable=True) as postgres:
         folder = Path(name)
         sqlite = databases.SqliteFiles(folder)
         print("| What | Database | Time | Also |\n|---|---|---|---|")
         for database in (sqlite, postgres):
-            measure_import(database, folder)
-        measure_backup(sqlite, postgres, steps, folder)
+            measure_import(database, sizes.import_steps, folder)
+        measure_backup(sqlite, postgres, sizes.steps, folder)
 
 
 if __name__ == "__main__":
