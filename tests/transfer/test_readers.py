@@ -290,6 +290,7 @@ def test_text_that_cannot_be_stored_is_replaced_and_told():
         ('{"thoughts": [],\n"version": 3}', "line 2: version is not known"),
         ('{"thoughts": [\n{"thought": "a', "line 2: the JSON stops before it is complete"),
         ('{"thoughts":\n' + "[" * 5_000, "line 2: JSON may be nested 64 levels"),
+        ('{"thoughts":\n' + "[" * 100 + "]" * 100 + "}", "line 2: JSON may be nested 64 levels"),
         (files.staged_store().replace('"stage"', "stage", 1), "line 2: invalid JSON"),
         (files.staged_store() + "stray words\n", "line 6: invalid JSON"),
         (files.mail_queue().handoff()[:300], "ends without its State Data"),

@@ -3,14 +3,16 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from thoughtline import settings
 from thoughtline.cli import terminal
 from thoughtline.core import text
-from thoughtline.db.database import Database
 from thoughtline.errors import RateLimited, ThoughtlineError
 from thoughtline.models import JsonObject
+
+if TYPE_CHECKING:
+    from thoughtline.db.database import Database
 
 T = TypeVar("T")
 
@@ -55,7 +57,7 @@ def run(work: Callable[[Tools], Awaitable[T]]) -> T:
 
 
 async def _in_process(
-    work: Callable[[Tools], Awaitable[T]], db: Database, chosen: settings.Settings
+    work: Callable[[Tools], Awaitable[T]], db: "Database", chosen: settings.Settings
 ) -> T:
     from thoughtline.core import accounts
     from thoughtline.tools import catalog, registry

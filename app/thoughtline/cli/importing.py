@@ -64,19 +64,19 @@ def import_files(
 
 
 async def _outcome(tools: "Tools", found: "Found", **options: object) -> JsonObject:
-    from thoughtline.formats import decoding, drafts
+    from thoughtline.formats import decoding
 
-    reading = drafts.Reading(author="", name=found.name)
+    repairs: list[str] = []
     file = {"file": text.storable(str(found.path))}
     try:
-        content, known = found.read(reading)
+        content, known = found.read(repairs)
         result = await _send(tools, content, file_path=found.name, **options)
     except ThoughtlineError as error:
         if str(error).startswith(FATAL_CODES):
             raise
         skipped = found.in_folder and isinstance(error, decoding.Unrecognised)
         return file | {"status": "skipped" if skipped else "failed", "error": str(error)}
-    repairs = [*reading.all_repairs(), *result.pop("warnings", ()), *result["repairs"]]
+    repairs += [*result.pop("warnings", ()), *result["repairs"]]
     return file | result | known | {"repairs": repairs}
 
 

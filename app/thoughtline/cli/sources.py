@@ -1,4 +1,7 @@
-"""Finds the files that a command was given, and turns each into text that a tool can take."""
+"""Finds the files that a command was given, and turns each into text that a tool can take.
+
+The readers are imported late: they are slow to load, and a file for a server seldom needs them.
+"""
 
 import os
 from collections.abc import Iterator
@@ -7,9 +10,8 @@ from pathlib import Path
 
 from thoughtline.core import text
 from thoughtline.errors import InvalidInput, NotFound
-from thoughtline.formats import archive, decoding, detection, files, knowledge_file, notes_store
+from thoughtline.formats import decoding, files
 from thoughtline.formats.decoding import Unrecognised
-from thoughtline.formats.drafts import Reading
 from thoughtline.models import JsonObject
 
 PEEK_BYTES = 4_096
@@ -27,23 +29,22 @@ class Found:
     def name(self) -> str:
         return "" if self.path == files.STANDARD_STREAM else text.storable(self.path.name)
 
-    def read(self, reading: Reading) -> tuple[str, JsonObject]:
+    def read(self, repairs: list[str]) -> tuple[str, JsonObject]:
         """The text to send, and what is known of the file that the text does not show."""
         path = self.path
         start = read_bytes(path, PEEK_BYTES) if path.is_file() else b""
-        if start.startswith(notes_store.MAGIC):
-            sessions = (archive.entry(each.transcript) for each in notes_store.read(path, reading))
-            return archive.dumps(sessions), {"format": "notes-sqlite"}
+        if start.startswith(decoding.SQLITE_MAGIC):
+            return _store_as_archive(path, repairs), {"format": "notes-sqlite"}
         if self.in_folder and EXAMPLE_SUFFIXES.intersection(path.suffixes):
             raise Unrecognised("the file is an example. Name it to import it.")
         decoding.refuse_binary(start)
-        content = decoding.decode(read_bytes(path), reading.repairs)
+        content = decoding.decode(read_bytes(path), repairs)
         if self.in_folder:
-            detection.check(content)
+            _check(content)
         elif not content.strip():
             raise InvalidInput("line 1: the file is empty.")
-        elif path.stem == "config" and not _is_recognised(content):
-            content = knowledge_file.dumps(knowledge_file.read(content, reading.repairs, path.name))
+        elif path.stem == "config":
+            content = _as_config(content, path.name, repairs)
         return content, {}
 
 
@@ -69,9 +70,27 @@ def read_bytes(path: Path, size: int = -1) -> bytes:
         raise NotFound(f"cannot read {path}: {error.strerror}.") from None
 
 
-def _is_recognised(content: str) -> bool:
+def _check(content: str) -> None:
+    from thoughtline.formats import detection
+
+    detection.check(content)
+
+
+def _store_as_archive(path: Path, repairs: list[str]) -> str:
+    from thoughtline.formats import archive, drafts, notes_store
+
+    reading = drafts.Reading(author="")
+    found = notes_store.read(path, reading)
+    repairs += reading.all_repairs()
+    return archive.dumps(archive.entry(each.transcript) for each in found)
+
+
+def _as_config(content: str, name: str, repairs: list[str]) -> str:
+    """Only its name shows that a config with no wrapper holds knowledge."""
+    from thoughtline.formats import knowledge_file
+
     try:
-        detection.check(content)
+        _check(content)
     except Unrecognised:
-        return False
-    return True
+        return knowledge_file.dumps(knowledge_file.read(content, repairs, name))
+    return content

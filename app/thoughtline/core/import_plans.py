@@ -3,13 +3,12 @@
 import dataclasses
 import functools
 import itertools
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from thoughtline.core import ids, merging, reading, sessions, text
+from thoughtline.core import handoffs, ids, merging, reading, sessions, text
 from thoughtline.core.merging import Addition, Incoming
 from thoughtline.core.search import documents, postings
 from thoughtline.db import tables
@@ -17,8 +16,6 @@ from thoughtline.db.columns import one_of
 from thoughtline.db.database import snapshots
 from thoughtline.db.transaction import Tx
 from thoughtline.models import Caller, Handoff, Transcript
-
-_GIVEN_NAME = re.compile(r"handoff-[0-9T-]+Z\.md")
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +94,7 @@ class _Planner:
         new = {h.name: h for h in named if self._handoffs.get(h.name) != session_id}
         if len(new) < len(named) and not incoming.named:
             # The same handoff, saved under another name.
-            new = {name: handoff for name, handoff in new.items() if _GIVEN_NAME.fullmatch(name)}
+            new = {name: h for name, h in new.items() if handoffs.GIVEN_NAME.fullmatch(name)}
         addition.handoffs = list(new.values())
         self._handoffs |= dict.fromkeys(new, session_id)
         return [h.name for h in named if self._handoffs.get(h.name) == session_id]

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from thoughtline.core import ids, replay
+from thoughtline.core import ids, marks, replay
 from thoughtline.core.replay import Replay
 from thoughtline.models import MAIN, Caller, Handoff, Kind, Session, Step, Transcript
 
@@ -79,13 +79,13 @@ def addition(
     )
     session = log.session
     stored_version = session.version if stored else None
-    marks = {step.id: _marks(step) for step in log.steps.values()}
+    before = {step.id: marks.of(step) for step in log.steps.values()}
 
     forks = [branch for branch in given.side_branches if branch.name not in session.branches]
     for branch in map(replay.unwritten, forks):
         branch.origin_id = new_ids.get(branch.origin_id or "")
         log.fork(branch)
-    steps = [_moved(s, new_ids) for s in incoming.transcript.steps if new_ids[s.id] not in marks]
+    steps = [_moved(s, new_ids) for s in incoming.transcript.steps if new_ids[s.id] not in before]
     for step in steps:
         # A note's number is its position, which steps that were written here may have moved.
         step.number = None if stored and step.kind is not Kind.THOUGHT else step.number
@@ -97,7 +97,7 @@ def addition(
 
     whole = log.transcript()
     marked = [
-        log.steps[step_id] for step_id, old in marks.items() if _marks(log.steps[step_id]) != old
+        log.steps[step_id] for step_id, old in before.items() if marks.of(log.steps[step_id]) != old
     ]
     versions = {
         step.version: log.steps[new_ids[step.id]].version for step in incoming.transcript.steps
@@ -116,10 +116,6 @@ def _blank(caller: Caller, given: Session, session_id: str) -> Session:
         created_at=given.created_at,
         updated_at=given.created_at,
     )
-
-
-def _marks(step: Step) -> tuple[str | None, ...]:
-    return step.superseded_by, step.resolved_by, step.outdated_by
 
 
 def _moved(step: Step, new_ids: Mapping[str, str]) -> Step:

@@ -5,6 +5,8 @@ import re
 
 from thoughtline.errors import InvalidInput
 
+SQLITE_MAGIC = b"SQLite format 3\0"
+
 # UTF-32 first: its little-endian mark starts with that of UTF-16.
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -14,7 +16,7 @@ _MARKS = {
     codecs.BOM_UTF8: "utf-8",
 }
 _NOT_TEXT = {
-    b"SQLite format 3\0": "a SQLite database. Give its path to `thoughtline import`",
+    SQLITE_MAGIC: "a SQLite database. Give its path to `thoughtline import`",
     b"\x1f\x8b": "compressed. Unpack it, or if it is a backup, use `thoughtline restore`",
     b"PK\x03\x04": "a zip archive or an office document. Unpack it, or save it as plain text",
     b"%PDF-": "a PDF. Import the file that it was printed from",
@@ -40,7 +42,8 @@ def line_at(text: str, offset: int) -> int:
 def decode(data: bytes | str, repairs: list[str]) -> str:
     """Text with no byte-order mark, whose lines end in LF."""
     text = data if isinstance(data, str) else _decode(data, repairs)
-    return _unfenced(_LINE_ENDS.sub("\n", text.lstrip("\ufeff").rstrip("\0\x1a")))
+    text = text.lstrip("\ufeff").rstrip("\0\x1a")
+    return _unfenced(_LINE_ENDS.sub("\n", text) if "\r" in text else text)
 
 
 def _unfenced(text: str) -> str:

@@ -1,6 +1,7 @@
 """JSON as people save it, with errors that give the line."""
 
 import contextlib
+import itertools
 import json
 import math
 import re
@@ -27,6 +28,7 @@ _IGNORED = re.compile(rf"{STRING}|(//[^\n]*|/\*.*?(?:\*/|\Z)|\xa0++)", re.DOTALL
 _HASH_COMMENTS = re.compile(r"^[ \t]*+#.*", re.MULTILINE)
 _TRAILING_COMMAS = re.compile(rf"{STRING}|(,)(?=\s*+[\]}}])", re.DOTALL)
 _BRACKETS = re.compile(rf"{STRING}|([\[{{])|([\]}}])", re.DOTALL)
+_UNSTORABLE_ESCAPE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
 _LONG_NUMBER = re.compile(r"[0-9]{1000}")
 _SEPARATORS = re.compile(r"[\s,:]*")
 
@@ -84,7 +86,9 @@ def parse(source: str, repairs: list[str], *, first_line: int = 1) -> Document:
         except json.JSONDecodeError:
             source = _blanked(_TRAILING_COMMAS, _blanked(_IGNORED, source))
             value = _DECODER.decode(source)
-        return Document(storable(value, repairs), source, first_line)
+        if _UNSTORABLE_ESCAPE.search(source) or text.storable(source) != source or _too_deep(value):
+            value = storable(value, repairs)
+        return Document(value, source, first_line)
     except json.JSONDecodeError as error:
         offset, cause = error.pos, _syntax_cause(error)
     except RecursionError:
@@ -98,7 +102,7 @@ def parse(source: str, repairs: list[str], *, first_line: int = 1) -> Document:
 
 def without_hash_comments(source: str) -> str:
     """A line that starts with # is a comment to many people, though to no JSON parser."""
-    return _HASH_COMMENTS.sub("", source)
+    return _HASH_COMMENTS.sub("", source) if "#" in source else source
 
 
 def storable(value: Any, repairs: list[str], depth: int = 0) -> Any:
@@ -142,6 +146,14 @@ def _syntax_cause(error: json.JSONDecodeError) -> str:
         return "the JSON stops before it is complete. The file may have been cut off"
     found = text.quoted(text.storable(error.doc[error.pos : error.pos + 30].partition("\n")[0]))
     return f"invalid JSON at column {error.colno}, before {found}: {error.msg.lower()}"
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        members = (c.values() if type(c) is dict else c for c in level if type(c) in (dict, list))
+        level = list(itertools.chain.from_iterable(members))
+    return bool(level)
 
 
 def _too_deep_at(source: str) -> int:

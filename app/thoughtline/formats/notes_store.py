@@ -16,7 +16,6 @@ from thoughtline.errors import InvalidInput
 from thoughtline.formats import decoding, fields, jsontext, notes_archive, staged_history
 from thoughtline.formats.drafts import Reading
 
-MAGIC = b"SQLite format 3\0"
 VERSION = 1
 
 _TABLES = {"sessions", "branches", "steps", "requests"}
