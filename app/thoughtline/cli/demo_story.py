@@ -131,11 +131,11 @@ async def _slow_checkout(team: _Team) -> None:
     await team.note(
         ON_CALL, "option", "Move to the next size of database server.", parent_step_id="main:2"
     )
-    await team.fork(DBA, "missing-index", "main:3")
+    await team.fork(DBA, "missing-index", "main:1")
     await team.think(
         DBA, "4.12 added a filter on `orders.coupon_id`. Is it indexed?", "missing-index"
     )
-    await team.fork(BACKEND, "pool-exhaustion", "main:3")
+    await team.fork(BACKEND, "pool-exhaustion", "main:1")
     await team.think(
         BACKEND, "Traces show 8 s spent waiting for a connection, not using one.", "pool-exhaustion"
     )

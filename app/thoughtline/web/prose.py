@@ -83,7 +83,9 @@ def _html(tokens: Sequence[Token]) -> Markup:
             token.info = ""
         for child in token.children or ():
             if child.type == "link_open":
-                child.attrs["rel"] = "noopener noreferrer nofollow"
+                # `[text]()` never reaches `validateLink`, and would lead to the page itself.
+                leads = {"rel": "noopener noreferrer nofollow"}
+                child.attrs = {**child.attrs, **leads} if child.attrs["href"] else {}
     environment: dict[str, Any] = {}
     return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, environment))
 

@@ -75,7 +75,18 @@ async function load() {
   if (response.type === "opaqueredirect") return end("Signed out");
   if (response.status === 404) return end("No longer here");
   if (!response.ok) throw new Error(`status ${response.status}`);
-  update(new DOMParser().parseFromString(await response.text(), "text/html"));
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const latest = page.querySelector(".to-latest");
+  if (latest && isWatchingTheEnd()) {
+    // The new steps no longer fit on this page, so it moves along with them.
+    history.replaceState(null, "", latest.getAttribute("href").split("#")[0]);
+    return load();
+  }
+  update(page);
+}
+
+function isWatchingTheEnd() {
+  return !document.querySelector(".to-latest") && log.getBoundingClientRect().bottom < 2 * innerHeight;
 }
 
 // A part as the server sent it: without what differs at each sending, or changes in the browser.

@@ -1,0 +1,68 @@
+import contextlib
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.harness import waiting
+from tests.web.visitors import Visitor
+
+PATIENCE_MILLISECONDS = waiting.DEADLINE_SECONDS * 1000
+
+
+@pytest.fixture
+def visitor():
+    """`visitor(team, "ana", role)` is signed in with a new token, and `visitor(team)` is not."""
+    with contextlib.ExitStack() as stack:
+
+        def arrive(team, member=None, role="writer", **headers):
+            client = stack.enter_context(Visitor(team.server, **headers))
+            return client.sign_in(team.token(member, role)) if member else client
+
+        yield arrive
+
+
+# Playwright keeps an event loop running on this thread, which other packages' tests cannot have.
+@pytest.fixture(scope="package")
+def chromium():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    program = program or waiting.missing("Chromium")
+    expect.set_options(timeout=PATIENCE_MILLISECONDS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def browse(chromium):
+    """`browse(url, token)` is a tab that has followed a link and signed in on the way.
+
+    The test fails if the console has an error that `expected` does not name, if a script opens
+    a dialog, or if anything is asked of another host.
+    """
+    faults, contexts = [], []
+
+    def open_tab(url, token, *, expected=(), **options):
+        origin = "/".join(url.split("/")[:3])
+        contexts.append(chromium.new_context(base_url=origin, **options))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(PATIENCE_MILLISECONDS)
+
+        def hear(message):
+            is_fault = message.type in ("error", "warning")
+            if is_fault and not any(words in message.text for words in expected):
+                faults.append(message.text)
+
+        page.on("console", hear)
+        page.on("pageerror", faults.append)
+        page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
+        page.on("request", lambda sent: sent.url.startswith(origin) or faults.append(sent.url))
+        page.goto(url)
+        page.get_by_label("Token").fill(token)
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+        return page
+
+    yield open_tab
+    for context in contexts:
+        context.close()
+    assert faults == []
