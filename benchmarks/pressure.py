@@ -20,7 +20,7 @@ IMPORTED_STEPS = 1_000
 def run(databases, *, stored, seconds):
     tables.start(
         f"A neighbour's thoughts while {FLOODERS} clients search and import without pause",
-        "Database | Median when quiet | Median in the flood | p99 in the flood | The flood's calls/s",
+        "Database | Median when quiet | Median in the flood | p99 in the flood | Flood calls/s",
     )
     for database in databases:
         with servers.Server(history.create(database, stored)) as server:

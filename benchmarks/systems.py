@@ -48,7 +48,12 @@ class System:
 def thoughtline(name, url, **settings):
     """With a token for each client. The rate limit is checked, but set too high to be reached."""
     with servers.Server(url, rate_limit=1_000_000, **settings) as server:
+        waiting.until(lambda: all(map(_listens, server.workers())), "every worker to start")
         yield of(server, name, server.run(lambda db: history.new_tokens(db, CLIENTS)))
+
+
+def _listens(process):
+    return any(each.status == psutil.CONN_LISTEN for each in process.net_connections())
 
 
 def of(server, name, tokens):

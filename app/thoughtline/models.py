@@ -125,6 +125,11 @@ class Step:
     def label(self) -> str:
         return self.id if self.number is None else f"{self.branch}:{self.number}"
 
+    @property
+    def is_provocation(self) -> bool:
+        """The server posed it. An answer to one keeps the provocation among its details."""
+        return "technique" in self.details and "provocation" not in self.details
+
 
 @dataclass(slots=True, kw_only=True)
 class Branch:

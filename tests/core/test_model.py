@@ -1,8 +1,13 @@
 """The store against a plain list that follows the documented rules."""
 
+import copy
+import dataclasses
+
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from thoughtline.core import reading
+from thoughtline.core.replay import Replay, unwritten
 from thoughtline.errors import ThoughtlineError
 from thoughtline.tools import catalog
 from thoughtline.tools.registry import Context
@@ -20,7 +25,9 @@ notes = st.fixed_dictionaries(
     }
 )
 actions = st.lists(
-    st.one_of(*[notes] * 6, st.sampled_from(["finalize", "reopen"])), min_size=6, max_size=20
+    st.one_of(*[notes] * 6, st.sampled_from(["finalize", "reopen"]), st.just("abandon")),
+    min_size=6,
+    max_size=20,
 )
 LINKS = {
     "origin": "branch_from_step_id",
@@ -33,10 +40,31 @@ LINKS = {
 class Model:
     def __init__(self):
         self.steps, self.keys, self.origins = [], {}, {"main": None}
-        self.version, self.finalized = 0, False
+        self.version, self.finalized, self.abandoned = 0, False, False
+        self.markers = 0
+
+    def is_dead(self, at):
+        return self.abandoned and self.steps[at]["branch"] == "side"
 
     def targets(self, link):
-        return {step[link] for step in self.steps}
+        """A dead end has no say outside itself, and a superseded step resolves nothing."""
+        void = self.targets("supersedes") if link == "resolves" else ()
+        return {
+            target
+            for at, step in enumerate(self.steps)
+            if (target := step[link]) is not None
+            and at not in void
+            and (self.is_dead(target) or not self.is_dead(at))
+        }
+
+    def resolver(self, target):
+        return next(
+            at
+            for at, step in enumerate(self.steps)
+            if step["resolves"] == target
+            and at not in self.targets("supersedes")
+            and (self.is_dead(target) or not self.is_dead(at))
+        )
 
     def refusal(self, note):
         if note["key"] in self.keys:
@@ -48,32 +76,35 @@ class Model:
             known and note["origin"] not in (None, self.origins[note["branch"]])
         ):
             return "INVALID_REFERENCE"
-        if note["supersedes"] in self.targets("supersedes") - {None}:
+        if note["supersedes"] in self.targets("supersedes"):
             return "CONFLICT"
         if (resolves := note["resolves"]) is not None:
             if self.steps[resolves]["kind"] != "risk":
                 return "INVALID_REFERENCE"
-            if resolves in self.targets("resolves") | self.targets("supersedes"):
+            taken = resolves in self.targets("resolves")
+            if resolves in self.targets("supersedes") or (
+                taken and self.resolver(resolves) != note["supersedes"]
+            ):
                 return "CONFLICT"
         return None
 
     def add(self, note):
         position = 1 + sum(step["branch"] == note["branch"] for step in self.steps)
+        position += self.markers if note["branch"] == "main" else 0
         fork = note["origin"] if position == 1 else None
         self.origins.setdefault(note["branch"], note["origin"])
         basis = fork if note["parent"] is None else note["parent"]
         self.steps.append(note | {"position": position, "basis": basis})
+        self.abandoned &= note["branch"] != "side"
         self.version += 1
 
-    def is_outdated(self, at):
-        """It rests on a superseded step, and the way there does not pass that step's correction."""
-        corrected = set()
-        while (basis := self.steps[at]["basis"]) is not None:
-            corrected.add(self.steps[at]["supersedes"])
-            if basis in self.targets("supersedes") - corrected:
-                return True
-            at = basis
-        return False
+    def outdated_by(self, at):
+        """The nearest superseded step that it rests on. A correction looks past its target."""
+        if (basis := self.steps[at]["basis"]) is None:
+            return None
+        cause = basis if basis in self.targets("supersedes") else self.outdated_by(basis)
+        is_corrected = cause is not None and cause == self.steps[at]["supersedes"]
+        return self.outdated_by(cause) if is_corrected else cause
 
     def shown(self):
         return [
@@ -82,7 +113,7 @@ class Model:
                 step["position"],
                 at in self.targets("supersedes"),
                 at in self.targets("resolves"),
-                self.is_outdated(at),
+                self.outdated_by(at) is not None,
             )
             for at, step in enumerate(self.steps)
         ]
@@ -111,6 +142,18 @@ def test_the_store_agrees_with_the_model(team, script):
         elif action == "reopen":
             model.version, model.finalized = model.version + model.finalized, False
             assert call("reopen_session", **session)["version"] == model.version
+        elif action == "abandon":
+            result = call(
+                "sequentialthinking_merge", **session, branchName="side", outcome="abandoned"
+            )
+            is_open = "side" in model.origins and not (model.abandoned or model.finalized)
+            assert isinstance(result, dict) == is_open
+            if is_open:
+                model.version, model.markers, model.abandoned = (
+                    model.version + 1,
+                    model.markers + 1,
+                    True,
+                )
         else:
             add(call, session, model, ids, action)
 
@@ -119,7 +162,18 @@ def test_the_store_agrees_with_the_model(team, script):
     assert model.shown() == [
         (s["branch_id"], s["position"], s["superseded"], "resolved_by" in s, "outdated" in s)
         for s in page["steps"]
+        if s["kind"] != "abandon"
     ]
+
+    # An import derives the marks afresh, and must arrive at those that were stored one by one.
+    stored = team.run(lambda db: reading.transcript(db, caller, session["session_id"]))
+    replay = Replay(
+        dataclasses.replace(stored.session, status="active", version=0, outcome_id=None)
+    )
+    replay.session.branches = {n: unwritten(b) for n, b in stored.session.branches.items()}
+    for step in copy.deepcopy(stored.steps):
+        replay.add(step)
+    assert replay.transcript().steps == stored.steps
 
 
 def add(call, session, model, ids, drawn):

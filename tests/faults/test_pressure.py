@@ -22,7 +22,7 @@ def test_a_session_takes_steps_up_to_its_limit_and_no_more(sqlite_team):
     ana = sqlite_team.join("ana")
     session = ana.call("import_session", content=archive("long", MAX_STEPS - 1))["session_id"]
     too_long = "x" * (MAX_STEP_CHARS + 1)
-    assert "100,000" in ana.fails("add_step", session_id=session, content=too_long)
+    assert "100000 characters" in ana.fails("add_step", session_id=session, content=too_long)
     assert calls.add(ana, session, too_long[1:])["position"] == MAX_STEPS
     assert "20,000 steps" in ana.fails("add_step", session_id=session, content="One more.")
     thought = calls.thought("One more.", sessionId=session)

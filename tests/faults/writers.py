@@ -87,7 +87,8 @@ class Writers:
             except OSError:
                 self.failures["no answer"] += 1
             except light.Refused as refusal:
-                assert refusal.code in RETRYABLE, refusal
+                if refusal.code not in RETRYABLE:
+                    raise
                 self.failures[refusal.code] += 1
             await asyncio.sleep(0.05)
         raise TimeoutError(f"{tool} was never answered")

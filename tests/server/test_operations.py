@@ -106,6 +106,7 @@ def test_the_server_outlasts_its_database(private_postgres, start_server):
         assert server.http.get("/healthz").status_code == 200
         refused = raw.post(server, token, raw.think(number=2))
         assert re.match("STORAGE_UNAVAILABLE: .*Retry", tool_text(refused))
+        assert "127.0.0.1" not in refused.text
         stranger = raw.post(server, "tl_never_seen")
         assert (stranger.status_code, stranger.headers["Retry-After"]) == (503, "2")
         assert "127.0.0.1" not in stranger.text
@@ -116,6 +117,12 @@ def test_the_server_outlasts_its_database(private_postgres, start_server):
         assert listening.message()["params"]["uri"] == uri
     assert server.http.get("/readyz").status_code == 200
     assert '"thoughtHistoryLength":2' in tool_text(raw.post(server, token, raw.think(number=2)))
+
+    with private_postgres.frozen():
+        refused = raw.post(server, token, raw.think("It hangs.", 3))
+        assert tool_text(refused).startswith("STORAGE_UNAVAILABLE")
+        assert "TimeoutError" in server.log
+    waiting.until(lambda: "sessionId" in tool_text(raw.post(server, token, raw.think("Back.", 3))))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux spreads connections")

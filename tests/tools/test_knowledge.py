@@ -184,3 +184,17 @@ def test_many_entries_are_stored_all_or_none(ana):
         "updated": 0,
         "unchanged": 1,
     }
+
+
+def test_an_everyday_word_at_the_end_of_a_key_is_not_enough(solo):
+    put_all(solo, {"deploy.order": "db first", "build.time": "9 min", "rate_limit": 100})
+
+    assert keys(think(solo, "In order to finish in time, at any rate.")) == []
+    assert keys(think(solo, "The build time doubled.")) == ["build.time"]
+
+
+def test_the_link_to_an_entry_reads_that_entry_from_any_project(solo):
+    in_shop = solo.again(project="shop")
+    for member in (solo, in_shop):
+        uris = [put(member, "database", f"for {p}", project=p)["uri"] for p in ("*", "shop", "a/b")]
+        assert [resource(member, uri)["value"] for uri in uris] == ["for *", "for shop", "for a/b"]

@@ -64,6 +64,7 @@ def test_the_same_call_over_and_over_is_told_to_conclude(ana):
         ),
         ("With 10 workers the queue drains in time.", "With 40 workers the queue drains in time."),
         ("Check the cache.", "Check the proxy."),
+        (f"In service B: {POOL}", f"In service C: {POOL}"),
     ],
 )
 def test_a_different_claim_in_like_words_is_no_repeat(solo, earlier, later):
@@ -105,3 +106,18 @@ def test_a_summary_always_has_two_to_four_sentences(solo):
     reply = summary(solo)
     assert reply["summary"].endswith(":\nOne. Two. Three. Four.")
     assert len(reply["warnings"]) == 2
+
+
+def test_a_checklist_goes_on_where_rewording_is_stopped(solo):
+    line = "Reviewing the {} module for missing input validation and unsafe SQL building: clean."
+    modules = ["orders", "billing", "search", "admin", "mail"]
+    assert chain(solo, *map(line.format, modules))["nextThoughtNeeded"]
+
+    hedged = (f"{hedge} {POOL}" for hedge in ("Perhaps", "Probably", "Surely", "Maybe"))
+    assert chain(solo, *hedged)["stopReason"] == "repetition"
+
+
+def test_an_abbreviation_ends_no_sentence(solo):
+    written = "We use e.g. Redis v7.2. It costs approx. 5 ms. That is cheap vs. Postgres. Ship it."
+    think(solo, "Which cache?", summary=written)
+    assert summary(solo)["summary"].endswith(written)

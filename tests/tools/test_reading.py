@@ -54,7 +54,7 @@ def test_a_dead_ends_steps_are_marked(ana, session):
     note(ana, session, "Buy disks.", "decision", branch_id="disk")
     merge(ana, "disk", outcome="abandoned", conclusion="Idle.")
 
-    decision, marker = read(ana, session)["steps"]
+    marker, decision = read(ana, session)["steps"]
     assert decision["dead_end"]
     assert (marker["closes_branch"], marker.get("dead_end")) == ("disk", None)
 

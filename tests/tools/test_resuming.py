@@ -4,6 +4,7 @@ import re
 import pytest
 
 from tests.tools.calls import (
+    add,
     branch,
     chain,
     contents,
@@ -12,6 +13,7 @@ from tests.tools.calls import (
     merge,
     note,
     resource,
+    steps,
     texts,
     think,
     warned,
@@ -185,3 +187,91 @@ def test_no_section_crowds_out_another_and_the_reply_fits_6000_bytes(solo, fille
     assert len("".join(texts(result)).encode()) <= 6_000
     compact = json.dumps(result.structured_content, ensure_ascii=False, separators=(",", ":"))
     assert 4_500 < len(compact.encode()) <= 6_000
+
+
+def resumed_brief(member, session):
+    return member.call("sequentialthinking_resume", sessionId=session)["brief"]
+
+
+def test_what_a_dead_end_superseded_stands_again_until_the_branch_is_reopened(ana):
+    session = create(ana)
+    postgres = note(ana, session, "Use Postgres.", "decision")
+    note(ana, session, "Tune it.", "next_action", parent_step_id=postgres)
+    fork = {"branch_id": "mongo", "branch_from_step_id": postgres}
+    note(ana, session, "Use Mongo.", "decision", supersedes_step_id=postgres, **fork)
+    assert "OUTDATED" in resumed_brief(ana, session)
+
+    merge(ana, "mongo", outcome="abandoned", conclusion="No joins.")
+    brief = resumed_brief(ana, session)
+    assert ("Use Postgres." in brief, "Use Mongo." in brief, "OUTDATED" in brief) == (1, 0, 0)
+    listed = [step["content"] for step in ana.call("read_session", session_id=session)["steps"]]
+    assert (listed[0], listed[-1]) == ("Use Postgres.", "Use Mongo.")
+
+    note(ana, session, "It has joins now.", branch_id="mongo")
+    assert "Use Postgres." not in resumed_brief(ana, session)
+
+
+def test_superseding_a_resolution_opens_the_item_again_unless_it_is_resolved_anew(solo):
+    session = create(solo)
+    order = note(solo, session, "Order disks.", "next_action")
+    done = note(solo, session, "Ordered.", resolves_step_id=order)
+    done = note(solo, session, "Ordered two.", resolves_step_id=order, supersedes_step_id=done)
+    assert "Order disks." not in resumed_brief(solo, session)
+
+    reply = add(solo, session, "The order bounced.", supersedes_step_id=done)
+    assert order in warned(reply)
+    assert "Order disks." in resumed_brief(solo, session)
+
+
+def test_a_reopened_session_tells_its_old_outcome_and_why_that_fell(ana):
+    session = create(ana)
+    finalize(ana, session, outcome="It was the TTL.")
+    assert "Reopened" not in resumed_brief(ana, session)
+    ana.call("reopen_session", session_id=session, reason="It came back.")
+
+    assert "It came back.\n- Outcome that no longer stands: It was the TTL." in resumed_brief(
+        ana, session
+    )
+    outcome, reopening = steps(ana, session, kind="outcome")
+    assert (outcome["completion"]["outcome"], reopening["kind"]) == ("It was the TTL.", "reopen")
+
+
+def test_reading_a_finalized_session_leaves_the_caller_in_their_own(sqlite_team, solo):
+    done = create(ben := sqlite_team.join("ben"))
+    finalize(ben, done, outcome="Fixed.")
+    own = think(solo, "The report is slow again.")["sessionId"]
+    resumed_brief(solo, done)
+
+    assert branch(solo, "index")["sessionId"] == own
+
+
+def test_an_unrelated_first_thought_after_a_resume_is_told_where_it_went(solo):
+    session = chain(solo, "Checkout resets connections.", "Only the gateway does.")["sessionId"]
+    resumed_brief(solo, session)
+    assert "which you just resumed" in warned(think(solo, "Design the welcome email."))
+
+    moved = think(solo, "Design the welcome email.", sessionId=create(solo, "Welcome email"))
+    assert "withdrawn" in warned(moved)
+
+
+def test_an_id_or_a_handoffs_name_is_recognised_in_any_argument(solo):
+    session = think(solo, "Uploads stall.")["sessionId"]
+    name = solo.call("sequentialthinking_handoff")["filename"]
+    think(solo, "Something else entirely.")
+
+    for argument in ("filename", "sessionId", "query"):
+        for given in (session, name, name.removesuffix(".md")):
+            assert (
+                solo.call("sequentialthinking_resume", **{argument: given})["sessionId"] == session
+            )
+
+
+def test_long_branch_names_do_not_push_a_resume_past_its_budget(solo):
+    session = create(solo)
+    for number in range(30):
+        note(solo, session, f"Risk {number}. " * 20, "risk")
+        branch(solo, f"{number}{'枝' * 90}")
+    result = solo.result("sequentialthinking_resume")
+
+    assert len("".join(texts(result)).encode()) <= 6_000
+    assert len(result.structured_content["brief"]) > 3_000

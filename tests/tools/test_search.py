@@ -191,3 +191,10 @@ def test_recall_is_silent_when_nothing_is_close(ana, ben):
         "",
     ):
         assert "related" not in think(ben, said), said
+
+
+def test_an_authors_case_and_a_versions_v_do_not_matter(ana):
+    think(ana, "It broke in v1.2.3.")
+
+    assert len(search(ana, "1.2.3", author="ANA")) == 1
+    assert len(ana.call("list_sessions", author="Ana")["sessions"]) == 1

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.tools.calls import (
+    add,
     at_once,
     branch,
     chain,
@@ -230,3 +231,18 @@ def test_twenty_writers_on_one_session_leave_no_gaps_or_doubles(team, ana):
     stored = steps(ana, session)
     assert [step["position"] for step in stored] == list(range(1, 42))
     assert len({step["content"] for step in stored}) == 41
+
+
+def test_a_thoughts_number_never_names_a_note(solo):
+    session = think(solo, "Exports are slow.")["sessionId"]
+    add(solo, session, "Keep CSV.", "decision")
+    reply = think(solo, "On second thoughts.", 2, isRevision=True, revisesThought=2)
+
+    assert "does not have" in warned(reply)
+    assert not any(step["superseded"] for step in steps(solo, session))
+
+
+def test_a_fork_point_alone_keeps_thought_one_in_its_session(solo):
+    chain(solo, "Exports are slow.", "It is the join.")
+    assert think(solo, "Or the disk.", 1, branchFromThought=2)["thoughtHistoryLength"] == 3
+    assert branch(solo, "disk", fromStep=2)["branchedFrom"] == "main:2"

@@ -73,7 +73,8 @@ def fork(
             "Choose another name, or send it as track to write there."
         )
     elif origin:
-        step = steps.resolve(tx, caller, session, origin, "fromStep")
+        label = f"{chain.track}:{origin}" if origin.isdigit() else origin
+        step = steps.resolve(tx, caller, session, label, "fromStep")
         draft.open_branch(name, step.branch, step)
     else:
         draft.open_branch(name, chain.track, steps.last_on(tx, caller, session, chain.track))

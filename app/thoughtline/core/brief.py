@@ -41,6 +41,8 @@ class Brief:
     session: Session
     opening: Step | None
     completion: JsonObject | None
+    reopened: list[Step]
+    """If it is active again: the latest reopening, and the outcome that it set aside."""
     handoff: Handoff | None
     next_actions: Section
     decisions: Section
@@ -79,6 +81,8 @@ def _sections() -> sa.CompoundSelect[*tuple[Any, ...]]:
         section(
             "opening", steps.IS_A_STEP, _STEPS.kind.not_in([Kind.MERGE, Kind.ABANDON]), limit=1
         ),
+        section("reopened", notes(Kind.REOPEN), limit=1),
+        section("reopened", notes(Kind.OUTCOME), limit=1),
         section("next_actions", notes(Kind.NEXT_ACTION), _CURRENT),
         section("decisions", notes(Kind.DECISION), _CURRENT),
         section("risks", notes(Kind.RISK), _CURRENT),
@@ -123,6 +127,7 @@ def gather(tx: Tx, caller: Caller, session: Session, handoff: Handoff | None) ->
         session=session,
         opening=_current_form(tx, caller, session, next(iter(found["opening"]), None)),
         completion=reading.completion(tx, caller, session),
+        reopened=found["reopened"] if session.status == "active" else [],
         handoff=handoff,
         next_actions=Section(found["next_actions"], counts[Kind.NEXT_ACTION]),
         decisions=Section(found["decisions"], counts[Kind.DECISION]),

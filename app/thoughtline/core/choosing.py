@@ -38,7 +38,8 @@ class Thought:
 
     @property
     def is_plain(self) -> bool:
-        return not (self.named_branch or self.is_revision)
+        # Some models send branchFromThought: 1 on every call.
+        return not (self.named_branch or self.is_revision or (self.branch_from or 0) > 1)
 
     @property
     def is_opening(self) -> bool:
@@ -50,6 +51,7 @@ class Reason(Enum):
     RETRY = auto()
     OPENING = auto()
     FITS = auto()
+    JUST_RESUMED = auto()
     GUESSED = auto()
     UNEXPECTED = auto()
     NO_CANDIDATE = auto()
@@ -137,12 +139,15 @@ def _for_opening(call: Call, latest: Place, fitting: Sequence[Place]) -> Choice:
         recent = call.time - place.chain.used_at < FRESH_FOR
         return place.chain.fresh and recent and place.session.status == "active"
 
+    def sounds_like(place: Place) -> bool:
+        return sketches.shared(place.session, call.words) >= WORDS_OF_A_SUBJECT
+
     if is_waiting(latest):
-        return Choice(Reason.FITS, latest)
+        expected = latest.chain.next_number == 1 or sounds_like(latest)
+        return Choice(Reason.FITS if expected else Reason.JUST_RESUMED, latest)
     # Another chat wrote between this one's branching and its first thought there.
     for place in fitting:
-        branched = place.chain.track != MAIN and is_waiting(place)
-        if branched and sketches.shared(place.session, call.words) >= WORDS_OF_A_SUBJECT:
+        if place.chain.track != MAIN and is_waiting(place) and sounds_like(place):
             return Choice(Reason.FITS, place)
     return Choice(Reason.OPENING)
 

@@ -1,12 +1,13 @@
 """A handoff is a session as it stood at one version, with a note to the next reader."""
 
 import dataclasses
+import re
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core import branches, chains, knowledge, reading, sessions, text
+from thoughtline.core import branches, chains, knowledge, marks, reading, sessions, text
 from thoughtline.core.chains import Chain, Place
 from thoughtline.core.log import Draft
 from thoughtline.db.database import reads, snapshots, writes
@@ -27,6 +28,8 @@ from thoughtline.models import (
     Transcript,
     now,
 )
+
+GIVEN_NAME = re.compile(r"handoff-[0-9T-]+Z\.md")
 
 # Left out where only the handoff's name and place matter: the two can be large.
 _HEADS = sa.select(*(c for c in handoffs.c if c.name not in ("branches", "knowledge")))
@@ -158,21 +161,13 @@ def view(tx: Tx, caller: Caller, name: str) -> tuple[Handoff, Transcript]:
     handoff = from_row(row)
     session = sessions.resolve(tx, caller, handoff.session_id)
     log = reading.whole(tx, caller, session, up_to=handoff.version)
-    _forget_later_marks(log)
-    return handoff, Transcript(_as_it_was(session, handoff, log), log)
-
-
-def _forget_later_marks(log: list[Step]) -> None:
-    known = {step.id for step in log}
-    superseded = {step.supersedes_id for step in log}
-    for step in log:
-        step.superseded_by = step.superseded_by if step.superseded_by in known else None
-        step.resolved_by = step.resolved_by if step.resolved_by in known else None
-        step.outdated_by = step.outdated_by if step.outdated_by in superseded else None
+    then = _as_it_was(session, handoff, log)
+    marks.apply(then, log)
+    return handoff, Transcript(then, log)
 
 
 def _as_it_was(session: Session, handoff: Handoff, log: list[Step]) -> Session:
-    outcome = next((s for s in log if s.kind is Kind.OUTCOME and not s.superseded_by), None)
+    outcome = log[-1] if log and log[-1].kind is Kind.OUTCOME else None
     return dataclasses.replace(
         session,
         status="finalized" if outcome else "active",

@@ -71,7 +71,7 @@ def generate(
         is_new = found is None
         place = found or Place(sessions.new(caller, sessions.title_from(problem)), Chain())
     choices = [t for t in techniques.CATALOGUE if t.is_rebellion or not rebellious]
-    answered = parent.details.get("technique") if content and parent and _is_posed(parent) else None
+    answered = parent.details["technique"] if content and parent and parent.is_provocation else None
     if technique or techniques.BY_NAME.get(answered or "") in choices:
         choices = [technique or techniques.BY_NAME[answered or ""]]
 
@@ -138,10 +138,6 @@ def _pose(
     chain.wrote_note()
     draft.commit(chains.save(caller, session, chain))
     return Provoked(step, technique, provocation, draft.warnings)
-
-
-def _is_posed(step: Step) -> bool:
-    return "technique" in step.details and "provocation" not in step.details
 
 
 def _assumption(

@@ -4,6 +4,7 @@ from urllib.parse import quote
 
 STEP_SCHEME = "thought://"
 SCHEME = "thoughtline://"
+PROJECT_QUERY = "?project="
 
 
 def step_uri(step_id: str) -> str:
@@ -22,9 +23,10 @@ def export_uri(name: str) -> str:
     return f"{SCHEME}exports/{_segment(name)}"
 
 
-def knowledge_uri(key: str | None = None) -> str:
-    """One entry, or without a key all of them."""
-    return f"{SCHEME}knowledge" + ("" if key is None else f"/{_segment(key)}")
+def knowledge_uri(key: str | None = None, project: str | None = None) -> str:
+    """One entry, or without a key all of them. Without a project, the connection's applies."""
+    path = "" if key is None else f"/{_segment(key)}"
+    return f"{SCHEME}knowledge{path}" + (f"{PROJECT_QUERY}{_segment(project)}" if project else "")
 
 
 def session_path(session_id: str) -> str:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from thoughtline.core import cursors, sessions
 from thoughtline.db import tables
+from thoughtline.db.columns import same_name
 from thoughtline.db.database import reads
 from thoughtline.db.transaction import Tx
 from thoughtline.models import Caller, Session, SessionStatus
@@ -39,11 +40,12 @@ class Page(NamedTuple):
 
 def conditions(caller: Caller, wanted: Filter) -> list[sa.ColumnElement[bool]]:
     words = wanted.words.casefold().split()[:MAX_WORDS]
-    exact = {"status": wanted.status, "author": wanted.author, "project": wanted.project}
+    exact = {"status": wanted.status, "project": wanted.project}
     return [
         _SESSIONS.workspace_id == caller.workspace_id,
         *(_SESSIONS.folded_title.contains(word, autoescape=True) for word in words),
         *(_SESSIONS[name] == value for name, value in exact.items() if value),
+        *([same_name(_SESSIONS.author, wanted.author)] if wanted.author else []),
     ]
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from thoughtline.core import ids, sessions, steps, text
+from thoughtline.core import ids, marks, sessions, steps, text
 from thoughtline.core.search import documents, index
 from thoughtline.db import statements, tables
 from thoughtline.db.feed import Change
@@ -57,6 +57,8 @@ class Draft:
         self.warnings: list[str] = []
         self._read_version = None if is_new else session.version
         self._step: Step | None = None
+        self._superseded: Step | None = None
+        self._changes_dead_ends = False
 
     def open_branch(self, name: str, parent: str, origin: Step | None) -> Branch:
         session = self.session
@@ -100,6 +102,7 @@ class Draft:
             resolves_id=resolves.id if resolves else None,
             **fields,
         )
+        self._superseded, self._changes_dead_ends = supersedes, kind is Kind.ABANDON
         if kind not in STATUS_KINDS:
             self._rest_on(step, parent or self._fork_point(session.branches[branch]))
             self._place(step, session.branches[branch])
@@ -113,8 +116,7 @@ class Draft:
     def _rest_on(self, step: Step, basis: Step | None) -> None:
         if basis:
             step.basis_id = basis.id
-            outdated_by = basis.id if basis.superseded_by else basis.outdated_by
-            step.outdated_by = None if outdated_by == step.supersedes_id else outdated_by
+            step.outdated_by = basis.id if basis.superseded_by else basis.outdated_by
 
     def _place(self, step: Step, branch: Branch) -> None:
         session = self.session
@@ -127,6 +129,7 @@ class Draft:
             self.warnings.append(
                 f"Branch {text.quoted(branch.name)} was {branch.status}, and is now open again."
             )
+            self._changes_dead_ends |= branch.status == "abandoned"
             branch.status, branch.marker_id = "open", None
         session.step_count += 1
         branch.length += 1
@@ -144,9 +147,12 @@ class Draft:
         lock = sessions.lock(self.caller, self.session.id)
         writes = self._session_writes()
         if step:
-            if step.supersedes_id or step.resolves_id:
+            if self._changes_dead_ends:
                 tx.hold(lock)
-                _mark_targets(tx, workspace_id, step)
+                marks.store_all(tx, self.caller, self.session, step)
+            elif step.supersedes_id or step.resolves_id:
+                tx.hold(lock)
+                marks.store_for(tx, self.caller, self.session, step, self._superseded)
             writes.append(_INSERT_STEP(steps.to_row(workspace_id, step)))
             writes += index.enqueue(workspace_id, documents.of_step(step))
         tx.commit_together([*writes, *others], lock=lock)
@@ -163,20 +169,3 @@ class Draft:
         return [
             _UPDATE_SESSION(row | {"workspace_id": workspace_id, "expected": self._read_version})
         ]
-
-
-def _mark_targets(tx: Tx, workspace_id: int, step: Step) -> None:
-    """Run before `step` is inserted, so that a correction is never flagged by its own target."""
-    table = tables.steps
-    ours = table.c.workspace_id == workspace_id
-    if step.resolves_id:
-        tx.run(
-            table.update().where(ours, table.c.id == step.resolves_id).values(resolved_by=step.id)
-        )
-    if target := step.supersedes_id:
-        tx.run(table.update().where(ours, table.c.id == target).values(superseded_by=step.id))
-        children = sa.select(table.c.id).where(ours, table.c.basis_id == target)
-        derived = children.cte("derived", recursive=True, nesting=True)
-        derived = derived.union(sa.select(table.c.id).where(ours, table.c.basis_id == derived.c.id))
-        unflagged = table.c.id.in_(sa.select(derived.c.id)), table.c.outdated_by.is_(None)
-        tx.run(table.update().where(ours, *unflagged).values(outdated_by=target))

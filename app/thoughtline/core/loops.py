@@ -21,11 +21,11 @@ def count(place: Place, thought: Thought, words: sketches.Words) -> list[str]:
         chain.length, chain.budget = 0, None
     chain.length += 1
     chain.budget = thought.budget or chain.budget
-    earlier = sketches.repeated(session, words, but_for=thought.revises)
-    chain.repeats = chain.repeats + 1 if earlier else 0
-    if not earlier:
+    repeat = sketches.repeated(session, words, but_for=thought.revises)
+    chain.repeats = chain.repeats + 1 if repeat and not repeat.has_new_subject else 0
+    if not repeat:
         return []
-    return [f"This nearly repeats {text.line(str(earlier), 80)}. Add something new, or conclude."]
+    return [f"This nearly repeats {text.line(str(repeat.of), 80)}. Add something new, or conclude."]
 
 
 def stop(chain: Chain, default_budget: int | None) -> Stop | None:

@@ -93,13 +93,20 @@ def _append(draft: Draft, note: Note) -> Step:
         return steps.resolve(draft.tx, draft.caller, draft.session, reference, argument)
 
     _ensure_branch(draft, note.branch, linked(note.branch_from, "branch_from_step_id"))
+    parent = linked(note.parent, "parent_step_id")
+    supersedes = _supersedable(linked(note.supersedes, "supersedes_step_id"))
+    resolves = _resolvable(linked(note.resolves, "resolves_step_id"), supersedes)
+    if supersedes and supersedes.resolves_id not in (None, resolves and resolves.id):
+        draft.warnings.append(
+            f"The superseded step resolved {supersedes.resolves_id}, and this one does not."
+        )
     return draft.append(
         note.kind,
         note.content,
         branch=note.branch,
-        parent=linked(note.parent, "parent_step_id"),
-        supersedes=_supersedable(linked(note.supersedes, "supersedes_step_id")),
-        resolves=_resolvable(linked(note.resolves, "resolves_step_id")),
+        parent=parent,
+        supersedes=supersedes,
+        resolves=resolves,
         sources=note.sources,
     )
 
@@ -135,13 +142,13 @@ def _supersedable(target: Step | None) -> Step | None:
     return target
 
 
-def _resolvable(target: Step | None) -> Step | None:
+def _resolvable(target: Step | None, superseded: Step | None) -> Step | None:
     if target and target.kind not in RESOLVABLE:
         raise InvalidReference(
             f"step {target.id} is of kind {target.kind}, and resolves_step_id takes only "
             f"{', '.join(RESOLVABLE)}. To correct it, use supersedes_step_id."
         )
-    if target and target.resolved_by:
+    if target and target.resolved_by not in (None, superseded and superseded.id):
         raise Conflict(f"step {target.id} is already resolved by {target.resolved_by}.")
     if target and target.superseded_by:
         raise Conflict(

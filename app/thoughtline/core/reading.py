@@ -9,14 +9,16 @@ import sqlalchemy as sa
 from thoughtline.core import sessions, steps, text
 from thoughtline.core.search.postings import VERSION_BITS
 from thoughtline.db import tables
+from thoughtline.db.columns import one_of
 from thoughtline.db.database import reads, snapshots
 from thoughtline.db.transaction import Tx
 from thoughtline.errors import NotFound
-from thoughtline.models import Caller, JsonObject, Kind, Session, Step, Transcript
+from thoughtline.models import STATUS_KINDS, Caller, JsonObject, Kind, Session, Step, Transcript
 
 _STEPS = tables.steps.c
 _URGENCY = {Kind.DECISION: 1, Kind.NEXT_ACTION: 2, Kind.RISK: 3, Kind.ASSUMPTION: 3}
 _LEAST_URGENT = 4
+_ON_A_DEAD_END = 5
 
 
 class Excerpt(NamedTuple):
@@ -79,8 +81,10 @@ def in_order(
     """Steps in order of writing, each cut to `chars` characters from `offset` on."""
     session = _readable(tx, caller, session_id)
     conditions = [_STEPS.version > selection.after_version]
-    if selection.kind:
-        conditions.append(_STEPS.kind == selection.kind)
+    if selection.kind is Kind.OUTCOME:
+        conditions.append(_STEPS.kind.in_(STATUS_KINDS))
+    else:
+        conditions.append(_STEPS.kind == selection.kind if selection.kind else steps.IS_A_STEP)
     if selection.branch:
         conditions.append(_STEPS.branch == selection.branch)
     if selection.current_only:
@@ -96,15 +100,18 @@ def in_order(
 def by_urgency(
     tx: Tx, caller: Caller, session_id: str, *, cursor: int, limit: int, chars: int
 ) -> Page:
-    """Current steps: decisions, next actions, risks and assumptions, the rest; newest first.
+    """Current steps: decisions, next actions, risks and assumptions, the rest, dead ends.
 
-    The cursor is the last step's place in that order, so later writes cannot shift a page.
-    A number too small to be such a place is a count of steps to skip.
+    Each group is newest first. The cursor is the last step's place in that order, so later writes
+    cannot shift a page. A number too small to be such a place is a count of steps to skip.
     """
     session = _readable(tx, caller, session_id)
-    urgency = sa.case(_URGENCY, value=_STEPS.kind, else_=_LEAST_URGENT)
+    urgency = sa.case(
+        (one_of(_STEPS.branch, session.dead_ends()), _ON_A_DEAD_END),
+        else_=sa.case(_URGENCY, value=_STEPS.kind, else_=_LEAST_URGENT),
+    )
     place = (urgency + 1) * (1 << VERSION_BITS) - _STEPS.version
-    current = _STEPS.superseded_by.is_(None), _STEPS.resolved_by.is_(None)
+    current = steps.IS_A_STEP, _STEPS.superseded_by.is_(None), _STEPS.resolved_by.is_(None)
     wanted = sa.select(_STEPS.version, place.label("cursor")).where(*current).order_by(place)
     wanted = wanted.where(place > cursor) if cursor >> VERSION_BITS else wanted.offset(cursor)
     return _page(tx, caller, session, wanted, limit, chars, 0)
@@ -128,7 +135,7 @@ def _page(
     offset: int,
 ) -> Page:
     # Chosen first and joined after, so that no content is read for steps that are only sorted.
-    visible = steps.OF_SESSION, steps.IS_A_STEP, _STEPS.version <= session.version
+    visible = steps.OF_SESSION, _STEPS.version <= session.version
     chosen = wanted.where(*visible).limit(limit + 1).subquery()
     query = (
         sa.select(*steps.clipped(chars, offset), sa.func.length(_STEPS.content), chosen.c.cursor)

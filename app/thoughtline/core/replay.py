@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from thoughtline.core import sketches
+from thoughtline.core import marks, sketches
 from thoughtline.errors import LimitExceeded, SessionFinalized
 from thoughtline.models import (
     MARKER_KINDS,
@@ -26,16 +26,17 @@ class Replay:
     def __init__(self, session: Session, stored: Iterable[Step] = ()) -> None:
         self.session = session
         self.steps = {step.id: step for step in stored}
+        self._dead_ends = session.dead_ends()
         self._latest: dict[str, Step] = {}
-        self._derived: defaultdict[str | None, list[Step]] = defaultdict(list)
-        self._swept: set[str] = set()
-        """Steps whose descendants are all flagged as outdated, and need no second visit."""
+        self._corrections: defaultdict[str | None, list[Step]] = defaultdict(list)
         for step in self.steps.values():
-            self._derived[step.basis_id].append(step)
+            self._corrections[step.supersedes_id].append(step)
 
     def fork(self, branch: Branch) -> None:
         check_branches(len(self.session.branches))
         self.session.branches[branch.name] = branch
+        if branch.parent in self._dead_ends:
+            self._dead_ends.add(branch.name)
 
     def add(self, step: Step) -> None:
         """A version that lies ahead is kept: the gap was a write that left no step."""
@@ -48,19 +49,20 @@ class Replay:
         session.version = step.version = max(step.version, session.version + 1)
         session.updated_at = max(session.updated_at, step.created_at)
         step.session_id = session.id
-        step.basis_id = step.superseded_by = step.resolved_by = step.outdated_by = None
+        step.basis_id = None
         if step.kind in STATUS_KINDS:
             self._change_status(step)
         else:
             self._place(step)
-        self._mark_targets(step)
         self.steps[step.id] = step
-        self._derived[step.basis_id].append(step)
+        self._corrections[step.supersedes_id].append(step)
 
     def transcript(self) -> Transcript:
         thoughts = [step for step in self.steps.values() if step.kind is Kind.THOUGHT]
         sketches.rebuild(self.session, thoughts[:1] + thoughts[1:][-sketches.THOUGHTS_KEPT :])
-        return Transcript(self.session, list(self.steps.values()))
+        log = list(self.steps.values())
+        marks.apply(self.session, log)
+        return Transcript(self.session, log)
 
     def _change_status(self, step: Step) -> None:
         session = self.session
@@ -75,43 +77,30 @@ class Replay:
         if step.supersedes_id:
             step.supersedes_id = self._latest_revision(step.supersedes_id).id
         basis_id = step.parent_id or (None if branch.length else branch.origin_id)
-        if basis := self.steps.get(basis_id or ""):
-            step.basis_id = basis.id
-            outdated_by = basis.id if basis.superseded_by else basis.outdated_by
-            step.outdated_by = None if outdated_by == step.supersedes_id else outdated_by
+        step.basis_id = basis_id if basis_id in self.steps else None
         session.step_count += 1
         session.thought_count += step.kind is Kind.THOUGHT
         step.position = branch.length + 1
         following = branch.last_number + 1 if step.kind is Kind.THOUGHT else step.position
         step.number = None if step.kind in MARKER_KINDS else step.number or following
+        changes_dead_ends = step.kind is Kind.ABANDON or branch.status == "abandoned"
         _advance(session.branches, step)
+        if changes_dead_ends:
+            self._dead_ends, self._latest = session.dead_ends(), {}
 
     def _latest_revision(self, step_id: str) -> Step:
         step = self._latest.get(step_id) or self.steps[step_id]
-        while step.superseded_by:
-            step = self.steps[step.superseded_by]
+        while correction := self._correction(step):
+            step = correction
         self._latest[step_id] = step
         return step
 
-    def _mark_targets(self, step: Step) -> None:
-        if step.resolves_id and not self.steps[step.resolves_id].resolved_by:
-            self.steps[step.resolves_id].resolved_by = step.id
-        if step.supersedes_id:
-            self.steps[step.supersedes_id].superseded_by = step.id
-            self._flag_descendants(step.supersedes_id)
-        basis_id = None if step.outdated_by else step.basis_id
-        while basis_id is not None and basis_id in self._swept:
-            self._swept.remove(basis_id)
-            basis_id = self.steps[basis_id].basis_id
-
-    def _flag_descendants(self, target: str) -> None:
-        waiting = [target]
-        while waiting:
-            if (step_id := waiting.pop()) not in self._swept:
-                self._swept.add(step_id)
-                for step in self._derived.get(step_id, ()):
-                    step.outdated_by = step.outdated_by or target
-                    waiting.append(step.id)
+    def _correction(self, step: Step) -> Step | None:
+        latest_first = reversed(self._corrections.get(step.id, ()))
+        standing = (
+            c for c in latest_first if marks.reaches(c.branch, step.branch, self._dead_ends)
+        )
+        return next(standing, None)
 
 
 def check_branches(count: int) -> None:

@@ -40,9 +40,9 @@ async def resume(
     session_id: str | None = None,
     query: str | None = None,
 ) -> Resumed:
-    """With none of the three, the caller's latest session. A reader's chain is not moved."""
+    """With none of the three, the caller's latest session. Only who can write is moved there."""
     resumed = await _read(db, caller, filename, session_id, query)
-    if caller.role.covers(Role.WRITER):
+    if caller.role.covers(Role.WRITER) and resumed.brief.session.status == "active":
         await _move(db, caller, resumed.brief.session.id, resumed.position)
     return resumed
 
@@ -51,6 +51,8 @@ async def resume(
 def _read(
     tx: Tx, caller: Caller, filename: str | None, session_id: str | None, query: str | None
 ) -> Resumed:
+    if not (filename and session_id):
+        filename, session_id = _sorted_out(tx, caller, filename, session_id, query)
     named = _handoff(tx, caller, filename) if filename else None
     if named and session_id and sessions.real_id(tx, caller, session_id) != named.session_id:
         raise Ambiguous(
@@ -76,6 +78,18 @@ def _move(tx: Tx, caller: Caller, session_id: str, position: Position) -> None:
     tx.commit_together(
         [chains.save(caller, session, chain)], lock=sessions.lock(caller, session.id)
     )
+
+
+def _sorted_out(
+    tx: Tx, caller: Caller, filename: str | None, session_id: str | None, query: str | None
+) -> tuple[str | None, str | None]:
+    """The filename or the session id, whichever argument it came in."""
+    given = (filename or session_id or query or "").strip()
+    if handoffs.GIVEN_NAME.fullmatch(given.removesuffix(".md") + ".md"):
+        return given, None
+    if session_id or (given and sessions.find(tx, caller, given)):
+        return None, given
+    return filename, None
 
 
 def _handoff(tx: Tx, caller: Caller, filename: str) -> Handoff:

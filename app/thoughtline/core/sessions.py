@@ -107,10 +107,10 @@ def key(caller: Caller, session_id: str) -> JsonObject:
     return {"workspace_id": caller.workspace_id, "session_id": session_id}
 
 
-def unknown(session_id: str) -> UnknownSession:
+def unknown(session_id: str, *advice: str) -> UnknownSession:
+    finding = "Find its id with list_sessions, or with a query to sequentialthinking_resume."
     return UnknownSession(
-        f"there is no session {text.quoted(session_id)}. "
-        "Find its id with list_sessions, or with a query to sequentialthinking_resume."
+        " ".join([f"there is no session {text.quoted(session_id)}.", *advice, finding])
     )
 
 

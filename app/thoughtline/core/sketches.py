@@ -5,6 +5,7 @@ one, without reading any step. A sample is the lowest hashes of a thought's term
 """
 
 import re
+import string
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
@@ -21,18 +22,32 @@ FEW_TERMS = 6
 
 # The branch's index, the thought's number, its facts, and the size of the sample that follows.
 _HEADER = struct.Struct("<HQHB")
+_LETTERS = frozenset(string.ascii_lowercase)
 _NEGATION = re.compile(r"\b(?:not?|never|cannot)\b|n['’]t\b")
+# Rewording a thought changes these, and none of them changes what it says.
+_HEDGES = frozenset(
+    analysis.terms(
+        "actually apparently believe certainly clearly definitely guess hmm indeed likely maybe "
+        "obviously perhaps possibly probably really seems surely suspect think well"
+    )
+)
+
+
+class Repeat(NamedTuple):
+    of: Position
+    has_new_subject: bool
+    """It says the same of something that the session has not named, as in a checklist."""
 
 
 class Words(NamedTuple):
     hashes: frozenset[int]
     facts: int
-    """Stands for its figures and negation. Thoughts that differ in those are not repeats."""
+    """Stands for its figures, lone letters and negation. A repeat has the same."""
 
 
 def words(text: str) -> Words:
-    terms = set(analysis.terms(text)) or {text.strip().casefold()}
-    facts = sorted(term for term in terms if not term.isalpha())
+    terms = set(analysis.terms(text)) - _HEDGES or {text.strip().casefold()}
+    facts = sorted(term for term in terms if not term.isalpha() or term in _LETTERS)
     negated = _NEGATION.search(text.lower()) is not None
     return Words(frozenset(map(_hash, terms)), _hash(f"{negated} {facts}"))
 
@@ -60,19 +75,23 @@ def rebuild(session: Session, thoughts: Iterable[Step]) -> None:
 
 def shared(session: Session, said: Words) -> int:
     """How many of these words the session has used."""
-    used = set(map(_hash, analysis.terms(session.title)))
-    for record in _records(session.sketches):
-        used.update(_sample(record))
-    return len(used & said.hashes)
+    return len(_used(session) & said.hashes)
 
 
-def repeated(session: Session, said: Words, *, but_for: int | None = None) -> Position | None:
+def _used(session: Session) -> set[int]:
+    title = set(map(_hash, analysis.terms(session.title)))
+    return title.union(*map(_sample, _records(session.sketches)))
+
+
+def repeated(session: Session, said: Words, *, but_for: int | None = None) -> Repeat | None:
     """The earliest remembered thought that says nearly the same, unless its number is `but_for`."""
     sample = set(sorted(said.hashes)[:SAMPLE_SIZE])
     for record in _records(session.sketches):
         branch, number, facts, _ = _HEADER.unpack_from(record)
         if facts == said.facts and number != but_for and _alike(sample, set(_sample(record))):
-            return Position(list(session.branches)[branch], number)
+            replaces_a_word = not said.hashes.issuperset(_sample(record))
+            is_new = replaces_a_word and not sample <= _used(session)
+            return Repeat(Position(list(session.branches)[branch], number), is_new)
     return None
 
 

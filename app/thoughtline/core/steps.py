@@ -39,7 +39,7 @@ _BY_NUMBER = _LATEST_NUMBERED.where(steps.c.number == sa.bindparam("number"))
 _BY_VERSION = _ALL.where(OF_SESSION, steps.c.version == sa.bindparam("version"))
 _NUMBERED_ON_EACH_BRANCH = (
     sa.select(steps.c.branch, sa.func.max(steps.c.version))
-    .where(OF_SESSION, steps.c.number == sa.bindparam("number"))
+    .where(OF_SESSION, steps.c.kind == Kind.THOUGHT, steps.c.number == sa.bindparam("number"))
     .group_by(steps.c.branch)
 )
 
@@ -93,7 +93,7 @@ def by_number(tx: Tx, caller: Caller, session: Session, branch: str, number: int
 def nearest_numbered(
     tx: Tx, caller: Caller, session: Session, lineage: Sequence[str], number: int
 ) -> Step | None:
-    """The latest step with this number on the first of `lineage` that has one, or else anywhere."""
+    """The latest thought so numbered on the first of `lineage` that has one, or else anywhere."""
     key = sessions.key(caller, session.id)
     versions = tx.pairs(_NUMBERED_ON_EACH_BRANCH, key | {"number": number})
     if not versions:

@@ -65,13 +65,16 @@ def _written(facts: Brief, step: Step) -> Summary:
 
 def _problem(facts: Brief) -> str:
     opening = facts.opening
-    stated = opening.content if opening and opening.kind is Kind.THOUGHT else ""
+    is_statement = opening and opening.kind is Kind.THOUGHT and not opening.is_provocation
+    stated = opening.content if opening and is_statement else ""
     return _sentence(stated, 0) or _sentence(facts.session.title, 0) or "Untitled."
 
 
 def _conclusions(facts: Brief) -> Iterator[str]:
     """In the order of how surely each states where the session ended up."""
-    latest = [step for step in facts.latest.steps if step != facts.opening]
+    latest = [
+        step for step in facts.latest.steps if step != facts.opening and not step.is_provocation
+    ]
     candidates = [
         _sentence((facts.completion or {}).get("outcome", ""), 0),
         *(_sentence(step.content, 0) for step in facts.decisions.steps[:1]),

@@ -6,7 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n\s*\n")
+_ABBREVIATIONS = ("e.g", "i.e", "vs", "cf", "approx", "incl", "fig", "dr", "mr", "mrs", "prof")
+_NOT_ABBREVIATED = "".join(rf"(?<!\b{re.escape(short)}\.)" for short in _ABBREVIATIONS)
+_SENTENCE_END = re.compile(rf"(?<=[.!?]){_NOT_ABBREVIATED}\s+|(?<=[。！？])|\n\s*\n", re.IGNORECASE)
 ELLIPSIS = "…"
 
 
@@ -63,7 +65,7 @@ def nearest(name: str, known: Iterable[str], most: int = 3) -> list[str]:
     """Known names that contain `name`, are contained in it or are spelled much like it."""
     wanted = name[:100].casefold()
     by_folded = {candidate[:100].casefold(): candidate for candidate in known}
-    overlapping = [folded for folded in by_folded if folded in wanted or wanted in folded]
+    overlapping = [f for f in by_folded if wanted in f or (len(f) > 1 and f in wanted)]
     overlapping.sort(key=lambda folded: (not folded.startswith(wanted), len(folded)))
     alike = difflib.get_close_matches(wanted, by_folded, n=most)
     return [by_folded[folded] for folded in dict.fromkeys(overlapping + alike)][:most]

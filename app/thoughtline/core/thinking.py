@@ -20,10 +20,11 @@ from thoughtline.core.choosing import Call, Choice, Reason, Thought
 from thoughtline.core.log import Draft
 from thoughtline.db.database import appends
 from thoughtline.db.transaction import Tx
-from thoughtline.models import Caller, JsonObject, Kind, Knowledge, Session, Step, now
+from thoughtline.models import MAX_NUMBER, Caller, JsonObject, Kind, Knowledge, Session, Step, now
 
 OTHERS_NAMED = 3
 
+_DOUBTFUL = (Reason.JUST_RESUMED, Reason.UNEXPECTED, Reason.NO_CANDIDATE)
 _NAMED_PLACE = chains.IN_SESSION.add_columns(withdrawal.GUESSED_SESSION)
 
 
@@ -73,7 +74,7 @@ def _named(tx: Tx, caller: Caller, call: Call, session_id: str) -> tuple[Choice,
     params = chains.params(caller, sessions.real_id(tx, caller, session_id))
     row = tx.row(_NAMED_PLACE, params | {"digest": call.digest})
     if row is None:
-        raise sessions.unknown(session_id)
+        raise sessions.unknown(session_id, "To start a session, leave sessionId out.")
     place, guessed = chains.from_row(row), row[-1]
     warnings = withdrawal.withdraw(tx, caller, guessed) if guessed else []
     is_retry = place.chain.digest == call.digest
@@ -98,6 +99,11 @@ def _doubts(choice: Choice, place: Place, thought: Thought) -> list[str]:
             )
             title = text.quoted(place.session.title, 40)
             return [f"No sessionId: guessed {title}, but this also fits {others}. {remedy}"]
+        case Reason.JUST_RESUMED:
+            return [
+                f"Thought 1 continues {text.quoted(place.session.title, 40)}, which you just "
+                f"resumed. {remedy} For a new problem, get one from create_session."
+            ]
         case Reason.UNEXPECTED if thought.number:
             return [
                 f"No session expected thought {thought.number}, so it continues the latest, "
@@ -132,13 +138,13 @@ def _store(
 ) -> Recorded:
     session, chain, _ = place
     thought = call.thought
-    is_doubtful = choice.others or choice.reason in (Reason.UNEXPECTED, Reason.NO_CANDIDATE)
+    is_doubtful = choice.others or choice.reason in _DOUBTFUL
     undo = withdrawal.undo_record(place, started=choice.place is None) if is_doubtful else None
     draft = Draft(tx, caller, session, is_new=choice.place is None)
 
     branch, parent = _land(draft, chain, thought)
     following = chain.next_on_track if branch == chain.track else _next_on(session, branch)
-    recorded = _counters(thought, place, branch, thought.number or following)
+    recorded = _counters(thought, place, branch, thought.number or min(following, MAX_NUMBER))
     step = draft.append(
         Kind.THOUGHT,
         thought.text,

@@ -33,6 +33,11 @@ _FILLER = _stems(
     "common custom data default detail fact general info information issue item key knowledge "
     "known list main misc name new note old problem project thing tip type use value"
 )
+# Everyday words, which say what is meant only beside another part of the key.
+_ATTRIBUTES = _stems(
+    "address command count date format host level limit location mode number order owner path "
+    "policy port rate size status step time url version"
+)
 # These mean the same as their head word, in a key as in a thought.
 _SYNONYMS = _stems_of(
     {
@@ -82,7 +87,7 @@ class Matcher:
             term
             for term, triggers in by_term.items()
             if len({trigger.entry for trigger in triggers}) <= DISTINCTIVE_AMONG
-        }
+        } - _ATTRIBUTES
 
     def matches(self, said: str) -> list[Knowledge]:
         """Best first."""
@@ -101,6 +106,8 @@ class Matcher:
 
 def _triggers(at: int, entry: Knowledge) -> Iterator[_Trigger]:
     *groups, name = [_key_terms(part) - _FILLER for part in entry.key.split(".")]
+    if groups and len(name) == 1 and name <= _ATTRIBUTES:
+        name |= groups[-1]
     yield _Trigger(at, name, 1.0, partial=True)
     for group in groups:
         yield _Trigger(at, group, 0.4, partial=False)

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from thoughtline.core import chains, lifecycle, sessions, sketches, steps
+from thoughtline.core import chains, lifecycle, marks, sessions, sketches, steps
 from thoughtline.core.chains import Place
 from thoughtline.core.log import Draft
 from thoughtline.core.search import documents, index, removal
@@ -95,9 +95,8 @@ def _remove(tx: Tx, caller: Caller, session: Session, step: Step) -> None:
     tx.run(table.delete().where(*ours, table.c.version == step.version))
     later = table.c.branch == step.branch, table.c.position > step.position
     tx.run(table.update().where(*ours, *later).values(position=table.c.position - 1))
-    if target := step.supersedes_id:
-        tx.run(table.update().where(*ours, table.c.id == target).values(superseded_by=None))
-        tx.run(table.update().where(*ours, table.c.outdated_by == target).values(outdated_by=None))
+    if step.supersedes_id:
+        marks.store_all(tx, caller, session)
     removal.remove(tx, caller.workspace_id, [documents.of_step(step)])
 
     session.step_count -= 1

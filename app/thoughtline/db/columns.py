@@ -72,3 +72,8 @@ def one_of(column: sa.ColumnElement[Any], values: Iterable[Any] | str) -> sa.Col
     if isinstance(values, str):
         return _OneOf(column, sa.bindparam(values, type_=list_type))
     return _OneOf(column, sa.literal(list(values), list_type))
+
+
+def same_name(column: sa.ColumnElement[str], name: str) -> sa.ColumnElement[bool]:
+    """Equal but for the case of ASCII letters, which is all that both databases fold."""
+    return sa.or_(column == name, sa.func.lower(column) == name.lower())

@@ -5,8 +5,9 @@ import contextlib
 import functools
 import hashlib
 import logging
+import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import asyncpg
@@ -22,12 +23,14 @@ from thoughtline.errors import InvalidSetting, StorageBusy, StorageError, Storag
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+Connection: TypeAlias = "asyncpg.Connection[asyncpg.Record]"
 
 CHANNEL = "thoughtline"
 CONNECT_SECONDS = 3
 POOL_WAIT_SECONDS = 5
 STATEMENT_SECONDS = 30
-LISTENER_CHECK_SECONDS = 15
+PING_EVERY_SECONDS = 1
+PING_SECONDS = 2
 
 # Hosted databases put these in their URLs for libpq. asyncpg would send them to the server.
 LIBPQ_ONLY = {"channel_binding", "connect_timeout", "gssencmode"}
@@ -108,9 +111,11 @@ class Postgres(Database):
         super().__init__()
         self._dsn, self.name = _parse(url)
         self._statement_seconds = None if patient else STATEMENT_SECONDS
+        self._working: weakref.WeakSet[Connection] = weakref.WeakSet()
+        self._has_connected = self._is_silent = False
         self._engine = create_async_engine(
             "postgresql+asyncpg://",
-            async_creator=self._connect,
+            async_creator=self._connect_for_work,
             isolation_level="AUTOCOMMIT",
             pool_size=pool_size,
             max_overflow=0,
@@ -119,9 +124,9 @@ class Postgres(Database):
             hide_parameters=True,
         )
 
-    async def _connect(self) -> "asyncpg.Connection[asyncpg.Record]":
+    async def _connect(self) -> Connection:
         try:
-            return await asyncpg.connect(
+            connection = await asyncpg.connect(
                 self._dsn,
                 timeout=CONNECT_SECONDS,
                 command_timeout=self._statement_seconds,
@@ -130,9 +135,19 @@ class Postgres(Database):
         except asyncpg.ClientConfigurationError as error:
             raise InvalidSetting(f"THOUGHTLINE_DATABASE_URL is not usable: {error}") from error
         except DRIVER_ERRORS as error:
-            raise _unavailable(
-                f"cannot connect to {self.name}: {str(error) or 'no answer'}"
-            ) from error
+            # At the start the operator is reading. Later it is callers, who need no address.
+            cause = f"{self.name}: {str(error) or 'no answer'}"
+            shown = "the database" if self._has_connected else cause
+            raise _unavailable(f"cannot connect to {shown}") from error
+        self._has_connected = True
+        return connection
+
+    async def _connect_for_work(self) -> Connection:
+        if self._is_silent:
+            raise _unavailable("the database is not answering")
+        connection = await self._connect()
+        self._working.add(connection)
+        return connection
 
     async def _run(self, mode: Mode, work: Callable[[Tx], T]) -> T:
         with _as_storage_errors():
@@ -153,23 +168,35 @@ class Postgres(Database):
         await self._run(Mode.READ, lambda tx: tx.value(_NOTIFY, {"payload": payload}))
 
     async def _listen_forever(self) -> None:
+        """The listener also notices a database that has gone silent, so that calls need not."""
+        was_reachable = True
         while True:
-            with contextlib.suppress(StorageError, *DRIVER_ERRORS):
-                await self._listen()
-            await asyncio.sleep(0.5)
+            try:
+                connection = await self._connect()
+            except StorageError as error:
+                if was_reachable:
+                    log.warning("cannot connect to %s: %r", self.name, error.__cause__)
+                was_reachable, self._is_silent = False, isinstance(error.__cause__, TimeoutError)
+                for stuck in list(self._working) if self._is_silent else ():
+                    stuck.terminate()
+            else:
+                was_reachable, self._is_silent = True, False
+                with contextlib.suppress(*DRIVER_ERRORS):
+                    await self._listen(connection)
+            await asyncio.sleep(0.25)
 
-    async def _listen(self) -> None:
-        connection = await self._connect()
+    async def _listen(self, connection: Connection) -> None:
         closed = asyncio.Event()
         try:
             connection.add_termination_listener(lambda _: closed.set())
-            await connection.add_listener(CHANNEL, lambda *event: self.feed.receive(event[-1]))
+            async with asyncio.timeout(PING_SECONDS):
+                await connection.add_listener(CHANNEL, lambda *event: self.feed.receive(event[-1]))
             self.feed.deliver(EVERYTHING)
             while not closed.is_set():
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(closed.wait(), LISTENER_CHECK_SECONDS)
+                    await asyncio.wait_for(closed.wait(), PING_EVERY_SECONDS)
                 # A connection that the network dropped looks just like a quiet one.
-                await connection.execute("SELECT 1", timeout=CONNECT_SECONDS)
+                await connection.execute("SELECT 1", timeout=PING_SECONDS)
         finally:
             connection.terminate()
 

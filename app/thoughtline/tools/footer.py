@@ -1,25 +1,27 @@
 """Where the caller stands, in the fields and in the footer that thinking replies end with."""
 
 from thoughtline.core import text
-from thoughtline.models import JsonObject, Position, Session
+from thoughtline.models import MAIN, JsonObject, Position, Session
 
 BRANCHES_NAMED = 20
-BRANCH_NAME_CHARS = 100
+BRANCH_NAME_BYTES = 100
+NAMES_BYTES = 600
 
 FIELD_TYPES = {"sessionId": str, "track": str, "activeBranches": list[str], "continueFrom": str}
 
 
-def fields(session: Session, position: Position, *, most: int | None = None) -> JsonObject:
+def fields(session: Session, position: Position, *, bounded: bool = False) -> JsonObject:
+    names = session.open_branches
     return {
         "sessionId": session.id,
         "track": position.branch,
-        "activeBranches": session.open_branches[-most if most else None :],
+        "activeBranches": _latest(names) if bounded else names,
         "continueFrom": str(position),
     }
 
 
 def write(session: Session, position: Position) -> str:
-    names = [text.line(name, BRANCH_NAME_CHARS) for name in session.open_branches[-BRANCHES_NAMED:]]
+    names = _latest(list(map(_short, session.open_branches[-BRANCHES_NAMED:])))
     if unnamed := len(session.open_branches) - len(names):
         names.append(f"and {unnamed} older")
     active = f"Active branches: {', '.join(names)}" if names else "No active branches"
@@ -27,4 +29,15 @@ def write(session: Session, position: Position) -> str:
 
 
 def label(position: Position) -> str:
-    return f"[{text.line(position.branch, BRANCH_NAME_CHARS)}:{position.number}]"
+    return f"[{_short(position.branch)}:{position.number}]"
+
+
+def _short(name: str) -> str:
+    return name if name == MAIN else text.line_of_bytes(name, BRANCH_NAME_BYTES)
+
+
+def _latest(names: list[str]) -> list[str]:
+    names = names[-BRANCHES_NAMED:]
+    while sum(map(text.wire_size, names)) > NAMES_BYTES:
+        del names[0]
+    return names

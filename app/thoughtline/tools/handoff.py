@@ -101,7 +101,7 @@ async def sequentialthinking_resume(context: Context, args: ResumeArguments) -> 
     )
     session = brief.session
     data = {
-        **footer.fields(session, position, most=footer.BRANCHES_NAMED),
+        **footer.fields(session, position, bounded=True),
         "title": text.line_of_bytes(session.title, 200),
         "author": session.author,
         "status": session.status,

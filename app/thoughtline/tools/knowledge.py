@@ -19,7 +19,7 @@ PAGE_CHARS = 12_000
 LISTED_VALUE_BYTES = 1_000
 HISTORY_SHOWN = 20
 
-_PROJECT = 'Default: this connection\'s; "*" for all'
+_PROJECT = 'Default: this connection\'s; "*" for the whole team'
 
 
 class GetArguments(Arguments):
@@ -143,7 +143,9 @@ async def set_knowledge(context: Context, args: SetArguments) -> Reply:
         context.db, context.caller, project, [await _edit(context, args, args.key)]
     )
     entry, replaced = saved.entry, saved.replaced
-    uri = links.knowledge_uri(entry.key)
+    # On a project's connection, the workspace's own entry has to be asked for by name.
+    scope = project or (context.caller.project and fields.EVERY_PROJECT)
+    uri = links.knowledge_uri(entry.key, scope)
     data = _entry(entry, LISTED_VALUE_BYTES) | {"changed": saved.changed, "uri": uri}
     reply = Reply(data, links=[Link(uri, entry.key, "application/json", "The knowledge entry")])
     if replaced and replaced.author != entry.author and args.expected_version is None:

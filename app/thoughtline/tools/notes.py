@@ -210,7 +210,7 @@ class Completion(Arguments):
 class FinalizeArguments(Arguments):
     session_id: SessionId
     completion: Annotated[Completion, _at_most(20_000)]
-    expected_version: Version = Field(description="The version you last saw")
+    expected_version: Version = Field(description="From read_session or add_step")
     request_id: RequestId | None = None
 
 
@@ -242,7 +242,7 @@ class ReopenArguments(Arguments):
 
 @tool(
     "notes",
-    "Make a finalized session writable again. Its old outcome stays in its history.",
+    "Make a finalized session writable again. read_session with kind outcome shows old outcomes.",
     effect=Effect.ADDS,
     idempotent=True,
     returns=_RECEIPT,

@@ -22,7 +22,7 @@ RESUME_LIST_ITEMS = 3
 # Left free for the cursor, which is filled in last.
 MARGIN = 20
 
-StepKind = Literal[NoteKind, "thought", "merge", "abandon"]
+StepKind = Literal[NoteKind, "thought", "merge", "abandon", "outcome"]
 
 
 class ReadArguments(Arguments):

@@ -7,7 +7,7 @@ from thoughtline.core import exports, handoffs, knowledge, links, listing, readi
 from thoughtline.errors import NotFound
 from thoughtline.formats import markdown
 from thoughtline.models import MAIN, JsonObject, Session, Step, iso
-from thoughtline.tools import resource_list, results
+from thoughtline.tools import fields, resource_list, results
 from thoughtline.tools.registry import Context
 
 JSON = "application/json"
@@ -42,7 +42,8 @@ async def _content(context: Context, uri: str) -> tuple[str, str]:
     if uri.startswith(links.STEP_SCHEME):
         step_id = _name(uri.removeprefix(links.STEP_SCHEME).rstrip("/"))
         return JSON, results.compact(_record(*await reading.step(db, caller, step_id)))
-    collection, _, name = uri.removeprefix(links.SCHEME).partition("/")
+    path, _, project = uri.removeprefix(links.SCHEME).partition(links.PROJECT_QUERY)
+    collection, _, name = path.partition("/")
     match collection if uri.startswith(links.SCHEME) else None, _name(name):
         case "sessions", session_id:
             async with db.turn(caller.workspace_id):
@@ -55,7 +56,7 @@ async def _content(context: Context, uri: str) -> tuple[str, str]:
         case "exports", name:
             return await _export(context, name)
         case "knowledge", key:
-            return JSON, results.compact(await _knowledge(context, key))
+            return JSON, results.compact(await _knowledge(context, key, _name(project)))
     known = ", ".join(template["uriTemplate"] for template in TEMPLATES)
     raise NotFound(f"{text.quoted(text.storable(uri))} is not a resource. The forms are {known}.")
 
@@ -97,8 +98,8 @@ async def _export(context: Context, name: str) -> tuple[str, str]:
     return JSON if export.content.startswith("{") else MARKDOWN, export.content
 
 
-async def _knowledge(context: Context, key: str) -> JsonObject:
-    project = context.caller.project
+async def _knowledge(context: Context, key: str, named_project: str) -> JsonObject:
+    project = fields.project(context.caller, named_project)
     entries = await knowledge.applying(context.db, context.caller, project)
     if not key:
         return {entry.key: entry.value for entry in entries}

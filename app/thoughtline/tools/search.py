@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
@@ -27,7 +27,7 @@ _DATE_CHARS = len("2026-01-31")
 class SearchArguments(CamelArguments):
     query: str = Field("", max_length=MAX_STEP_CHARS, description="Words, an error or a paragraph")
     session_id: SessionId | None = None
-    kind: Literal[StepKind, "outcome"] | None = None
+    kind: StepKind | None = None
     author: Name | None = None
     project: Name | None = None
     since: Name | None = Field(None, description="ISO date or time, or an age such as 7d")

@@ -34,7 +34,7 @@ def full(excerpt: Excerpt, dead_ends: set[str], offset: int | None) -> JsonObjec
         "sources": step.sources,
         "superseded": step.superseded_by is not None,
         **_when_set(step, dead_ends),
-        **_set({name: step.details.get(name) for name in ("summary", "technique")}),
+        **_set({name: step.details.get(name) for name in ("summary", "technique", "completion")}),
     }
     is_partial = len(step.content) < excerpt.total_chars
     if offset is None and not is_partial:

@@ -30,6 +30,9 @@ class _Bus:
 
     def __init__(self, wanted: mcp_types.SubscriptionFilter) -> None:
         self.uris = frozenset(wanted.resource_subscriptions or ())
+        self._followed = collections.defaultdict(list)
+        for uri in self.uris:
+            self._followed[uri.partition(links.PROJECT_QUERY)[0]].append(uri)
         self._follows_list = bool(wanted.resources_list_changed)
         self._list_change_due = False
         self._listeners: list[Callable[[ServerEvent], None]] = []
@@ -42,11 +45,15 @@ class _Bus:
         self._deliver(event)
 
     def notify(self, uris: frozenset[str]) -> None:
-        for uri in uris & self.uris:
-            self._deliver(ResourceUpdated(uri))
+        for uri in uris & self._followed.keys():
+            for spelling in self._followed[uri]:
+                self._deliver(ResourceUpdated(spelling))
         if self._follows_list and not self._list_change_due:
             self._list_change_due = True
             asyncio.get_running_loop().call_later(LIST_CHANGE_SECONDS, self._list_changed)
+
+    def notify_of_all(self) -> None:
+        self.notify(frozenset(self._followed))
 
     def _list_changed(self) -> None:
         self._list_change_due = False
@@ -84,7 +91,7 @@ class Subscriptions:
         if change.topic == "everything":
             for buses in self._buses.values():
                 for bus in buses:
-                    bus.notify(bus.uris)
+                    bus.notify_of_all()
         elif self._buses.get(change.workspace_id) and (uris := frozenset(_uris(change))):
             for bus in self._buses[change.workspace_id]:
                 bus.notify(uris)

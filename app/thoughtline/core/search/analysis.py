@@ -14,8 +14,8 @@ _UNSPACED = "\u0e00-\u0e7f\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 # Indic vowel signs and combining accents are parts of a word, though not of `\w`.
 _LETTER = f"(?:[^\\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0970-\u0dff])"
-_WORD = re.compile(rf"\d+(?:\.\d+)+|[{_UNSPACED}]+|{_LETTER}+(?:['’][a-z]{{1,2}}\b)?")
-_ASCII_WORD = re.compile(r"\d+(?:\.\d+)+|\w+(?:'[a-z]{1,2}\b)?", re.ASCII)
+_WORD = re.compile(rf"[vV]?\d+(?:\.\d+)+|[{_UNSPACED}]+|{_LETTER}+(?:['’][a-z]{{1,2}}\b)?")
+_ASCII_WORD = re.compile(r"[vV]?\d+(?:\.\d+)+|\w+(?:'[a-z]{1,2}\b)?", re.ASCII)
 _WORD_PARTS = re.compile(
     r"_+|(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})"
 )
@@ -85,6 +85,8 @@ def of_word(word: str) -> tuple[str, ...]:
 def _of_word(word: str) -> tuple[str, ...]:
     if _UNSPACED_RUN.match(word):
         return (*word, *_pairs(word))
+    if "." in word:
+        return (word.lstrip("vV")[:MAX_TERM_CHARS],)
     if word.endswith(("n't", "n’t")):
         return ()
     parts = [part for part in _WORD_PARTS.split(re.split("['’]", word)[0]) if part]

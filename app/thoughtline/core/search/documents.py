@@ -40,7 +40,7 @@ def of_session(session: Session, steps: Iterable[Step]) -> Iterator[Document]:
 
 
 def searched_text(step: Step) -> str:
-    return "\n".join([step.content, *_asides(step)])
+    return " · ".join(filter(None, [step.content, *_asides(step)]))
 
 
 def _asides(step: Step) -> Iterator[str]:

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from thoughtline.core import cursors, sessions, steps
 from thoughtline.core.search import analysis, documents, postings, ranking, snippets
 from thoughtline.db import tables
-from thoughtline.db.columns import one_of
+from thoughtline.db.columns import one_of, same_name
 from thoughtline.db.database import Database, reads
 from thoughtline.db.transaction import Tx
 from thoughtline.models import Caller, Kind, Session, Step
@@ -181,7 +181,7 @@ def _of_either(
     if wanted.project:
         yield _SESSIONS.project == wanted.project
     if wanted.author:
-        yield table.c.author == wanted.author
+        yield same_name(table.c.author, wanted.author)
     if wanted.since:
         yield table.c.created_at >= wanted.since
     if wanted.until:
