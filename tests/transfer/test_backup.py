@@ -3,7 +3,6 @@ import gzip
 import hashlib
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -16,9 +15,7 @@ from thoughtline.db import engine
 from thoughtline.errors import Conflict, InvalidInput, NotFound, UnsupportedSchema
 from thoughtline.formats import backup, importing
 from thoughtline.settings import Settings
-from thoughtline.tools import catalog, registry
 
-FIRST_BACKUP = Path(__file__).with_name("backup-version-1.jsonl")
 RETRIED = {"title": "Retried", "request_id": "once"}
 
 
@@ -180,19 +177,3 @@ def test_every_table_of_stored_work_is_backed_up():
         *("workspaces", "members", "tokens", "audit", "sessions", "steps", "chains"),
         *("retry_keys", "handoffs", "exports", "knowledge"),
     }
-
-
-def test_a_backup_of_the_first_release_can_still_be_restored(database):
-    """After a change of schema, make restoring cope with this file. Never regenerate it."""
-
-    async def restore_and_use(db):
-        await backup.load(db, FIRST_BACKUP)
-        context = registry.Context(db, await accounts.operator(db, "first", "ana"))
-        resumed = await catalog.call(context, "sequentialthinking_resume", {"query": "cache"})
-        thought = await catalog.call(context, "sequentialthinking", {"thought": "The database?"})
-        return resumed.data, thought.data
-
-    resumed, thought = on(database.create(), restore_and_use)
-    assert "The cache is cold" in resumed["brief"]
-    assert thought["sessionId"] == resumed["sessionId"]
-    assert "MariaDB" in str(thought["knowledge"])

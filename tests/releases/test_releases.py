@@ -1,0 +1,103 @@
+"""What each release offered still works, and what it stored still opens."""
+
+import asyncio
+import gzip
+import json
+from pathlib import Path
+
+import asyncpg
+import pytest
+
+import thoughtline
+from tests.harness import servers
+from tests.releases import interface, record
+from tests.tools import calls
+from thoughtline.core.gate import Gate
+from thoughtline.core.search import verification
+from thoughtline.db import engine
+from thoughtline.settings import Settings
+from thoughtline.tools import catalog
+from thoughtline.tools.registry import Context
+
+RELEASES = sorted(path.parent for path in record.FOLDER.glob("*/interface.json"))
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+def load(path):
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def test_this_version_is_recorded():
+    assert thoughtline.__version__ in [folder.name for folder in RELEASES]
+
+
+def test_no_public_name_is_gone_and_no_limit_is_stricter(release):
+    assert list(interface.breaks(load(release / "interface.json"), interface.current())) == []
+
+
+@pytest.mark.parametrize(
+    ("now", "broken"),
+    [
+        ({"a": {"maximum": 9, "enum": [1, 2, 3]}, "b": [1, 2], "c": 0}, False),
+        ({"a": {"maximum": 4, "enum": [1, 2]}, "b": [1]}, True),
+        ({"a": {"enum": [1]}, "b": [1]}, True),
+        ({"a": {"required": ["x"]}, "b": [1]}, True),
+        ({"a": {}, "b": [2]}, True),
+        ({"a": {}}, True),
+    ],
+)
+def test_a_removal_or_a_tighter_limit_is_a_break_and_an_addition_is_not(now, broken):
+    assert any(interface.breaks({"a": {"maximum": 5, "enum": [1, 2]}, "b": [1]}, now)) == broken
+
+
+def unpack_database(release, database):
+    url = database.create()
+    if database.kind == "sqlite":
+        stored = gzip.decompress((release / "sqlite.db.gz").read_bytes())
+        Path(url.removeprefix("sqlite:///")).write_bytes(stored)
+        return url
+
+    async def run_dump():
+        connection = await asyncpg.connect(url)
+        await connection.execute(
+            gzip.decompress((release / "postgres.sql.gz").read_bytes()).decode()
+        )
+        await connection.close()
+
+    asyncio.run(run_dump())
+    return url
+
+
+def restore_backup(release, database):
+    url = database.create()
+    servers.cli("restore", release / "backup.gz", database_url=url)
+    return url
+
+
+@pytest.mark.parametrize("opening", [unpack_database, restore_backup])
+def test_its_data_answers_as_it_did_and_takes_more(release, database, opening):
+    recorded = load(release / "replies.json")
+
+    async def check(url):
+        async with engine.connect(Settings(database_url=url, _env_file=None)) as db:
+            context = Context(db, await Gate(db).admit(recorded["token"]))
+            for tool, arguments, then in recorded["replies"]:
+                reply = (await catalog.call(context, tool, arguments)).data
+                assert list(interface.breaks(then, json.loads(json.dumps(reply)), tool)) == []
+            onward = await catalog.call(context, "sequentialthinking", calls.thought("Onward.", 6))
+            assert onward.data["sessionId"] == reply["sessionId"]
+            assert await verification.faults(db, context.caller.workspace_id) == []
+
+    asyncio.run(check(opening(release, database)))
+
+
+def test_its_archive_imports_whole(release, sqlite_team):
+    ana = sqlite_team.join("ana")
+    ana.call("import_session", content=(release / "archive.json").read_text(encoding="utf-8"))
+    for tool, arguments, then in load(release / "replies.json")["replies"]:
+        if tool == "read_session":
+            assert list(interface.breaks(then, ana.call(tool, **arguments))) == []
