@@ -1,18 +1,22 @@
 """Who gets a page, and whose form is taken."""
 
 import re
+import socket
 from datetime import timedelta
 
 import pytest
+from starlette.testclient import TestClient
 
 from tests.harness import waiting
 from tests.harness.teams import bearer
 from tests.web.visitors import start, steps_of, words
+from thoughtline import server
 from thoughtline.core import sign_ins
 from thoughtline.db import tables
 from thoughtline.db.database import writes
 from thoughtline.models import Role, now
-from thoughtline.web import routes
+from thoughtline.settings import Settings
+from thoughtline.web import cookies, routes
 
 FORMS = [page for page in routes.PAGES if page.submit]
 
@@ -73,6 +77,29 @@ def test_a_wrong_token_is_told_why_and_not_shown(sqlite_team, visitor):
     assert refused.status_code == 401
     assert "The token is unknown" in words(refused)
     assert "tl_mistyped" not in refused.text
+
+
+def test_an_outage_tells_a_stranger_nothing_of_the_database():
+    secret = sign_ins.new_secret()
+    headers = {"Cookie": f"thoughtline={secret}", "Accept": "text/html"}
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"postgresql://127.0.0.1:{deaf.getsockname()[1]}/private"
+        # Never started, because a server does not start without its database.
+        app = server.create_app(Settings(database_url=url, _env_file=None))
+        stranger = TestClient(app, base_url="http://localhost", headers=headers)
+        signing_out = {"csrf": cookies.csrf_token(secret)}
+        for reply in (stranger.get("/"), stranger.post("/sign-out", data=signing_out)):
+            assert (reply.status_code, "not answering" in words(reply)) == (503, True)
+            assert not re.search("private|127.0.0.1", reply.text)
+
+
+def test_pages_have_a_rate_limit_apart_from_the_calls(sqlite_team):
+    token = sqlite_team.token("ana")
+    settings = Settings(database_url=sqlite_team.server.database_url, rate_limit=2, _env_file=None)
+    with TestClient(server.create_app(settings), "http://localhost", headers=bearer(token)) as ana:
+        assert [ana.get("/").status_code for _ in range(3)] == [200, 200, 429]
+        assert ana.post("/mcp", json={}).status_code != 429
 
 
 def test_signing_in_returns_to_the_link_but_never_to_another_site(sqlite_team, visitor):

@@ -31,6 +31,16 @@ def test_no_text_makes_markup_of_its_own(source):
     Checked().feed(prose.Prose().line(source, 200))
 
 
+@given(st.text("ab1 .-+#>!|=:()]'\"\t", max_size=12))
+def test_a_line_that_skips_the_parser_comes_out_as_if_it_had_not(rest):
+    def shown(source):
+        return " ".join(
+            html.unescape(str(prose.Prose().blocks(source))).replace("</p>", " ").split()
+        )
+
+    assert shown(f"a{rest}") == shown(f"\na{rest}")
+
+
 @pytest.mark.parametrize(
     ("source", "rendered"),
     [

@@ -20,6 +20,13 @@ OUTCOME_CHARS = 400
 _SESSIONS, _STEPS = tables.sessions.c, tables.steps.c
 
 
+class Facets(NamedTuple):
+    """What sessions can be filtered by."""
+
+    authors: list[str]
+    projects: list[str]
+
+
 class Progress(NamedTuple):
     """By session id."""
 
@@ -45,9 +52,14 @@ class Verdicts(NamedTuple):
 
 
 @reads
-def authors(tx: Tx, caller: Caller) -> list[str]:
-    query = sa.select(_SESSIONS.author).where(_SESSIONS.workspace_id == caller.workspace_id)
-    return tx.values(query.distinct().order_by(_SESSIONS.author))
+def facets(tx: Tx, caller: Caller) -> Facets:
+    """In one pass over the sessions. An index for it would slow every write of a thought."""
+    query = sa.select(_SESSIONS.author, _SESSIONS.project).distinct()
+    pairs = tx.rows(query.where(_SESSIONS.workspace_id == caller.workspace_id))
+    return Facets(
+        sorted({author for author, _ in pairs}),
+        sorted({project for _, project in pairs if project}),
+    )
 
 
 @reads
@@ -94,7 +106,8 @@ def verdicts(
         query = query.where(
             _STEPS.created_at <= time, (_STEPS.created_at < time) | (_STEPS.id < last_id)
         )
-    query = query.order_by(_STEPS.created_at.desc(), _STEPS.id.desc()).limit(limit + 1)
+    # By the bare id, SQLite would take the index of all steps, and read it through for a rare kind.
+    query = query.order_by(_STEPS.created_at.desc(), _STEPS.id.concat("").desc()).limit(limit + 1)
     # A kind at a time, because each is then one short run of an index.
     rows = [row for kind in kinds for row in tx.rows(query.where(_STEPS.kind == kind))]
     found = sorted(map(steps.from_row, rows), key=lambda s: (s.created_at, s.id), reverse=True)

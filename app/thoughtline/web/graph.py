@@ -83,7 +83,7 @@ def _lanes(window: Window) -> dict[str, int]:
     top, bottom = window.steps[0].version, window.steps[-1].version
     lanes = {MAIN: 0} if MAIN in window.spans else {}
     taken_until = dict.fromkeys(range(1, MAX_LANES - 1), 0)
-    for name, span in sorted(window.spans.items(), key=lambda item: item[1]):
+    for name, span in sorted(window.spans.items(), key=lambda item: item[1].first):
         if name == MAIN or span.last < top or span.first > bottom:
             continue
         if free := [lane for lane, until in taken_until.items() if until < span.first]:

@@ -16,6 +16,9 @@ MARKS_PER_PAGE = 30_000
 MAX_NESTING = 12
 
 _MARK = re.compile(r"[\n!#&*+<>\[\\\]_`|~-]")
+# Most steps are one such line, which starts with a letter and needs no parsing.
+_PLAIN = re.compile(r"[^\W\d_][^\n\r*_`\[<&\\~]*")
+_HEADING_MARK = re.compile(r"^#{1,6} ", re.MULTILINE)
 _TABLE_RULE = re.compile(r"-[ \t:]*\||\|[ \t:]*-")
 _WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*|mailto:\S+", re.IGNORECASE)
 
@@ -45,6 +48,8 @@ class Prose:
 
     def blocks(self, source: str, *, favoured: bool = False) -> Markup:
         """A `favoured` text is the one that the page is for, and has an allowance to itself."""
+        if _PLAIN.fullmatch(source):
+            return Markup(f"<p>{escape(source)}</p>")
         if (Prose() if favoured else self)._afford(source):
             tokens = _MARKDOWN.parse(source)
             # The parser drops what is nested deeper.
@@ -53,12 +58,10 @@ class Prose:
         return Markup('<p class="verbatim">{}</p>').format(source)
 
     def line(self, source: str, chars: int) -> Markup:
-        shortened = text.line(source, chars)
-        return (
-            _html(_MARKDOWN.parseInline(shortened))
-            if self._afford(shortened)
-            else escape(shortened)
-        )
+        shortened = text.line(_HEADING_MARK.sub("", source), chars)
+        if _PLAIN.fullmatch(shortened) or not self._afford(shortened):
+            return escape(shortened)
+        return _html(_MARKDOWN.parseInline(shortened))
 
     def _afford(self, source: str) -> bool:
         cost = len(_MARK.findall(source))

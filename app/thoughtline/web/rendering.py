@@ -1,5 +1,6 @@
 """The templates, and what they may call."""
 
+import functools
 import itertools
 import json
 import re
@@ -37,10 +38,10 @@ _PARTICULARS = {
 def _time(time: datetime, *, exact: bool = False) -> Markup:
     """The script rewrites it for the reader's clock, and unless it is `exact`, as an age."""
     stamp = time.astimezone(UTC).isoformat(timespec="seconds")
-    element = Markup('<time datetime="{}"{}>{}</time>')
-    return element.format(stamp, " data-exact" if exact else "", markdown.when(time))
+    return Markup(f'<time datetime="{stamp}"{" data-exact" * exact}>{markdown.when(time)}</time>')
 
 
+@functools.lru_cache(maxsize=1_000)
 def _person(name: str) -> Markup:
     """A name with its initial, always in the same colour."""
     return Markup(

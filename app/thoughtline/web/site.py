@@ -11,7 +11,15 @@ from starlette.routing import Route
 
 from thoughtline.core import sign_ins
 from thoughtline.core.gate import Gate
-from thoughtline.errors import Forbidden, NotFound, RateLimited, ThoughtlineError, Unauthorized
+from thoughtline.errors import (
+    Forbidden,
+    NotFound,
+    RateLimited,
+    StorageError,
+    StorageUnavailable,
+    ThoughtlineError,
+    Unauthorized,
+)
 from thoughtline.models import Caller, Role
 from thoughtline.web import cookies, forms
 from thoughtline.web.visit import Visit, redirect
@@ -72,7 +80,7 @@ class Site:
         try:
             response = await self._answer(page, visit)
         except ThoughtlineError as error:
-            response = await self._refuse(page, visit, error)
+            response = await self._refuse(page, visit, _fit_for(visit, error))
         except ClientDisconnect:
             response = Response(status_code=400)
         for name, value in _HEADERS.items():
@@ -98,7 +106,7 @@ class Site:
                 raise Forbidden("the form was out of date, so nothing was done. Send it again.")
             return await page.submit(visit)
         except ThoughtlineError as error:
-            visit.error = error
+            visit.error = _fit_for(visit, error)
             return _as_refused(await page.show(visit), self.refusal(error))
 
     async def _admit(self, page: Page, visit: Visit) -> None:
@@ -125,6 +133,13 @@ class Site:
             return redirect(visit.url(SIGN_IN, next=visit.here if visit.here != "/" else None))
         visit.error = error
         return _as_refused(await visit.page("error.html", status=refusal.status_code), refusal)
+
+
+def _fit_for(visit: Visit, error: ThoughtlineError) -> ThoughtlineError:
+    """A storage error may name the database's address, which is not for strangers."""
+    if isinstance(error, StorageError) and visit.who is None:
+        return StorageUnavailable("the database is not answering. Retry in a few seconds.")
+    return error
 
 
 async def _nothing(visit: Visit) -> Response:

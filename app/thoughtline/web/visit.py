@@ -114,7 +114,8 @@ class Visit:
 
     def step_url(self, path: str, step_id: str) -> str:
         """A step's permalink, on the page at `path`."""
-        return f"{self.url(path, step=step_id)}#step-{quote(step_id, safe='')}"
+        step = quote(step_id, safe="")
+        return f"{self.prefix}{path}?step={step}#step-{step}"
 
     async def page(self, template: str, /, **values: Any) -> Response:
         def render() -> str:

@@ -1,7 +1,5 @@
 """The lists across a workspace: sessions, search results, and decisions and dead ends."""
 
-from typing import Any
-
 from starlette.responses import Response
 
 from thoughtline.core import listing, overview, projects
@@ -21,14 +19,11 @@ _VERDICT_KINDS = {kind.value: kind for kind in overview.VERDICT_KINDS}
 
 async def sessions(visit: Visit) -> Response:
     db, caller = visit.db, visit.caller
-    choices = {
-        "authors": await overview.authors(db, caller),
-        "projects": await listing.projects(db, caller),
-    }
-    if not choices["authors"]:
+    facets = await overview.facets(db, caller)
+    if not facets.authors:
         return await members.connect(visit, is_empty=True)
     if query := visit.asked("q").strip():
-        return await _search(visit, query, choices)
+        return await _search(visit, query, facets)
     wanted = listing.Filter(
         status=visit.choice("status", _STATUSES),
         author=visit.asked("author") or None,
@@ -42,11 +37,11 @@ async def sessions(visit: Visit) -> Response:
         sessions=listed,
         progress=await overview.progress(db, caller, listed),
         cursor=page.items[-1].cursor if page.has_more else None,
-        **choices,
+        facets=facets,
     )
 
 
-async def _search(visit: Visit, query: str, choices: dict[str, Any]) -> Response:
+async def _search(visit: Visit, query: str, facets: overview.Facets) -> Response:
     wanted = hits.Filter(
         kind=visit.choice("kind", _SEARCHED_KINDS),
         author=visit.asked("author") or None,
@@ -63,7 +58,7 @@ async def _search(visit: Visit, query: str, choices: dict[str, Any]) -> Response
         cursor=page.cursor,
         terms=set(analysis.query_terms(query)),
         kinds=_SEARCHED_KINDS.values(),
-        **choices,
+        facets=facets,
     )
 
 

@@ -17,7 +17,7 @@ from thoughtline.web.visit import Visit
 
 KEEP_ALIVE_SECONDS = 15
 # A busy session costs each of its readers no more than a page in this time.
-PAUSE_SECONDS = 0.5
+PAUSE_SECONDS = 1
 
 _HEADERS = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
 

@@ -134,5 +134,6 @@ function update(page) {
 }
 
 document.addEventListener("visibilitychange", connect);
+addEventListener("online", connect);
 addEventListener("pagehide", disconnect);
 connect();
