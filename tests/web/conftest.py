@@ -8,6 +8,8 @@ from tests.harness import waiting
 from tests.web.visitors import Visitor
 
 PATIENCE_MILLISECONDS = waiting.DEADLINE_SECONDS * 1000
+# With no graphics card, Chromium would spend time imitating one.
+_LEAN = ["--disable-gpu", "--disable-software-rasterizer"]
 
 
 @pytest.fixture
@@ -29,7 +31,7 @@ def chromium():
     program = program or waiting.missing("Chromium")
     expect.set_options(timeout=PATIENCE_MILLISECONDS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=program, args=_LEAN)
 
 
 @pytest.fixture

@@ -86,7 +86,9 @@ async function load() {
 }
 
 function isWatchingTheEnd() {
-  return !document.querySelector(".to-latest") && log.getBoundingClientRect().bottom < 2 * innerHeight;
+  return (
+    !document.querySelector(".to-latest") && log.getBoundingClientRect().bottom < 2 * innerHeight
+  );
 }
 
 // A part as the server sent it: without what differs at each sending, or changes in the browser.
