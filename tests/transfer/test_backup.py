@@ -3,6 +3,7 @@ import gzip
 import hashlib
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -167,8 +168,10 @@ def test_the_wrong_database_does_not_replace_a_good_backup(two_workspaces):
 
 
 def test_an_unpacked_backup_may_have_been_saved_on_windows(tmp_path):
-    (tmp_path / "copy").write_text(FIRST_BACKUP.read_text() + "\n", "utf-8-sig", newline="\r\n")
-    assert list(backup.records(tmp_path / "copy")) == list(backup.records(FIRST_BACKUP))
+    packed = Path(__file__).parents[1] / "releases" / "0.1.0" / "backup.gz"
+    unpacked = gzip.decompress(packed.read_bytes()).decode()
+    (tmp_path / "copy").write_text(unpacked + "\n", "utf-8-sig", newline="\r\n")
+    assert list(backup.records(tmp_path / "copy")) == list(backup.records(packed))
 
 
 def test_every_table_of_stored_work_is_backed_up():
