@@ -15,7 +15,7 @@ from thoughtline.db.transaction import Tx
 from thoughtline.errors import NotFound
 from thoughtline.models import MAIN, Caller, Session, Step, Transcript
 
-SIZE = 100
+SIZE = 50
 STEP_CHARS = 5_000
 
 _STEPS = tables.steps.c
