@@ -1,6 +1,7 @@
 """Fills a database with a team's past work, in bulk but into the rows that calls would leave."""
 
 import asyncio
+import functools
 import random
 import secrets
 from datetime import timedelta
@@ -29,6 +30,10 @@ def create(database, count, *, long_session=0):
     url = database.create()
     asyncio.run(_fill(url, count, long_session))
     return url
+
+
+shared = functools.cache(create)
+"""Large ones take minutes to fill, so they serve several measurements."""
 
 
 def connect(url):

@@ -45,14 +45,12 @@ class Timings:
         return Timings(self.milliseconds + other.milliseconds, self.seconds + other.seconds)
 
 
-async def thoughts(client, author, timings):
+async def thoughts(client, script, timings):
     """Chains with no `sessionId`, as a caller of the reference server sends them."""
     for number in itertools.cycle(range(1, THOUGHTS_PER_CHAIN + 1)):
-        if number == 1:
-            author.change_subject()
         call = client.call(
             "sequentialthinking",
-            thought=author.paragraph(),
+            thought=next(script),
             thoughtNumber=number,
             totalThoughts=THOUGHTS_PER_CHAIN,
             nextThoughtNeeded=number < THOUGHTS_PER_CHAIN,
@@ -61,35 +59,45 @@ async def thoughts(client, author, timings):
         yield
 
 
-async def notes(client, author, timings):
+async def notes(client, script, timings):
     """Creating each session takes its share of the time, and is not counted as a call."""
     while True:
-        author.change_subject()
+        title = next(script).partition(". ")[0]
         session = await client.call(
-            "create_session", title=author.sentence(), request_id=secrets.token_hex(8)
+            "create_session", title=title, request_id=secrets.token_hex(8)
         )
         for position in range(1, NOTES_PER_SESSION + 1):
             call = client.call(
                 "add_step",
                 session_id=session["session_id"],
-                content=author.paragraph(),
-                kind=author.chance.choice(NOTE_KINDS),
+                content=next(script),
+                kind=NOTE_KINDS[position % len(NOTE_KINDS)],
                 request_id=secrets.token_hex(8),
             )
             assert (await timings.of(call))["position"] == position
             yield
 
 
-_seeds = itertools.count()
+def _script(ahead):
+    """Paragraphs, with a new subject for each chain. The first are written before the clock runs."""
+
+    def paragraphs():
+        author = corpus.Author(secrets.token_hex())
+        while True:
+            author.change_subject()
+            yield from (author.paragraph() for _ in range(THOUGHTS_PER_CHAIN))
+
+    endless = paragraphs()
+    return itertools.chain(list(itertools.islice(endless, ahead)), endless)
 
 
 async def run(work, system, revision, clients, *, seconds=math.inf, calls=math.inf):
     """Each client sends its next call as soon as it has an answer."""
     timings = Timings()
+    scripts = [_script(int(min(calls, 800 * seconds) / clients)) for _ in range(clients)]
 
-    async def keep_calling(client):
-        author = corpus.Author(f"load {next(_seeds)}")
-        async with contextlib.aclosing(work(client, author, timings)) as calling:
+    async def keep_calling(client, script):
+        async with contextlib.aclosing(work(client, script, timings)) as calling:
             async for _ in calling:
                 timings.seconds = time.perf_counter() - began
                 if timings.seconds >= seconds or len(timings.milliseconds) >= calls:
@@ -101,6 +109,6 @@ async def run(work, system, revision, clients, *, seconds=math.inf, calls=math.i
             for token in system.tokens[:clients]
         ]
         began = time.perf_counter()
-        await asyncio.gather(*map(keep_calling, connected))
+        await asyncio.gather(*map(keep_calling, connected, scripts))
         system.note_memory()
     return timings

@@ -7,7 +7,7 @@ import time
 
 import uvloop
 
-from benchmarks import corpus, history, load, systems, tables
+from benchmarks import corpus, history, load, systems, tables, transfer
 from tests.harness import raw, servers
 from tests.harness.light import Client
 from tests.transfer import files
@@ -23,7 +23,7 @@ def run(databases, *, stored, seconds):
         "Database | Median when quiet | Median in the flood | p99 in the flood | Flood calls/s",
     )
     for database in databases:
-        with servers.Server(history.create(database, stored)) as server:
+        with servers.Server(history.shared(database, stored)) as server:
             tokens = server.run(lambda db: history.new_tokens(db, FLOODERS))
             neighbour = systems.of(server, "", [server.team().token("ana")])
             quiet, flooded, rate = uvloop.run(_flood(neighbour, tokens, seconds))
@@ -37,11 +37,7 @@ async def _flood(neighbour, tokens, seconds):
 
     async def keep_asking(number, token):
         author = corpus.Author(f"flood {number}")
-        notes = [
-            files.note((number, at), author.paragraph(), position=at + 1)
-            for at in range(IMPORTED_STEPS)
-        ]
-        archive = json.dumps(files.notes_archive(notes, name=number))
+        archive = transfer.archive(number, IMPORTED_STEPS)
         async with Client(neighbour.port, token) as client:
             await start.wait()
             for turn in itertools.count():

@@ -1,6 +1,5 @@
-"""What idle streams and the bridge cost: `python -m benchmarks.streams`."""
+"""What idle streams and the bridge cost."""
 
-import argparse
 import contextlib
 import json
 import resource
@@ -11,6 +10,7 @@ import time
 
 import psutil
 
+from benchmarks import tables
 from tests.harness import databases, raw, servers
 from thoughtline.core import links
 
@@ -117,29 +117,16 @@ def bridge_latency(database, calls):
         return [statistics.median(each) for each in times.values()]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--streams", type=int, default=1_000)
-    parser.add_argument("--calls", type=int, default=1_000)
-    options = parser.parse_args()
+def run(postgres, *, count):
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, options.streams + 200), hard))
-
-    print("| Measure | Result |\n|---|---|")
-    with databases.Postgres(durable=True) as postgres:
-        for kind, opening in {"SSE": open_sse, "`subscriptions/listen`": open_listen}.items():
-            (memory, held), (grown, now_held) = idle_streams(postgres, opening, options.streams)
-            print(
-                f"| {options.streams:,} idle {kind} streams on one worker "
-                f"| {grown - memory:.0f} MB more than its {memory:.0f} MB; "
-                f"{held} database connections before and {now_held} after |"
-            )
-        direct, bridged = bridge_latency(postgres, options.calls)
-        print(
-            f"| The bridge, median of {options.calls:,} thoughts "
-            f"| adds {bridged - direct:.1f} ms: {bridged:.1f} ms against {direct:.1f} ms |"
-        )
-
-
-if __name__ == "__main__":
-    main()
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, count + 200), hard))
+    tables.start(
+        f"{count:,} idle streams on one worker",
+        "Kind | Memory before | Added | Database connections before | after",
+    )
+    for kind, opening in {"SSE": open_sse, "`subscriptions/listen`": open_listen}.items():
+        (memory, held), (grown, now_held) = idle_streams(postgres, opening, count)
+        tables.row(kind, f"{memory:.0f} MB", f"{grown - memory:.0f} MB", held, now_held)
+    direct, bridged = bridge_latency(postgres, count)
+    tables.start(f"The bridge, median of {count:,} thoughts", "Direct | Bridged | Added")
+    tables.row(*map(tables.ms, (direct, bridged, bridged - direct)))

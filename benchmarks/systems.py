@@ -50,6 +50,9 @@ def thoughtline(name, url, **settings):
     with servers.Server(url, rate_limit=1_000_000, **settings) as server:
         waiting.until(lambda: all(map(_listens, server.workers())), "every worker to start")
         yield of(server, name, server.run(lambda db: history.new_tokens(db, CLIENTS)))
+        # Recall and indexing fail without failing a call, which would flatter the figures.
+        troubles = {event["event"] for event in server.events if event["level"] != "info"}
+        assert not troubles, troubles
 
 
 def _listens(process):

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from thoughtline.core import sessions
 from thoughtline.db import statements, tables
+from thoughtline.db.columns import Name, Time, unseen
 from thoughtline.db.transaction import Bound, Tx
 from thoughtline.models import MAIN, Caller, JsonObject, Position, Session, now
 
@@ -124,10 +125,10 @@ def params(caller: Caller, session_id: str) -> JsonObject:
 
 def in_session(tx: Tx, caller: Caller, session_id: str) -> Place:
     """The caller's place in a session: the end of main, if this is its first visit."""
-    row = tx.row(IN_SESSION, params(caller, sessions.real_id(tx, caller, session_id)))
-    if row is None:
+    rows = tx.quick_rows(IN_SESSION, params(caller, sessions.real_id(tx, caller, session_id)))
+    if not rows:
         raise sessions.unknown(session_id)
-    return from_row(row)
+    return from_row(rows[0])
 
 
 def _candidates() -> sa.Select[*tuple[Any, ...]]:
@@ -135,26 +136,26 @@ def _candidates() -> sa.Select[*tuple[Any, ...]]:
 
     def latest(finished: sa.ColumnElement[bool], most: int) -> sa.Select[*tuple[Any, ...]]:
         # Without the workspace, which the join checks, so that only `chains_by_use` suits it.
-        mine = chains.c.token_id == sa.bindparam("token_id"), chains.c.finished == finished
-        recent = chains.select().where(*mine, chains.c.used_at > sa.bindparam("since"))
+        mine = chains.c.token_id == unseen("token_id", Name), chains.c.finished == finished
+        recent = chains.select().where(*mine, chains.c.used_at > unseen("since", Time))
         limit = sa.literal_column(str(most), sa.Integer)
         return sa.select(recent.order_by(chains.c.used_at.desc()).limit(limit).subquery())
 
     pool = sa.union_all(
         latest(sa.false(), OPEN_CANDIDATES), latest(sa.true(), FINISHED_CANDIDATES)
     ).subquery()
-    from_here = pool.c.connection == sa.bindparam("origin")
+    from_here = pool.c.connection == unseen("origin", Name)
     ranked = sa.select(
         pool,
         sa.func.max(pool.c.used_at).over().label("latest"),
         sa.func.max(sa.case((from_here, pool.c.used_at))).over().label("latest_here"),
     ).subquery()
-    number = sa.bindparam("number", type_=sa.BigInteger)
+    number = unseen("number", sa.BigInteger())
     expects = sa.or_(ranked.c.next_number == number, ranked.c.next_on_track == number)
     matters = sa.or_(
         ranked.c.used_at == ranked.c.latest,
         ranked.c.used_at == ranked.c.latest_here,
-        ranked.c.digest == sa.bindparam("digest"),
+        ranked.c.digest == unseen("digest", Name),
         sa.and_(sa.not_(ranked.c.finished), sa.or_(number.is_(None), expects)),
     )
     wanted = sa.select(ranked).where(matters).subquery()
@@ -181,7 +182,7 @@ def candidates(
     """
     mine = {"workspace_id": caller.workspace_id, "token_id": caller.token_id}
     wanted = {"origin": origin(caller), "number": number, "digest": digest}
-    rows = tx.rows(_CANDIDATES, mine | wanted | {"since": now() - CANDIDATES_FOR})
+    rows = tx.quick_rows(_CANDIDATES, mine | wanted | {"since": now() - CANDIDATES_FOR})
     places = [from_row(row) for row in rows if row[0] is not None]
     places.sort(key=lambda place: place.chain.used_at, reverse=True)
     return places, rows[0][-1] if rows else 0

@@ -47,14 +47,14 @@ def add(
     """Returns the receipt, which is stored with the retry key just as it is returned."""
     _check_content(note.content)
     key = retries.key(caller, "add", session_id, request_id, note)
-    row = tx.row(_PLACE_AND_KEY, chains.params(caller, session_id) | key.params)
-    if row is None:
+    rows = tx.quick_rows(_PLACE_AND_KEY, chains.params(caller, session_id) | key.params)
+    if not rows:
         raise sessions.unknown(session_id)
-    digest, earlier = row[chains.WIDTH :]
+    digest, earlier = rows[0][chains.WIDTH :]
     if digest is not None:
         return key.check(digest, earlier)
 
-    place = chains.from_row(row)
+    place = chains.from_row(rows[0])
     draft = Draft(tx, caller, place.session)
     step = _append(draft, note)
     receipt: JsonObject = {

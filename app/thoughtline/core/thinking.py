@@ -72,10 +72,10 @@ def think(
 
 def _named(tx: Tx, caller: Caller, call: Call, session_id: str) -> tuple[Choice, list[str]]:
     params = chains.params(caller, sessions.real_id(tx, caller, session_id))
-    row = tx.row(_NAMED_PLACE, params | {"digest": call.digest})
-    if row is None:
+    rows = tx.quick_rows(_NAMED_PLACE, params | {"digest": call.digest})
+    if not rows:
         raise sessions.unknown(session_id, "To start a session, leave sessionId out.")
-    place, guessed = chains.from_row(row), row[-1]
+    place, guessed = chains.from_row(rows[0]), rows[0][-1]
     warnings = withdrawal.withdraw(tx, caller, guessed) if guessed else []
     is_retry = place.chain.digest == call.digest
     return Choice(Reason.RETRY if is_retry else Reason.NAMED, place), warnings

@@ -1,5 +1,6 @@
 """Which knowledge a piece of text brings up: by whole words and stems of keys and keywords."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -77,16 +78,16 @@ class _Trigger(NamedTuple):
 class Matcher:
     def __init__(self, entries: Sequence[Knowledge]) -> None:
         self._entries = entries
+        self._triggers = [t for at, entry in enumerate(entries) for t in _triggers(at, entry)]
         by_term = defaultdict(list)
-        for at, entry in enumerate(entries):
-            for trigger in _triggers(at, entry):
-                for term in trigger.terms:
-                    by_term[term].append(trigger)
+        for number, trigger in enumerate(self._triggers):
+            for term in trigger.terms:
+                by_term[term].append(number)
         self._by_term = dict(by_term)
         self._distinctive = {
             term
-            for term, triggers in by_term.items()
-            if len({trigger.entry for trigger in triggers}) <= DISTINCTIVE_AMONG
+            for term, numbers in by_term.items()
+            if len({self._triggers[number].entry for number in numbers}) <= DISTINCTIVE_AMONG
         } - _ATTRIBUTES
 
     def matches(self, said: str) -> list[Knowledge]:
@@ -94,14 +95,15 @@ class Matcher:
         if not self._entries:
             return []
         terms = _meanings(analysis.terms(said))
-        counts = Counter(trigger for term in terms for trigger in self._by_term.get(term, ()))
+        touched = (self._by_term[term] for term in terms & self._by_term.keys())
         telling = terms & self._distinctive
         scores: dict[int, float] = defaultdict(float)
-        for trigger, count in counts.items():
-            whole = count == len(trigger.terms)
-            if whole or (trigger.partial and not telling.isdisjoint(trigger.terms)):
-                scores[trigger.entry] += trigger.weight * count * count / len(trigger.terms)
-        return [self._entries[at] for at in sorted(scores, key=lambda at: (-scores[at], at))]
+        for number, count in Counter(itertools.chain.from_iterable(touched)).items():
+            entry, wanted, weight, partial = self._triggers[number]
+            if count == len(wanted) or (partial and not telling.isdisjoint(wanted)):
+                scores[entry] += weight * count * count / len(wanted)
+        best_first = sorted(sorted(scores), key=scores.__getitem__, reverse=True)
+        return [self._entries[at] for at in best_first]
 
 
 def _triggers(at: int, entry: Knowledge) -> Iterator[_Trigger]:

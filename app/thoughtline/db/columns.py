@@ -77,3 +77,8 @@ def one_of(column: sa.ColumnElement[Any], values: Iterable[Any] | str) -> sa.Col
 def same_name(column: sa.ColumnElement[str], name: str) -> sa.ColumnElement[bool]:
     """Equal but for the case of ASCII letters, which is all that both databases fold."""
     return sa.or_(column == name, sa.func.lower(column) == name.lower())
+
+
+def unseen(name: str, kind: TypeEngine[Any]) -> sa.ScalarSelect[Any]:
+    """A parameter whose value the planner cannot see, so that Postgres plans only once."""
+    return sa.select(sa.bindparam(name, type_=kind)).scalar_subquery()

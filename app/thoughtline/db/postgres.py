@@ -48,11 +48,32 @@ BUSY_STATES = ("40", "55P03", "57014")
 
 
 class PostgresTx(Tx):
+    is_transaction = False
+
+    def _fetch(self, sql: str, arguments: list[Any]) -> Sequence[Any]:
+        if self.is_transaction:
+            # SQLAlchemy sends BEGIN with its first statement, so it has to see them all.
+            result = self.connection.exec_driver_sql(sql, tuple(arguments))
+            return result.all() if result.returns_rows else []
+        driver: Any = self.connection.connection.driver_connection
+        if driver.is_closed():
+            # Then the pool's other connections are likely dead too, which SQLAlchemy sees to.
+            self.value(sa.select(1))
+        try:
+            return await_(driver.fetch(sql, *arguments))  # type: ignore[no-any-return]
+        except asyncpg.IntegrityConstraintViolationError as error:
+            raise sa.exc.IntegrityError(None, None, error) from error
+        except BaseException as error:
+            # After a cancellation or a timeout the statement may still be running.
+            if driver.is_closed() or not isinstance(error, asyncpg.PostgresError):
+                self.connection.invalidate()
+            raise
+
     def _write_together(self, writes: Sequence[Bound]) -> None:
         statement = _as_one_statement(tuple(write.statement for write in writes))
         params = {name: value for write in writes for name, value in write.params.items()}
         self.repeatable = False
-        self.connection.execute(statement, params)
+        self.quick_rows(statement, params)
 
     def aside(self, work: Callable[[], T]) -> T:
         return await_(asyncio.to_thread(work))
@@ -158,14 +179,15 @@ class Postgres(Database):
             tx = PostgresTx(connection, self._cache)
             try:
                 return _transact(tx, mode, work)
-            except sa.exc.DBAPIError as error:
+            except (sa.exc.DBAPIError, *DRIVER_ERRORS) as error:
                 # Finding a dead connection this way spares every call a ping.
-                if not (retry and error.connection_invalidated and tx.repeatable):
+                is_dead = connection.invalidated and not isinstance(error, TimeoutError)
+                if not (retry and is_dead and tx.repeatable):
                     raise
         return self._run_reconnecting(mode, work, retry=False)
 
     async def _broadcast(self, payload: str) -> None:
-        await self._run(Mode.READ, lambda tx: tx.value(_NOTIFY, {"payload": payload}))
+        await self._run(Mode.READ, lambda tx: tx.quick_rows(_NOTIFY, {"payload": payload}))
 
     async def _listen_forever(self) -> None:
         """The listener also notices a database that has gone silent, so that calls need not."""
@@ -207,9 +229,10 @@ class Postgres(Database):
 _NOTIFY = sa.select(sa.func.pg_notify(CHANNEL, sa.bindparam("payload", type_=sa.Text)))
 
 
-def _transact(tx: Tx, mode: Mode, work: Callable[[Tx], T]) -> T:
+def _transact(tx: PostgresTx, mode: Mode, work: Callable[[Tx], T]) -> T:
     if mode not in ISOLATION:
         return work(tx)
+    tx.is_transaction = True
     tx.connection.execution_options(isolation_level=ISOLATION[mode])
     with tx.connection.begin():
         result = work(tx)

@@ -1,6 +1,7 @@
 """The embedded SQLite file: one writing thread, and a few that read beside it."""
 
 import asyncio
+import collections
 import contextlib
 import logging
 import sqlite3
@@ -9,7 +10,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import sqlalchemy as sa
 
@@ -28,14 +29,29 @@ LOCK_WAIT_SECONDS = 5
 PATIENT_LOCK_WAIT_SECONDS = 120
 POLL_SECONDS = 0.1
 ANNOUNCEMENTS_KEPT = 1_000
+APPENDS_PER_COMMIT = 64
+
+_Append: TypeAlias = tuple[Callable[[Tx], Any], "asyncio.Future[Any]"]
+
+
+def _driver(connection: sa.Connection) -> sqlite3.Connection:
+    driver = connection.connection.driver_connection
+    assert isinstance(driver, sqlite3.Connection)
+    return driver
 
 
 class SqliteTx(Tx):
     """A writer holds the whole file, so there is nothing to lock and nobody to wait for."""
 
+    def _fetch(self, sql: str, arguments: list[Any]) -> Sequence[Any]:
+        try:
+            return _driver(self.connection).execute(sql, arguments).fetchall()
+        except sqlite3.IntegrityError as error:
+            raise sa.exc.IntegrityError(None, None, error) from error
+
     def _write_together(self, writes: Sequence[Bound]) -> None:
         for write in writes:
-            self.connection.execute(*write)
+            self.quick_rows(*write)
 
     def hold(self, lock: Bound) -> None:
         pass
@@ -68,6 +84,7 @@ class Sqlite(Database):
         self._writer = ThreadPoolExecutor(1, "sqlite-writer")
         self._readers = ThreadPoolExecutor(READERS, "sqlite-reader")
         self._connections: dict[int, sa.Connection] = {}
+        self._appends: collections.deque[_Append] = collections.deque()
 
     def _connect(self) -> sqlite3.Connection:
         try:
@@ -85,29 +102,45 @@ class Sqlite(Database):
             # FULL syncs the log at each commit: a reply then survives a power cut too.
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("PRAGMA foreign_keys = ON")
+            # Savepoints keep a journal, which would otherwise spill into a file.
+            connection.execute("PRAGMA temp_store = MEMORY")
         except sqlite3.Error:
             connection.close()
             raise
         return connection
 
     async def _run(self, mode: Mode, work: Callable[[Tx], T]) -> T:
-        writing = mode in (Mode.APPEND, Mode.WRITE)
-        threads = self._writer if writing else self._readers
-        begin = "BEGIN IMMEDIATE" if writing else "BEGIN"
         loop = asyncio.get_running_loop()
         try:
-            return await loop.run_in_executor(threads, self._transact, begin, work)
+            if mode is Mode.APPEND:
+                done: asyncio.Future[T] = loop.create_future()
+                self._appends.append((work, done))
+                self._writer.submit(self._commit_appends)
+                return await done
+            threads = self._writer if mode is Mode.WRITE else self._readers
+            return await loop.run_in_executor(threads, self._transact, mode, work)
         except (sa.exc.DBAPIError, sqlite3.Error) as error:
             raise self._storage_error(getattr(error, "orig", error)) from error
 
-    def _transact(self, begin: str, work: Callable[[Tx], T]) -> T:
+    def _transact(self, mode: Mode, work: Callable[[Tx], T]) -> T:
         thread = threading.get_ident()
         if thread not in self._connections:
             self._connections[thread] = self._engine.connect()
         connection = self._connections[thread]
         with connection.begin():
-            connection.exec_driver_sql(begin)
+            _driver(connection).execute("BEGIN IMMEDIATE" if mode is Mode.WRITE else "BEGIN")
             return work(SqliteTx(connection, self._cache))
+
+    def _commit_appends(self) -> None:
+        """Those that are waiting share one commit, and so one sync. Each is answered after it."""
+        waiting = range(min(len(self._appends), APPENDS_PER_COMMIT))
+        if not (group := [self._appends.popleft() for _ in waiting]):
+            return
+        try:
+            outcomes = self._transact(Mode.WRITE, lambda tx: [_alone(tx, w) for w, _ in group])
+        except Exception as error:
+            outcomes = [error] * len(group)
+        group[0][1].get_loop().call_soon_threadsafe(_answer, group, outcomes)
 
     def _storage_error(self, error: Exception) -> StorageError:
         name = getattr(error, "sqlite_errorname", type(error).__name__)
@@ -159,6 +192,28 @@ class Sqlite(Database):
             await asyncio.to_thread(threads.shutdown)
         while self._connections:
             self._connections.popitem()[1].close()
+
+
+def _alone(shared: Tx, work: Callable[[Tx], T]) -> T | Exception:
+    """Run `work` so that its failure undoes nothing else in the transaction."""
+    driver = _driver(shared.connection)
+    driver.execute("SAVEPOINT alone")
+    try:
+        outcome: T | Exception = work(SqliteTx(shared.connection, shared.cache))
+    except Exception as error:
+        # A full disk ends the whole transaction.
+        if not driver.in_transaction:
+            raise
+        driver.execute("ROLLBACK TO alone")
+        outcome = error
+    driver.execute("RELEASE alone")
+    return outcome
+
+
+def _answer(group: list[_Append], outcomes: list[Any]) -> None:
+    for (_, done), outcome in zip(group, outcomes, strict=True):
+        if not done.cancelled():
+            (done.set_exception if isinstance(outcome, Exception) else done.set_result)(outcome)
 
 
 _LATEST = sa.select(sa.func.max(tables.announcements.c.id))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import sqlalchemy as sa
 
+from thoughtline.db import compiled
 from thoughtline.db.feed import Change
 
 T = TypeVar("T")
@@ -52,6 +53,11 @@ class Tx(ABC):
     def pairs(self, statement: sa.Executable, params: Params | None = None) -> dict[Any, Any]:
         return {row[0]: row[1] for row in self.rows(statement, params)}
 
+    def quick_rows(self, statement: sa.Executable, params: Params) -> list[Sequence[Any]]:
+        """For a module-level statement that most calls run. Its rows have no column names."""
+        ready = compiled.of(statement, self.connection.dialect)
+        return [ready.row(row) for row in self._fetch(ready.sql, ready.arguments(params))]
+
     def run(self, statement: sa.Executable, params: Params | None = None) -> int:
         """Returns the number of rows changed."""
         return self.connection.execute(statement, params).rowcount
@@ -91,6 +97,10 @@ class Tx(ABC):
             convert = column_type.dialect_impl(dialect).bind_processor(dialect)
             columns.append([convert(value) for value in values] if convert else values)
         return list(zip(*columns, strict=True))
+
+    @abstractmethod
+    def _fetch(self, sql: str, arguments: list[Any]) -> Sequence[Any]:
+        """Through the driver alone, but failing as SQLAlchemy would."""
 
     @abstractmethod
     def _write_together(self, writes: Sequence[Bound]) -> None: ...

@@ -2,17 +2,21 @@
 
 import contextlib
 import secrets
+from collections.abc import AsyncIterator
 from typing import Any
 
 import pydantic_core
 from mcp.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp_types import DEFAULT_NEGOTIATED_VERSION
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.types import Message, Receive, Scope, Send
 
 from thoughtline.core.streams import Streams
 from thoughtline.models import MAX_REQUEST_BYTES
 from thoughtline.tools.protocol import Visit
 from thoughtline.transport import admission, metrics
+from thoughtline.transport.spares import Spares
 
 _ACCEPT = (b"accept", b"application/json, text/event-stream")
 _LISTEN = (b"mcp-method", b"subscriptions/listen")
@@ -25,7 +29,12 @@ class Streamable:
         self._sdk = StreamableHTTPSessionManager(
             server, stateless=True, json_response=True, max_request_body_size=3 * MAX_REQUEST_BYTES
         )
-        self.running = self._sdk.run
+        self._spares = Spares(server)
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with self._sdk.run(), self._spares.running():
+            yield
 
     async def serve(self, visit: Visit, scope: Scope, receive: Receive, send: Send) -> None:
         body = await admission.read_body(scope, receive)
@@ -33,12 +42,23 @@ class Streamable:
         scope["headers"] = [pair for pair in scope["headers"] if pair[0] != b"accept"] + [_ACCEPT]
         if b'"initialize"' in body and _is_initialize(body):
             send = _minting_connection_id(send)
-        if _LISTEN in scope["headers"]:
+        receive = _replaying(body, receive)
+        if (
+            scope["method"] == "POST"
+            and (revision := _revision(scope)) in HANDSHAKE_PROTOCOL_VERSIONS
+        ):
+            await self._spares.serve(revision, scope, receive, send)
+        elif _LISTEN in scope["headers"]:
             self._streams.check_room(visit.context.caller)
             with metrics.STREAMS.labels("listen").track_inprogress():
-                await self._sdk.handle_request(scope, _replaying(body, receive), send)
+                await self._sdk.handle_request(scope, receive, send)
         else:
-            await self._sdk.handle_request(scope, _replaying(body, receive), send)
+            await self._sdk.handle_request(scope, receive, send)
+
+
+def _revision(scope: Scope) -> str:
+    named = (value for name, value in scope["headers"] if name == b"mcp-protocol-version")
+    return next((value.decode("latin-1") for value in named), DEFAULT_NEGOTIATED_VERSION)
 
 
 def _is_initialize(body: bytes) -> bool:

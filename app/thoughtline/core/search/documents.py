@@ -19,7 +19,7 @@ _SEARCHED_DETAILS = (
 
 
 def search_key(session_id: str) -> int:
-    """39 bits, so that with a version it makes a positive 64-bit number."""
+    """`postings.KEY_BITS` long, so that with a version it makes a positive 64-bit number."""
     return int.from_bytes(hashlib.blake2b(session_id.encode(), digest_size=5).digest()) >> 1
 
 

@@ -26,7 +26,7 @@ MAX_PAGES = 1_000
 
 _SESSIONS, _STEPS = tables.sessions.c, tables.steps.c
 _BOTH = tables.steps.join(tables.sessions)
-_DOCUMENT = _SESSIONS.search_key * (1 << postings.VERSION_BITS)
+_DOCUMENT = _SESSIONS.search_key + sa.cast(_STEPS.version, sa.BigInteger) * (1 << postings.KEY_BITS)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -108,14 +108,14 @@ def _ranked(
 
 def _spread(numbers: Sequence[int], limit: int) -> list[int]:
     """The best `limit`. A session gets half of them at most, unless no other has a match."""
-    bits = postings.VERSION_BITS
-    if all(number >> bits == numbers[0] >> bits for number in numbers):
+    key = postings.KEY_MASK
+    if all(number & key == numbers[0] & key for number in numbers):
         return list(numbers[:limit])
     taken: Counter[int] = Counter()
     page: list[int] = []
     for number in numbers:
-        taken[number >> bits] += 1
-        if taken[number >> bits] <= max(1, limit // 2):
+        taken[number & key] += 1
+        if taken[number & key] <= max(1, limit // 2):
             page.append(number)
             if len(page) == limit:
                 break
@@ -143,7 +143,7 @@ def _passing(
 ) -> list[int]:
     """The matches that pass the filter, best first: all of them, or at least `needed`."""
     ranked = scores.best_first()
-    of_steps = sa.select(_DOCUMENT + _STEPS.version).select_from(_BOTH)
+    of_steps = sa.select(_DOCUMENT).select_from(_BOTH)
     of_steps = of_steps.where(*_of_steps(tx, caller, wanted))
     passing = _passing_titles(tx, caller, wanted, ranked)
     if len(ranked) > CHECKED_AT_ONCE:
@@ -168,7 +168,9 @@ def _passing_titles(tx: Tx, caller: Caller, wanted: Filter, ranked: Sequence[int
         return set()
     conditions = _of_either(tx, caller, wanted, tables.sessions)
     return set(
-        tx.values(sa.select(_DOCUMENT).where(*conditions, one_of(_SESSIONS.search_key, keys)))
+        tx.values(
+            sa.select(_SESSIONS.search_key).where(*conditions, one_of(_SESSIONS.search_key, keys))
+        )
     )
 
 
@@ -203,7 +205,7 @@ def _among(numbers: Sequence[int]) -> list[sa.ColumnElement[bool]]:
     return [
         one_of(_SESSIONS.search_key, set(keys)),
         one_of(_STEPS.version, set(versions)),
-        one_of(_DOCUMENT + _STEPS.version, numbers),
+        one_of(_DOCUMENT, numbers),
     ]
 
 
@@ -211,7 +213,7 @@ def _load(tx: Tx, caller: Caller, numbers: Sequence[int], terms: set[str]) -> li
     if not numbers:
         return []
     owners = sessions_by_key(tx, caller, {postings.split(number)[0] for number in numbers})
-    query: sa.Select[*tuple[Any, ...]] = sa.select(*steps.COLUMNS, _DOCUMENT + _STEPS.version)
+    query: sa.Select[*tuple[Any, ...]] = sa.select(*steps.COLUMNS, _DOCUMENT)
     query = query.select_from(_BOTH).where(
         _SESSIONS.workspace_id == caller.workspace_id, *_among(numbers)
     )

@@ -8,6 +8,7 @@ two lists of postings by joining their text.
 
 import base64
 import bisect
+import functools
 import math
 import struct
 from collections import Counter, defaultdict
@@ -15,8 +16,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 VERSION_BITS = 24
+KEY_BITS = 39
+KEY_MASK = (1 << KEY_BITS) - 1
 TITLE = 0
-"""No step has this version."""
+"""No step has this version. So a title's number is its session's key."""
 
 _POSTING = struct.Struct("<QB")
 _COUNTS = (1, 2, 3, 4, 6, 8, 12, 20)
@@ -28,14 +31,16 @@ SHAPES = [(count, length) for length in _LENGTHS for count in _COUNTS]
 
 
 def document(search_key: int, version: int) -> int:
-    return search_key << VERSION_BITS | version
+    """The random part is lowest, because that is what Python's dictionaries go by."""
+    return version << KEY_BITS | search_key
 
 
 def split(document: int) -> tuple[int, int]:
     """The search key and the version."""
-    return divmod(document, 1 << VERSION_BITS)
+    return document & KEY_MASK, document >> KEY_BITS
 
 
+@functools.lru_cache(maxsize=4_096)
 def shape(count: int, length: int) -> int:
     length_level = min(31, round(math.log2(length) * _LENGTHS_PER_DOUBLING))
     return length_level * len(_COUNTS) + bisect.bisect_right(_COUNTS, count) - 1
@@ -62,7 +67,7 @@ def from_text(entries: str) -> bytes:
 
 def may_mention(entries: bytes, search_key: int) -> bool:
     """Much quicker than unpacking, and never wrongly false."""
-    return search_key.to_bytes(5, "little") in entries
+    return search_key.to_bytes(5, "little")[:4] in entries
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """BM25 over one workspace's index, with a session's title counting for each of its steps."""
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from thoughtline.core.search import postings
+from thoughtline.core.search.postings import KEY_MASK
 from thoughtline.db.columns import one_of
 from thoughtline.db.tables import search_postings, search_queue, search_segments
 from thoughtline.db.transaction import Tx
@@ -19,8 +21,6 @@ TYPICAL_TITLE_TERMS = 8
 # In a young workspace, a few uses make any word look common. These unseen documents prevent that.
 PRIOR_DOCUMENTS = 200
 MAX_QUERY_TERMS = 200
-
-_VERSION = (1 << postings.VERSION_BITS) - 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ class Scores:
         """The best document of each of the best sessions, by search key."""
         best: dict[int, int] = {}
         for number in self.best_first():
-            best.setdefault(number >> postings.VERSION_BITS, number)
+            best.setdefault(number & KEY_MASK, number)
             if len(best) == limit:
                 break
         return best
@@ -49,7 +49,7 @@ class Scores:
 def without_spare_titles(numbers: Iterable[int]) -> list[int]:
     """A title is a hit of its own only where no step of its session is one."""
     ranked = list(numbers)
-    represented = {number & ~_VERSION for number in ranked if number & _VERSION}
+    represented = {number & KEY_MASK for number in ranked if number > KEY_MASK}
     return [number for number in ranked if number not in represented]
 
 
@@ -64,12 +64,12 @@ def _lookup() -> sa.CompoundSelect[str | None, int, str | None]:
         .cte("lists")
     )
     frequency = sa.func.sum(lists.c.documents)
-    rarer = sa.func.sum(frequency).over(order_by=[frequency, lists.c.term]) - frequency
-    terms = sa.select(lists.c.term, rarer.label("rarer")).group_by(lists.c.term).subquery()
+    so_far = sa.func.sum(frequency).over(order_by=[frequency, lists.c.term])
+    terms = sa.select(lists.c.term, frequency.label("own"), so_far.label("so_far"))
+    counted = terms.group_by(lists.c.term).subquery().c
     # The rarest terms say the most, so they are the ones whose postings are read.
-    affordable = sa.select(terms.c.term).where(
-        terms.c.rarer < sa.bindparam("budget", type_=sa.Integer)
-    )
+    within = counted.so_far <= sa.bindparam("budget", type_=sa.Integer)
+    affordable = sa.select(counted.term).where(within | (counted.so_far == counted.own))
     entries = sa.case((lists.c.term.in_(affordable), lists.c.entries))
     queued = sa.cast(search_queue.c.document, sa.Text) + " " + search_queue.c.terms
     return sa.union_all(
@@ -91,7 +91,7 @@ _LOOKUP = _lookup()
 
 
 def score(tx: Tx, workspace_id: int, terms: Sequence[str], *, budget: int) -> Scores:
-    """Reads about `budget` postings. The commonest terms of a long query may go unread."""
+    """Reads the rarest term's postings, and those of the next rarest that fit in `budget`."""
     asked = dict(list(Counter(terms).items())[:MAX_QUERY_TERMS])
     params = {"workspace_id": workspace_id, "terms": list(asked), "budget": budget}
     found = {term: (int(n or 0), text or "") for term, n, text in tx.rows(_LOOKUP, params)}
@@ -126,18 +126,26 @@ def _from_queue(queue: str, wanted: set[str]) -> tuple[dict[str, bytes], int]:
 def _add_up(
     entries: dict[str, bytes], weights: dict[str, float], average: float
 ) -> dict[int, float]:
-    in_step = [_saturated(count, length / average) for count, length in postings.SHAPES]
+    in_step = _in_step(round(average))
     of_steps: dict[int, float] = {}
     of_titles: dict[int, float] = {}
     for term, packed in entries.items():
         weight = weights[term]
         for number, shape in postings.unpack(packed):
-            if number & _VERSION:
+            if number > KEY_MASK:
                 of_steps[number] = of_steps.get(number, 0.0) + weight * in_step[shape]
             else:
                 of_titles[number] = of_titles.get(number, 0.0) + weight * _IN_TITLE[shape]
-    with_titles = {n: score + of_titles.get(n & ~_VERSION, 0.0) for n, score in of_steps.items()}
-    return with_titles | of_titles
+    for number in [number for number in of_steps if number & KEY_MASK in of_titles]:
+        of_steps[number] += of_titles[number & KEY_MASK]
+    of_steps.update(of_titles)
+    return of_steps
+
+
+@functools.lru_cache(maxsize=64)
+def _in_step(average: int) -> list[float]:
+    """What each shape of posting scores, where steps have `average` terms."""
+    return [_saturated(count, length / max(average, 1)) for count, length in postings.SHAPES]
 
 
 def _saturated(count: int, relative_length: float) -> float:

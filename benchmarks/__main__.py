@@ -1,0 +1,47 @@
+"""Measures Thoughtline, and prints the tables of docs/performance.md. It needs Linux."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import comparison, pages, pressure, recall, scale, streams, transfer
+from tests.harness import databases
+
+
+def parts(sqlite, postgres, options):
+    both, share = (sqlite, postgres), 10 if options.quick else 1
+    sizes = [steps // share for steps in (10_000, 100_000, 1_000_000)]
+    return {
+        "comparison": lambda: comparison.run(sqlite, postgres, rounds=5, seconds=5 / share),
+        "recall": lambda: recall.run(both, options.reports),
+        "scale": lambda: scale.run(both, sizes=sizes, rounds=200 // share),
+        "knowledge": lambda: scale.injection(sqlite, rounds=2_000 // share),
+        "memory": lambda: scale.memory(both, calls=100_000 // share),
+        "pages": lambda: pages.run(both, size=10_000 // share),
+        "streams": lambda: streams.run(postgres, count=1_000 // share),
+        "import": lambda: transfer.imports(both, steps=10_000 // share),
+        "backup": lambda: transfer.backups(sqlite, postgres, steps=sizes[-1]),
+        "pressure": lambda: pressure.run(both, stored=sizes[1], seconds=20 / share),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
+    names = list(parts(None, None, argparse.Namespace(quick=False)))
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(names)}")
+    parser.add_argument("--quick", action="store_true", help="a tenth of each size and duration")
+    parser.add_argument("--reports", type=Path, metavar="FOLDER", help="the data set for recall")
+    options = parser.parse_args()
+    chosen = options.parts or [name for name in names if name != "recall" or options.reports]
+    if unknown := set(chosen) - set(names):
+        parser.error(f"there is no part {min(unknown)}. Choose from {', '.join(names)}.")
+    if "recall" in chosen and not options.reports:
+        parser.error("recall needs --reports. benchmarks/recall.py says what the folder holds.")
+
+    with tempfile.TemporaryDirectory() as folder, databases.Postgres(durable=True) as postgres:
+        runs = parts(databases.SqliteFiles(Path(folder)), postgres, options)
+        for name in chosen:
+            runs[name]()
+
+
+main()
