@@ -63,9 +63,7 @@ async def notes(client, script, timings):
     """Creating each session takes its share of the time, and is not counted as a call."""
     while True:
         title = next(script).partition(". ")[0]
-        session = await client.call(
-            "create_session", title=title, request_id=secrets.token_hex(8)
-        )
+        session = await client.call("create_session", title=title, request_id=secrets.token_hex(8))
         for position in range(1, NOTES_PER_SESSION + 1):
             call = client.call(
                 "add_step",

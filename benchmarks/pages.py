@@ -1,19 +1,13 @@
-"""How fast the pages are served from a large workspace.
+"""How fast the pages are served from a large workspace."""
 
-Run it as `python -m benchmarks.pages`. It prints rows of a Markdown table.
-"""
-
-import argparse
 import asyncio
 import dataclasses
 import json
 import statistics
-import tempfile
 import time
-from pathlib import Path
 
 from benchmarks import corpus, tables
-from tests.harness import databases, servers
+from tests.harness import servers
 from tests.transfer import files
 from tests.web.visitors import Visitor
 from thoughtline.core import accounts, imports
@@ -87,16 +81,7 @@ def measure(database, sessions, steps):
             tables.row(name, database.kind, *map(tables.ms, figures), size)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sessions", type=int, default=10_000, help="the size of the workspace")
-    parser.add_argument("--steps", type=int, default=10_000, help="the size of its long session")
-    sizes = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name, databases.Postgres(durable=True) as postgres:
-        tables.start("Pages", "Page | Database | Median | 95th percentile | First request | Size")
-        for database in (databases.SqliteFiles(Path(name)), postgres):
-            measure(database, sizes.sessions, sizes.steps)
-
-
-if __name__ == "__main__":
-    main()
+def run(databases, *, size):
+    tables.start("Pages", "Page | Database | Median | 95th percentile | First request | Size")
+    for database in databases:
+        measure(database, size, size)

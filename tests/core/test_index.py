@@ -57,7 +57,7 @@ async def test_flushing_merging_and_deleting_keep_the_index_true(db, monkeypatch
     caller = await accounts.create_workspace(db, "index", "ana")
     chance, written = random.Random(7), {}
     sessions = [(await lifecycle.create(db, caller, f"Case {n}"))["session_id"] for n in range(3)]
-    for n in range(150):
+    for n in range(170):
         session, words = chance.choice(sessions), chance.choices(WORDS, k=4)
         receipt = await notes.add(db, caller, session, notes.Note(content=" ".join(words)))
         written[receipt["step_id"]] = session, words

@@ -1,42 +1,53 @@
 """Round trips decide speed on Postgres, so their number is pinned."""
 
 import pytest
+from anyio import from_thread
 
+from thoughtline.core import accounts
+from thoughtline.db import engine
+from thoughtline.settings import Settings
 from thoughtline.tools import catalog
 from thoughtline.tools.registry import Context
 
 
 @pytest.fixture
-def call(postgres, server_on):
-    with server_on(postgres).team() as team:
-        caller = team.caller("ana")
+def call(round_trips):
+    """Calls a tool. `call.cost` is then the number of statements that Postgres answered."""
+    opening = engine.connect(Settings(database_url=round_trips.url, _env_file=None))
+    with (
+        from_thread.start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(opening) as db,
+    ):
+        context = Context(db, portal.call(accounts.create_workspace, db, "team", "ana"))
 
-        def call_in_this_process(tool, **arguments):
-            return team.run(lambda db: catalog.call(Context(db, caller), tool, arguments)).data
+        def counted(tool, **arguments):
+            before = round_trips.count
+            reply = portal.call(catalog.call, context, tool, arguments)
+            counted.cost = round_trips.count - before
+            return reply.data
 
-        yield call_in_this_process
+        yield counted
 
 
 def think(call, number, **extra):
     counters = {"thoughtNumber": number, "totalThoughts": 200, "nextThoughtNeeded": True}
-    return call("sequentialthinking", thought=f"Database finding {number}.", **counters, **extra)
+    return call("sequentialthinking", thought=f"This is finding{number}.", **counters, **extra)
 
 
-def test_an_ordinary_write_costs_two_statements_at_any_length(call, statements):
-    call("set_knowledge", entries=[{"key": f"database.fact{n}", "value": n} for n in range(1_000)])
+def test_an_ordinary_write_costs_two_statements_at_any_length(call):
+    call("set_knowledge", entries=[{"key": f"finding{n}", "value": n} for n in range(1_000)])
     session = think(call, 1)["sessionId"]
 
     for number in range(2, 60, 2):
-        with statements() as sent:
-            assert think(call, number)["knowledge"]
-            assert len(sent) == 2
-            think(call, number + 1, sessionId=session)
-            assert len(sent) == 4
-            call("add_step", session_id=session, content="A note.", request_id=str(number))
-            assert len(sent) == 6
+        assert think(call, number)["knowledge"]
+        assert call.cost == 2
+        think(call, number + 1, sessionId=session)
+        assert call.cost == 2
+        call("add_step", session_id=session, content="A note.", request_id=str(number))
+        assert call.cost == 2
 
 
-def test_reading_costs_the_same_few_statements_at_any_length(call, statements):
+def test_reading_costs_the_same_few_statements_at_any_length(call):
     session = call("create_session", title="Long")["session_id"]
 
     def costs():
@@ -46,9 +57,8 @@ def test_reading_costs_the_same_few_statements_at_any_length(call, statements):
             ("read_session", {"session_id": session}),
             ("read_session", {"session_id": session, "view": "steps"}),
         ]:
-            with statements() as sent:
-                call(tool, **arguments)
-            counts.append(len(sent))
+            call(tool, **arguments)
+            counts.append(call.cost)
         return counts
 
     call("add_step", session_id=session, content="First.")

@@ -2,9 +2,9 @@
 
 import asyncio
 import itertools
-import json
 
 import httptools
+from pydantic_core import from_json, to_json
 
 from tests.harness import raw
 
@@ -90,7 +90,7 @@ class Client:
         headers, body = await self._send(message, **routing)
         if headers.get(b"content-type", b"").startswith(b"text/event-stream"):
             body = body.rpartition(b"\ndata:")[2]
-        reply = json.loads(body)
+        reply = from_json(body)
         if "error" in reply:
             raise Refused(reply["error"]["message"])
         result = reply["result"]
@@ -102,7 +102,7 @@ class Client:
         if not self._connection or self._connection.transport.is_closing():
             loop = asyncio.get_running_loop()
             _, self._connection = await loop.create_connection(_Connection, "127.0.0.1", self._port)
-        body = json.dumps(message).encode() if message else b""
+        body = to_json(message) if message else b""
         fields = self._headers | more | {"Content-Length": len(body)}
         head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
         return await self._connection.exchange(

@@ -17,7 +17,7 @@ from thoughtline.models import MAIN, Caller, JsonObject, Position, Session, now
 CANDIDATES_FOR = timedelta(days=1)
 # Bounds on what one call looks at, however busy its token is.
 OPEN_CANDIDATES = 100
-FINISHED_CANDIDATES = 40
+FINISHED_CANDIDATES = 20
 
 
 @dataclass(slots=True, kw_only=True)
@@ -95,16 +95,13 @@ def from_row(row: Sequence[Any]) -> Place:
     return Place(session, Chain(next_on_track=number, next_number=number), knowledge_version)
 
 
-def _places(chains: sa.FromClause) -> sa.Select[*tuple[Any, ...]]:
-    chain_columns = (chains.c[name] for name in FIELDS)
-    return sa.select(*sessions.COLUMNS, *chain_columns, tables.workspaces.c.knowledge_version)
-
-
-def _of_session(chains: sa.FromClause) -> sa.ColumnElement[bool]:
-    session = tables.sessions.c
-    return sa.and_(chains.c.workspace_id == session.workspace_id, chains.c.session_id == session.id)
-
-
+_PLACES = sa.select(
+    *sessions.COLUMNS, *tables.chains.c[tuple(FIELDS)], tables.workspaces.c.knowledge_version
+)
+_OF_SESSION = sa.and_(
+    tables.chains.c.workspace_id == tables.sessions.c.workspace_id,
+    tables.chains.c.session_id == tables.sessions.c.id,
+)
 _MINE = sa.and_(
     tables.chains.c.workspace_id == sa.bindparam("workspace_id"),
     tables.chains.c.token_id == sa.bindparam("token_id"),
@@ -112,9 +109,8 @@ _MINE = sa.and_(
 
 WIDTH = len(sessions.FIELDS) + len(FIELDS) + 1
 IN_SESSION = (
-    _places(tables.chains)
-    .select_from(tables.sessions.join(tables.workspaces))
-    .outerjoin(tables.chains, sa.and_(_of_session(tables.chains), _MINE))
+    _PLACES.select_from(tables.sessions.join(tables.workspaces))
+    .outerjoin(tables.chains, sa.and_(_OF_SESSION, _MINE))
     .where(sessions.THIS_ONE)
 )
 
@@ -133,11 +129,14 @@ def in_session(tx: Tx, caller: Caller, session_id: str) -> Place:
 
 def _candidates() -> sa.Select[*tuple[Any, ...]]:
     chains = tables.chains
+    narrow = chains.c[
+        "session_id", "connection", "next_number", "next_on_track", "finished", "digest", "used_at"
+    ]
 
     def latest(finished: sa.ColumnElement[bool], most: int) -> sa.Select[*tuple[Any, ...]]:
         # Without the workspace, which the join checks, so that only `chains_by_use` suits it.
         mine = chains.c.token_id == unseen("token_id", Name), chains.c.finished == finished
-        recent = chains.select().where(*mine, chains.c.used_at > unseen("since", Time))
+        recent = sa.select(*narrow).where(*mine, chains.c.used_at > unseen("since", Time))
         limit = sa.literal_column(str(most), sa.Integer)
         return sa.select(recent.order_by(chains.c.used_at.desc()).limit(limit).subquery())
 
@@ -158,13 +157,13 @@ def _candidates() -> sa.Select[*tuple[Any, ...]]:
         ranked.c.digest == unseen("digest", Name),
         sa.and_(sa.not_(ranked.c.finished), sa.or_(number.is_(None), expects)),
     )
-    wanted = sa.select(ranked).where(matters).subquery()
+    wanted = sa.select(ranked.c.session_id).where(matters).subquery()
     workspace = tables.workspaces.c.id == sa.bindparam("workspace_id")
     return (
-        _places(wanted)
-        .select_from(tables.workspaces)
-        .outerjoin(wanted, wanted.c.workspace_id == tables.workspaces.c.id)
-        .outerjoin(tables.sessions, _of_session(wanted))
+        _PLACES.select_from(tables.workspaces)
+        .outerjoin(wanted, sa.true())
+        .outerjoin(chains, sa.and_(_MINE, chains.c.session_id == wanted.c.session_id))
+        .outerjoin(tables.sessions, _OF_SESSION)
         .where(workspace)
     )
 

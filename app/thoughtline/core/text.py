@@ -5,6 +5,8 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
+import pydantic_core
+
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _ABBREVIATIONS = ("e.g", "i.e", "vs", "cf", "approx", "incl", "fig", "dr", "mr", "mrs", "prof")
 _NOT_ABBREVIATED = "".join(rf"(?<!\b{re.escape(short)}\.)" for short in _ABBREVIATIONS)
@@ -38,7 +40,7 @@ def line_of_bytes(text: str, size: int) -> str:
 
 
 def wire_size(text: str) -> int:
-    return len(json.dumps(text, ensure_ascii=False).encode()) - 2
+    return len(pydantic_core.to_json(storable(text))) - 2
 
 
 def sentences(text: str) -> Iterator[str]:

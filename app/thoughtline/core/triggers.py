@@ -18,6 +18,8 @@ REMEMBERED_AS_SHOWN = 200
 MATCHERS_CACHED = 64
 # One word of a longer key is enough only while few other keys have it too.
 DISTINCTIVE_AMONG = 3
+# Naming a large group would otherwise bring three more of its entries with every thought.
+BROUGHT_BY_A_GROUP = 6
 
 
 def _stems(words: str) -> frozenset[str]:
@@ -78,7 +80,8 @@ class _Trigger(NamedTuple):
 class Matcher:
     def __init__(self, entries: Sequence[Knowledge]) -> None:
         self._entries = entries
-        self._triggers = [t for at, entry in enumerate(entries) for t in _triggers(at, entry)]
+        group_sizes: Counter[frozenset[str]] = Counter()
+        self._triggers = [t for at, e in enumerate(entries) for t in _triggers(at, e, group_sizes)]
         by_term = defaultdict(list)
         for number, trigger in enumerate(self._triggers):
             for term in trigger.terms:
@@ -106,13 +109,17 @@ class Matcher:
         return [self._entries[at] for at in best_first]
 
 
-def _triggers(at: int, entry: Knowledge) -> Iterator[_Trigger]:
+def _triggers(
+    at: int, entry: Knowledge, group_sizes: Counter[frozenset[str]]
+) -> Iterator[_Trigger]:
     *groups, name = [_key_terms(part) - _FILLER for part in entry.key.split(".")]
     if groups and len(name) == 1 and name <= _ATTRIBUTES:
         name |= groups[-1]
     yield _Trigger(at, name, 1.0, partial=True)
     for group in groups:
-        yield _Trigger(at, group, 0.4, partial=False)
+        group_sizes[group] += 1
+        if group_sizes[group] <= BROUGHT_BY_A_GROUP:
+            yield _Trigger(at, group, 0.4, partial=False)
     for keyword in entry.keywords:
         yield _Trigger(at, _key_terms(keyword, keep_numbers=True), 1.2, partial=False)
 

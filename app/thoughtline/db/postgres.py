@@ -3,31 +3,28 @@
 import asyncio
 import contextlib
 import functools
-import hashlib
 import logging
-import weakref
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import asyncpg
 import sqlalchemy as sa
-from sqlalchemy.ext.asyncio import create_async_engine
-from sqlalchemy.util import await_, greenlet_spawn
+from sqlalchemy.util import await_
 
 from thoughtline.db.database import Database, Mode
 from thoughtline.db.feed import EVERYTHING
-from thoughtline.db.transaction import Bound, LostRace, Params, Tx
+from thoughtline.db.postgres_pool import Driver, Lent, Pool
+from thoughtline.db.postgres_tx import PostgresTx
+from thoughtline.db.transaction import Tx
 from thoughtline.errors import InvalidSetting, StorageBusy, StorageError, StorageUnavailable
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Connection: TypeAlias = "asyncpg.Connection[asyncpg.Record]"
 
 CHANNEL = "thoughtline"
 CONNECT_SECONDS = 3
-POOL_WAIT_SECONDS = 5
 STATEMENT_SECONDS = 30
 PING_EVERY_SECONDS = 1
 PING_SECONDS = 2
@@ -35,7 +32,7 @@ PING_SECONDS = 2
 # Hosted databases put these in their URLs for libpq. asyncpg would send them to the server.
 LIBPQ_ONLY = {"channel_binding", "connect_timeout", "gssencmode"}
 
-ISOLATION = {Mode.SNAPSHOT: "REPEATABLE READ", Mode.WRITE: "READ COMMITTED"}
+ISOLATION: dict[Mode, Any] = {Mode.SNAPSHOT: "repeatable_read", Mode.WRITE: "read_committed"}
 DRIVER_ERRORS = (
     OSError,
     asyncpg.PostgresError,
@@ -47,82 +44,8 @@ GONE_STATES = ("08", "57P")
 BUSY_STATES = ("40", "55P03", "57014")
 
 
-class PostgresTx(Tx):
-    is_transaction = False
-
-    def _fetch(self, sql: str, arguments: list[Any]) -> Sequence[Any]:
-        if self.is_transaction:
-            # SQLAlchemy sends BEGIN with its first statement, so it has to see them all.
-            result = self.connection.exec_driver_sql(sql, tuple(arguments))
-            return result.all() if result.returns_rows else []
-        driver: Any = self.connection.connection.driver_connection
-        if driver.is_closed():
-            # Then the pool's other connections are likely dead too, which SQLAlchemy sees to.
-            self.value(sa.select(1))
-        try:
-            return await_(driver.fetch(sql, *arguments))  # type: ignore[no-any-return]
-        except asyncpg.IntegrityConstraintViolationError as error:
-            raise sa.exc.IntegrityError(None, None, error) from error
-        except BaseException as error:
-            # After a cancellation or a timeout the statement may still be running.
-            if driver.is_closed() or not isinstance(error, asyncpg.PostgresError):
-                self.connection.invalidate()
-            raise
-
-    def _write_together(self, writes: Sequence[Bound]) -> None:
-        statement = _as_one_statement(tuple(write.statement for write in writes))
-        params = {name: value for write in writes for name, value in write.params.items()}
-        self.repeatable = False
-        self.quick_rows(statement, params)
-
-    def aside(self, work: Callable[[], T]) -> T:
-        return await_(asyncio.to_thread(work))
-
-    def hold(self, lock: Bound) -> None:
-        if not self.contended:
-            raise LostRace(lock)
-        self.rows(*lock)
-
-    def insert_many(self, table: sa.Table, rows: Sequence[Params]) -> None:
-        if not rows:
-            return
-        # SQLAlchemy sends BEGIN with its first statement, and COPY goes around it.
-        self.value(sa.select(1))
-        driver: Any = self.connection.connection.driver_connection
-        records = self._driver_rows(table, rows)
-        try:
-            await_(driver.copy_records_to_table(table.name, records=records, columns=list(rows[0])))
-        except asyncpg.IntegrityConstraintViolationError as error:
-            raise sa.exc.IntegrityError(None, None, error) from error
-
-    def lock(self, name: str, *, wait: bool = True) -> bool:
-        digest = hashlib.blake2b(name.encode(), digest_size=8).digest()
-        key = sa.literal(int.from_bytes(digest, signed=True), sa.BigInteger)
-        if not wait:
-            return bool(self.value(sa.select(sa.func.pg_try_advisory_xact_lock(key))))
-        self.value(sa.select(sa.func.pg_advisory_xact_lock(key)))
-        return True
-
-    def await_writers(self) -> None:
-        began = self.value(sa.select(sa.func.clock_timestamp()))
-        for _ in range(25):
-            if not self.value(_APPENDS_UNDER_WAY, {"began": began}):
-                return
-            await_(asyncio.sleep(0.002))
-
-
-_APPENDS_UNDER_WAY = sa.text(
-    "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
-    " AND xact_start < :began AND query LIKE 'WITH write_0 %'"
-)
-
-
-@functools.cache
-def _as_one_statement(statements: tuple[Any, ...]) -> sa.Executable:
-    """Postgres runs the main statement before its CTEs, so the first write takes the first lock."""
-    first, *rest = statements
-    combined: sa.Executable = first.add_cte(*(s.cte(f"write_{i}") for i, s in enumerate(rest)))
-    return combined
+class _WasDead(ConnectionError):
+    """Before anything was committed. Finding out this way spares every call a ping."""
 
 
 class Postgres(Database):
@@ -132,20 +55,10 @@ class Postgres(Database):
         super().__init__()
         self._dsn, self.name = _parse(url)
         self._statement_seconds = None if patient else STATEMENT_SECONDS
-        self._working: weakref.WeakSet[Connection] = weakref.WeakSet()
         self._has_connected = self._is_silent = False
-        self._engine = create_async_engine(
-            "postgresql+asyncpg://",
-            async_creator=self._connect_for_work,
-            isolation_level="AUTOCOMMIT",
-            pool_size=pool_size,
-            max_overflow=0,
-            pool_timeout=POOL_WAIT_SECONDS,
-            pool_use_lifo=True,
-            hide_parameters=True,
-        )
+        self._pool = Pool(self._connect_for_work, pool_size)
 
-    async def _connect(self) -> Connection:
+    async def _connect(self) -> Driver:
         try:
             connection = await asyncpg.connect(
                 self._dsn,
@@ -163,28 +76,30 @@ class Postgres(Database):
         self._has_connected = True
         return connection
 
-    async def _connect_for_work(self) -> Connection:
+    async def _connect_for_work(self) -> Driver:
         if self._is_silent:
             raise _unavailable("the database is not answering")
-        connection = await self._connect()
-        self._working.add(connection)
-        return connection
+        return await self._connect()
 
     async def _run(self, mode: Mode, work: Callable[[Tx], T]) -> T:
-        with _as_storage_errors():
-            return await greenlet_spawn(self._run_reconnecting, mode, work)
-
-    def _run_reconnecting(self, mode: Mode, work: Callable[[Tx], T], retry: bool = True) -> T:
-        with self._engine.sync_engine.connect() as connection:
-            tx = PostgresTx(connection, self._cache)
+        attempt = functools.partial(self._attempt, mode, work)
+        try:
             try:
-                return _transact(tx, mode, work)
-            except (sa.exc.DBAPIError, *DRIVER_ERRORS) as error:
-                # Finding a dead connection this way spares every call a ping.
-                is_dead = connection.invalidated and not isinstance(error, TimeoutError)
-                if not (retry and is_dead and tx.repeatable):
-                    raise
-        return self._run_reconnecting(mode, work, retry=False)
+                return await self._pool.run(attempt)
+            except _WasDead:
+                return await self._pool.run(attempt)
+        except (sa.exc.DBAPIError, ConnectionError, TimeoutError, *DRIVER_ERRORS[1:]) as error:
+            raise _as_storage_error(error) from error
+
+    def _attempt(self, mode: Mode, work: Callable[[Tx], T], lent: Lent) -> T:
+        tx = PostgresTx(lent, self._cache)
+        try:
+            return _transact(tx, lent.driver, mode, work) if mode in ISOLATION else work(tx)
+        except (sa.exc.DBAPIError, *DRIVER_ERRORS) as error:
+            is_timeout = isinstance(error, TimeoutError)
+            if lent.driver.is_closed() and tx.repeatable and not is_timeout:
+                raise _WasDead from error
+            raise
 
     async def _broadcast(self, payload: str) -> None:
         await self._run(Mode.READ, lambda tx: tx.quick_rows(_NOTIFY, {"payload": payload}))
@@ -199,15 +114,15 @@ class Postgres(Database):
                 if was_reachable:
                     log.warning("cannot connect to %s: %r", self.name, error.__cause__)
                 was_reachable, self._is_silent = False, isinstance(error.__cause__, TimeoutError)
-                for stuck in list(self._working) if self._is_silent else ():
-                    stuck.terminate()
+                if self._is_silent:
+                    self._pool.cut_off()
             else:
                 was_reachable, self._is_silent = True, False
                 with contextlib.suppress(*DRIVER_ERRORS):
                     await self._listen(connection)
             await asyncio.sleep(0.25)
 
-    async def _listen(self, connection: Connection) -> None:
+    async def _listen(self, connection: Driver) -> None:
         closed = asyncio.Event()
         try:
             connection.add_termination_listener(lambda _: closed.set())
@@ -223,41 +138,38 @@ class Postgres(Database):
             connection.terminate()
 
     async def _disconnect(self) -> None:
-        await self._engine.dispose()
+        await self._pool.close()
 
 
 _NOTIFY = sa.select(sa.func.pg_notify(CHANNEL, sa.bindparam("payload", type_=sa.Text)))
 
 
-def _transact(tx: PostgresTx, mode: Mode, work: Callable[[Tx], T]) -> T:
-    if mode not in ISOLATION:
-        return work(tx)
-    tx.is_transaction = True
-    tx.connection.execution_options(isolation_level=ISOLATION[mode])
-    with tx.connection.begin():
+def _transact(tx: Tx, driver: Driver, mode: Mode, work: Callable[[Tx], T]) -> T:
+    transaction = driver.transaction(isolation=ISOLATION[mode])
+    await_(transaction.start())
+    try:
         result = work(tx)
-        tx.repeatable = False
+    except Exception as error:
+        if not (driver.is_closed() or isinstance(error, TimeoutError)):
+            await_(transaction.rollback())
+        raise
+    tx.repeatable = False
+    await_(transaction.commit())
     return result
 
 
-@contextlib.contextmanager
-def _as_storage_errors() -> Iterator[None]:
-    try:
-        yield
-    except sa.exc.TimeoutError as error:
-        raise StorageBusy("every database connection is in use. Retry in a moment.") from error
-    except (sa.exc.DBAPIError, ConnectionError, TimeoutError, *DRIVER_ERRORS[1:]) as error:
-        state = getattr(getattr(error, "orig", error), "sqlstate", None)
-        if not state or state.startswith(GONE_STATES):
-            raise _unavailable("the connection to the database was lost") from error
-        if state.startswith(BUSY_STATES):
-            raise StorageBusy("the database is busy. Nothing was stored; retry.") from error
-        # The driver's message can quote stored text, so only the code is passed on.
-        log.error("a statement failed with SQLSTATE %s", state)
-        raise StorageError(
-            f"the database refused the operation (SQLSTATE {state}). Nothing was stored. "
-            "An operator can find the cause in its log, or with `thoughtline doctor`."
-        ) from error
+def _as_storage_error(error: Exception) -> StorageError:
+    state = getattr(getattr(error, "orig", error), "sqlstate", None)
+    if not state or state.startswith(GONE_STATES):
+        return _unavailable("the connection to the database was lost")
+    if state.startswith(BUSY_STATES):
+        return StorageBusy("the database is busy. Nothing was stored; retry.")
+    # The driver's message can quote stored text, so only the code is passed on.
+    log.error("a statement failed with SQLSTATE %s", state)
+    return StorageError(
+        f"the database refused the operation (SQLSTATE {state}). Nothing was stored. "
+        "An operator can find the cause in its log, or with `thoughtline doctor`."
+    )
 
 
 def _unavailable(cause: str) -> StorageUnavailable:

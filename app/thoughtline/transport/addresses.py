@@ -99,6 +99,7 @@ def _name(host: str) -> str | None:
     return parts[1] or parts[2] if parts else None
 
 
+@functools.lru_cache(maxsize=64)
 def _is_numeric(name: str) -> bool:
     try:
         ipaddress.ip_address(name)

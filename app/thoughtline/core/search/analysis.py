@@ -1,6 +1,7 @@
 """Turns text into terms. The index holds its output, so a change here needs a rebuilt index."""
 
 import functools
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from collections.abc import Iterator
 import Stemmer
 
 MAX_TERM_CHARS = 48
+_SHORT_WORD_CHARS = 24
 
 # Scripts that put no spaces between words: Thai, kana, Han and Hangul.
 _UNSPACED = "\u0e00-\u0e7f\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
@@ -39,7 +41,9 @@ _stemmer = Stemmer.Stemmer("english", 0)
 @functools.lru_cache(maxsize=8)
 def terms(text: str) -> tuple[str, ...]:
     """In order, with repeats. Remembered, because one write asks for its text's terms often."""
-    return tuple([term for word in _words(text) for term in of_word(word)])
+    words = _words(text)
+    look_up = _of_short_word if max(map(len, words), default=0) <= _SHORT_WORD_CHARS else of_word
+    return tuple(itertools.chain.from_iterable(map(look_up, words)))
 
 
 def query_terms(text: str) -> list[str]:
@@ -79,7 +83,7 @@ def _words(text: str) -> list[str]:
 
 
 def of_word(word: str) -> tuple[str, ...]:
-    return _of_short_word(word) if len(word) <= 24 else _of_word(word)
+    return _of_short_word(word) if len(word) <= _SHORT_WORD_CHARS else _of_word(word)
 
 
 def _of_word(word: str) -> tuple[str, ...]:

@@ -22,7 +22,7 @@ from thoughtline.db.transaction import Bound, Tx
 from thoughtline.models import Transcript
 
 # Every search reads the whole queue, and every segment costs it a probe for each term.
-QUEUE_DOCUMENTS = 64
+QUEUE_DOCUMENTS = 128
 QUEUE_CHARS = 64_000
 FLUSHED_AT_ONCE = 512
 MERGED_AT_ONCE = 6
@@ -72,12 +72,6 @@ def lock(tx: Tx, workspace_id: int, *, wait: bool = True) -> bool:
     return tx.lock(f"search index {workspace_id}", wait=wait)
 
 
-_IS_DUE = sa.or_(
-    sa.func.count() >= QUEUE_DOCUMENTS,
-    sa.func.sum(sa.func.length(search_queue.c.terms)) >= QUEUE_CHARS,
-)
-
-
 @reads
 def untidy(tx: Tx, among: Sequence[int] | None = None) -> set[int]:
     """The workspaces whose queue is long, or whose small segments are many."""
@@ -87,7 +81,9 @@ def untidy(tx: Tx, among: Sequence[int] | None = None) -> set[int]:
     if among is not None:
         queued = queued.where(one_of(search_queue.c.workspace_id, among))
         small = small.where(one_of(search_segments.c.workspace_id, among))
-    queued = queued.group_by(search_queue.c.workspace_id).having(_IS_DUE)
+    chars = sa.func.sum(sa.func.length(search_queue.c.terms))
+    is_due = sa.or_(sa.func.count() >= QUEUE_DOCUMENTS, chars >= QUEUE_CHARS)
+    queued = queued.group_by(search_queue.c.workspace_id).having(is_due)
     small = small.group_by(search_segments.c.workspace_id)
     return set(tx.values(sa.union(queued, small.having(sa.func.count() >= MERGED_AT_ONCE))))
 

@@ -30,6 +30,8 @@ class Scores:
     """What each term of the query is worth: about what one use of it scores."""
     entries: dict[str, bytes]
     """The postings that were read."""
+    share_read: float
+    """Of the query's weight. The rest is in terms that were too common to read."""
     rarest: float
     """The weight of a term that only one document has."""
 
@@ -97,7 +99,8 @@ def score(tx: Tx, workspace_id: int, terms: Sequence[str], *, budget: int) -> Sc
     found = {term: (int(n or 0), text or "") for term, n, text in tx.rows(_LOOKUP, params)}
     indexed, indexed_length = found.pop(" totals")
     queued, queue = found.pop(" queue")
-    recent, queued_length = _from_queue(queue, set(asked))
+    unread = {term for term, (_, text) in found.items() if not text}
+    recent, queued_length = _from_queue(queue, asked.keys() - unread)
 
     total = indexed + queued
     average = (int(indexed_length or 0) + queued_length) / total if total else 1.0
@@ -106,9 +109,11 @@ def score(tx: Tx, workspace_id: int, terms: Sequence[str], *, budget: int) -> Sc
         frequency, text = found.get(term, (0, ""))
         tail = recent.get(term, b"")
         weights[term] = _saturated(times, 1) * _rarity(frequency + postings.count(tail), total)
-        if text or (tail and not frequency):
+        if text or tail:
             entries[term] = postings.from_text(text) + tail
-    return Scores(_add_up(entries, weights, average), weights, entries, _rarity(1, total))
+    share_read = 1 - sum(weights[term] for term in unread) / (sum(weights.values()) or 1)
+    by_document = _add_up(entries, weights, average)
+    return Scores(by_document, weights, entries, share_read, _rarity(1, total))
 
 
 def _from_queue(queue: str, wanted: set[str]) -> tuple[dict[str, bytes], int]:

@@ -19,7 +19,7 @@ from thoughtline.models import Caller, Kind, Session, Step
 log = logging.getLogger(__name__)
 
 MOST = 3
-POSTINGS_READ = 6_000
+POSTINGS_READ = 1_500
 STATEMENT_CHARS = 2_000
 PATIENCE_SECONDS = 1.0
 DEAD_ENDS_TOLD = 2
@@ -77,8 +77,9 @@ def _close_sessions(scores: ranking.Scores, own_key: int) -> Iterator[int]:
     ranked = [scores.by_document[number] for number in best.values()]
     crowd = ranked[CROWD_RANK] if len(ranked) > CROWD_RANK else 0.0
     asked, whole = len(scores.weights), sum(scores.weights.values())
-    # A longer statement shares more by chance, as the square root of its length.
-    lead = LEAD_NEEDED * math.sqrt((whole + ASSUMED_TERMS * scores.rarest) * scores.rarest)
+    # A longer statement shares more by chance, as the square root of the part that was read.
+    length = (whole + ASSUMED_TERMS * scores.rarest) * scores.share_read
+    lead = LEAD_NEEDED * math.sqrt(length * scores.rarest)
     for key, score in zip(best, ranked, strict=True):
         if score < min(crowd + lead, whole):
             return

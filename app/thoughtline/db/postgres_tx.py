@@ -1,0 +1,80 @@
+"""A unit of work on Postgres."""
+
+import asyncio
+import functools
+import hashlib
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar
+
+import asyncpg
+import sqlalchemy as sa
+from sqlalchemy.util import await_
+
+from thoughtline.db.postgres_pool import Lent
+from thoughtline.db.transaction import Bound, LostRace, Params, Tx
+
+T = TypeVar("T")
+
+
+class PostgresTx(Tx):
+    def __init__(self, lent: Lent, cache: dict[Any, Any]) -> None:
+        super().__init__(lent.connection, cache)
+        self._driver = lent.driver
+
+    def _fetch(self, sql: str, arguments: list[Any]) -> Sequence[Any]:
+        return _checked(self._driver.fetch(sql, *arguments))
+
+    def _write_together(self, writes: Sequence[Bound]) -> None:
+        statement = _as_one_statement(tuple(write.statement for write in writes))
+        params = {name: value for write in writes for name, value in write.params.items()}
+        self.repeatable = False
+        self.quick_rows(statement, params)
+
+    def aside(self, work: Callable[[], T]) -> T:
+        return await_(asyncio.to_thread(work))
+
+    def hold(self, lock: Bound) -> None:
+        if not self.contended:
+            raise LostRace(lock)
+        self.rows(*lock)
+
+    def insert_many(self, table: sa.Table, rows: Sequence[Params]) -> None:
+        if rows:
+            records, names = self._driver_rows(table, rows), list(rows[0])
+            _checked(self._driver.copy_records_to_table(table.name, records=records, columns=names))
+
+    def lock(self, name: str, *, wait: bool = True) -> bool:
+        digest = hashlib.blake2b(name.encode(), digest_size=8).digest()
+        key = sa.literal(int.from_bytes(digest, signed=True), sa.BigInteger)
+        if not wait:
+            return bool(self.value(sa.select(sa.func.pg_try_advisory_xact_lock(key))))
+        self.value(sa.select(sa.func.pg_advisory_xact_lock(key)))
+        return True
+
+    def await_writers(self) -> None:
+        began = self.value(sa.select(sa.func.clock_timestamp()))
+        for _ in range(25):
+            if not self.value(_APPENDS_UNDER_WAY, {"began": began}):
+                return
+            await_(asyncio.sleep(0.002))
+
+
+_APPENDS_UNDER_WAY = sa.text(
+    "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+    " AND xact_start < :began AND query LIKE 'WITH write_0 %'"
+)
+
+
+@functools.cache
+def _as_one_statement(statements: tuple[Any, ...]) -> sa.Executable:
+    """Postgres runs the main statement before its CTEs, so the first write takes the first lock."""
+    first, *rest = statements
+    combined: sa.Executable = first.add_cte(*(s.cte(f"write_{i}") for i, s in enumerate(rest)))
+    return combined
+
+
+def _checked(statement: Awaitable[T]) -> T:
+    try:
+        return await_(statement)
+    except asyncpg.IntegrityConstraintViolationError as error:
+        raise sa.exc.IntegrityError(None, None, error) from error
