@@ -77,7 +77,7 @@ async def notes(client, script, timings):
 
 
 def _script(ahead):
-    """Paragraphs, with a new subject for each chain. The first are written before the clock runs."""
+    """Paragraphs, with a new subject for each chain. Some are written `ahead` of the clock."""
 
     def paragraphs():
         author = corpus.Author(secrets.token_hex())

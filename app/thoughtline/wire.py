@@ -11,7 +11,7 @@ import mcp_types as types
 import pydantic
 
 from thoughtline.errors import InvalidInput, LimitExceeded, ThoughtlineError
-from thoughtline.models import MAX_JSON_DEPTH, MAX_REQUEST_BYTES
+from thoughtline.models import MAX_JSON_DEPTH, MAX_JSON_VALUES, MAX_REQUEST_BYTES
 
 SERVER_ERROR = -32000
 # The message, its params and their arguments do not count against the caller's own nesting.
@@ -23,8 +23,8 @@ _LONE_SURROGATE = re.compile(
     rb"\\u[dD](?:[89abAB][0-9a-fA-F]{2}(?!\\u[dD][c-fC-F])"
     rb"|(?<!\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD])[c-fC-F][0-9a-fA-F]{2})"
 )
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
-_AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
+_AS_STEPS = bytes.maketrans(b"[{]},", b"\x01\x01\xff\xff\x00")
 
 
 class RequestTooLarge(LimitExceeded):
@@ -70,8 +70,8 @@ class Unanswered:
 def checked(body: bytes) -> bytes:
     """`body` as the SDK can parse it. Raises `LimitExceeded`."""
     check_size(len(body))
-    if body.count(b"{") + body.count(b"[") > _MAX_DEPTH and _is_too_deep(body):
-        raise LimitExceeded(f"JSON may be nested {MAX_JSON_DEPTH} levels deep. Flatten the value.")
+    if body.count(b"{") + body.count(b"[") > _MAX_DEPTH or body.count(b",") > MAX_JSON_VALUES:
+        _check_structure(body)
     return _without_lone_surrogates(body) if _ANY_SURROGATE.search(body) else body
 
 
@@ -105,15 +105,21 @@ def _without_lone_surrogates(body: bytes) -> bytes:
     return _LONE_SURROGATE.sub(rb"\\u0000", body.replace(b"\\\\", b"\\u005c"))
 
 
-def _is_too_deep(body: bytes) -> bool:
+def _check_structure(body: bytes) -> None:
+    """Without parsing, since a parsed value takes twenty times the memory of its text."""
     unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
     structure = unescaped.translate(_AS_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
-    depth, in_string = 0, 0
+    depth = in_string = values = 0
     for start in range(0, len(structure), _CHUNK):
         parts = structure[start : start + _CHUNK].split(b'"')
         steps = array.array("b", b"".join(parts[in_string::2]))
         if max(itertools.accumulate(steps, initial=depth)) > _MAX_DEPTH:
-            return True
+            raise LimitExceeded(
+                f"JSON may be nested {MAX_JSON_DEPTH} levels deep. Flatten the value."
+            )
+        if (values := values + steps.count(0) + steps.count(1)) > MAX_JSON_VALUES:
+            raise LimitExceeded(
+                f"a request may hold {MAX_JSON_VALUES:,} JSON values. Send it in smaller parts."
+            )
         depth += sum(steps)
         in_string = (in_string + len(parts) - 1) % 2
-    return False

@@ -10,7 +10,13 @@ import psutil
 from tests.harness import light, raw
 from tests.tools import calls
 from tests.transfer import files
-from thoughtline.models import MAX_BRANCHES, MAX_REQUEST_BYTES, MAX_STEP_CHARS, MAX_STEPS
+from thoughtline.models import (
+    MAX_BRANCHES,
+    MAX_JSON_VALUES,
+    MAX_REQUEST_BYTES,
+    MAX_STEP_CHARS,
+    MAX_STEPS,
+)
 
 
 def archive(name, count):
@@ -86,3 +92,10 @@ def test_a_workspace_that_floods_the_server_does_not_keep_another_waiting(team, 
 
     team.server.portal.call(think_during_a_flood)
     assert answered.index(neighbour) < len(answered) / 2
+
+
+def test_countless_values_are_refused_but_commas_in_text_are_text(sqlite_team):
+    server, token = sqlite_team.server, sqlite_team.token("ana")
+    refused = raw.post(server, token, raw.think(extra=[0] * MAX_JSON_VALUES))
+    assert "500,000 JSON values" in raw.refusal(refused)
+    assert raw.post(server, token, raw.think(extra="0," * 2 * MAX_JSON_VALUES)).is_success

@@ -30,6 +30,8 @@ EXIT_SECONDS = 9
 KEEP_ALIVE_SECONDS = 130
 # A call makes thousands of short-lived objects. At the default of 700 each pays for collections.
 YOUNG_OBJECTS = 20_000
+# While a thread imports or ranks, the event loop waits this long after each of its system calls.
+THREAD_TURN_SECONDS = 0.001
 
 
 class _Server(uvicorn.Server):
@@ -62,6 +64,7 @@ class _Server(uvicorn.Server):
         gc.collect()
         gc.freeze()
         gc.set_threshold(YOUNG_OBJECTS)
+        sys.setswitchinterval(THREAD_TURN_SECONDS)
         print(self._greeting, end="", flush=True)
         if self._lifeline:
             asyncio.get_running_loop().add_reader(self._lifeline, self._orphaned, self._lifeline)

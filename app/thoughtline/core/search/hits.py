@@ -17,14 +17,16 @@ from thoughtline.db.database import Database, reads
 from thoughtline.db.transaction import Tx
 from thoughtline.models import Caller, Kind, Session, Step
 
-POSTINGS_READ = 40_000
+POSTINGS_READ = 20_000
 # A filter may leave few of the best matches, so more of them are ranked.
 POSTINGS_READ_WHEN_FILTERED = 150_000
 LISTED_BY_A_NARROW_FILTER = 10_000
 CHECKED_AT_ONCE = 500
+RANKED_FOR_A_FIRST_PAGE = 500
 MAX_PAGES = 1_000
 
 _SESSIONS, _STEPS = tables.sessions.c, tables.steps.c
+_OWNER = tables.sessions.alias().c
 _BOTH = tables.steps.join(tables.sessions)
 _DOCUMENT = _SESSIONS.search_key + sa.cast(_STEPS.version, sa.BigInteger) * (1 << postings.KEY_BITS)
 
@@ -97,13 +99,23 @@ def _ranked(
         needed = (sum(sizes) + limit) * 4
         found = _passing(tx, caller, wanted, scores, needed)
     else:
-        found = ranking.without_spare_titles(scores.best_first())
+        found = _unfiltered(scores, limit if not sizes else None)
     for size in sizes:
         shown = set(_spread(found, size))
         found = [number for number in found if number not in shown]
     numbers = _spread(found, limit)
     following = _next_cursor([*sizes, limit]) if len(found) > len(numbers) else None
     return Page(_load(tx, caller, numbers, set(terms)), following)
+
+
+def _unfiltered(scores: ranking.Scores, first_page: int | None) -> list[int]:
+    """The matches, best first. For a first page the leading ones do, if they fill it."""
+    if first_page:
+        leading = ranking.without_spare_titles(scores.best_first(RANKED_FOR_A_FIRST_PAGE))
+        is_varied = len({number & postings.KEY_MASK for number in leading}) > 1
+        if is_varied and len(leading) > first_page == len(_spread(leading, first_page)):
+            return leading
+    return ranking.without_spare_titles(scores.best_first())
 
 
 def _spread(numbers: Sequence[int], limit: int) -> list[int]:
@@ -154,7 +166,7 @@ def _passing(
     found: list[int] = []
     for start in range(0, len(ranked), CHECKED_AT_ONCE):
         batch = ranked[start : start + CHECKED_AT_ONCE]
-        passing.update(tx.values(of_steps.where(*_among(batch))))
+        passing.update(tx.values(of_steps.where(*_among(caller, batch))))
         found += (number for number in batch if number in passing)
         if len(found) > needed:
             break
@@ -199,11 +211,12 @@ def _of_steps(tx: Tx, caller: Caller, wanted: Filter) -> Iterator[sa.ColumnEleme
             yield _STEPS[name] == value
 
 
-def _among(numbers: Sequence[int]) -> list[sa.ColumnElement[bool]]:
-    """The first two conditions let an index narrow it down, and the last is exact."""
+def _among(caller: Caller, numbers: Sequence[int]) -> list[sa.ColumnElement[bool]]:
+    """The first two conditions let the primary key narrow it down, and the last is exact."""
     keys, versions = zip(*map(postings.split, numbers), strict=True)
+    owners = sa.select(_OWNER.id).where(_OWNER.workspace_id == caller.workspace_id)
     return [
-        one_of(_SESSIONS.search_key, set(keys)),
+        _STEPS.session_id.in_(owners.where(one_of(_OWNER.search_key, set(keys)))),
         one_of(_STEPS.version, set(versions)),
         one_of(_DOCUMENT, numbers),
     ]
@@ -215,7 +228,7 @@ def _load(tx: Tx, caller: Caller, numbers: Sequence[int], terms: set[str]) -> li
     owners = sessions_by_key(tx, caller, {postings.split(number)[0] for number in numbers})
     query: sa.Select[*tuple[Any, ...]] = sa.select(*steps.COLUMNS, _DOCUMENT)
     query = query.select_from(_BOTH).where(
-        _SESSIONS.workspace_id == caller.workspace_id, *_among(numbers)
+        _STEPS.workspace_id == caller.workspace_id, *_among(caller, numbers)
     )
     found = {row[-1]: steps.from_row(row) for row in tx.rows(query)}
     hits = []

@@ -1,6 +1,7 @@
 """BM25 over one workspace's index, with a session's title counting for each of its steps."""
 
 import functools
+import heapq
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -21,6 +22,7 @@ TYPICAL_TITLE_TERMS = 8
 # In a young workspace, a few uses make any word look common. These unseen documents prevent that.
 PRIOR_DOCUMENTS = 200
 MAX_QUERY_TERMS = 200
+POSTINGS_ADDED_IN_PLACE = 5_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +37,13 @@ class Scores:
     rarest: float
     """The weight of a term that only one document has."""
 
-    def best_first(self) -> list[int]:
-        return sorted(self.by_document, key=self.by_document.__getitem__, reverse=True)
+    def best_first(self, leading: int | None = None) -> list[int]:
+        """All of them, or at least the `leading` ones, which is much quicker."""
+        scores = self.by_document
+        if leading and leading < len(scores):
+            least = heapq.nlargest(leading, scores.values())[-1]
+            scores = {number: score for number, score in scores.items() if score >= least}
+        return sorted(scores, key=scores.__getitem__, reverse=True)
 
     def best_of_sessions(self, limit: int) -> dict[int, int]:
         """The best document of each of the best sessions, by search key."""
@@ -49,7 +56,7 @@ class Scores:
 
 
 def without_spare_titles(numbers: Iterable[int]) -> list[int]:
-    """A title is a hit of its own only where no step of its session is one."""
+    """A title is a hit only where no step of its session is one. Such a step ranks higher."""
     ranked = list(numbers)
     represented = {number & KEY_MASK for number in ranked if number > KEY_MASK}
     return [number for number in ranked if number not in represented]
@@ -59,25 +66,20 @@ def _lookup() -> sa.CompoundSelect[str | None, int, str | None]:
     """One statement, so that it sees the queue and the segments at the same moment."""
     workspace_id = sa.bindparam("workspace_id", type_=sa.BigInteger)
     ours = search_segments.c.workspace_id == workspace_id
-    lists = (
-        search_postings.select()
-        .where(search_postings.c.segment_id.in_(sa.select(search_segments.c.id).where(ours)))
-        .where(one_of(search_postings.c.term, "terms"))
-        .cte("lists")
-    )
-    frequency = sa.func.sum(lists.c.documents)
-    so_far = sa.func.sum(frequency).over(order_by=[frequency, lists.c.term])
-    terms = sa.select(lists.c.term, frequency.label("own"), so_far.label("so_far"))
-    counted = terms.group_by(lists.c.term).subquery().c
+    lists = search_postings.c
+    in_ours = lists.segment_id.in_(sa.select(search_segments.c.id).where(ours))
+    frequency = sa.func.sum(lists.documents)
+    so_far = sa.func.sum(frequency).over(order_by=[frequency, lists.term])
+    counts = sa.select(lists.term, frequency.label("own"), so_far.label("so_far"))
+    counted = counts.where(in_ours, one_of(lists.term, "terms")).group_by(lists.term).subquery().c
     # The rarest terms say the most, so they are the ones whose postings are read.
     within = counted.so_far <= sa.bindparam("budget", type_=sa.Integer)
-    affordable = sa.select(counted.term).where(within | (counted.so_far == counted.own))
-    entries = sa.case((lists.c.term.in_(affordable), lists.c.entries))
+    joined = sa.select(sa.func.aggregate_strings(lists.entries, ""))
+    of_term = joined.where(in_ours, lists.term == counted.term).scalar_subquery()
+    entries = sa.case((within | (counted.so_far == counted.own), of_term))
     queued = sa.cast(search_queue.c.document, sa.Text) + " " + search_queue.c.terms
     return sa.union_all(
-        sa.select(lists.c.term, frequency, sa.func.aggregate_strings(entries, "")).group_by(
-            lists.c.term
-        ),
+        sa.select(counted.term, counted.own, entries),
         sa.select(
             sa.literal_column("' totals'"),
             sa.func.sum(search_segments.c.documents),
@@ -112,7 +114,9 @@ def score(tx: Tx, workspace_id: int, terms: Sequence[str], *, budget: int) -> Sc
         if text or tail:
             entries[term] = postings.from_text(text) + tail
     share_read = 1 - sum(weights[term] for term in unread) / (sum(weights.values()) or 1)
-    by_document = _add_up(entries, weights, average)
+    adding = functools.partial(_add_up, entries, weights, average)
+    is_slow = sum(map(postings.count, entries.values())) > POSTINGS_ADDED_IN_PLACE
+    by_document = tx.aside(adding) if is_slow else adding()
     return Scores(by_document, weights, entries, share_read, _rarity(1, total))
 
 
