@@ -44,4 +44,5 @@ def main():
             runs[name]()
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,9 +1,10 @@
 """Fills a database with a team's past work, in bulk but into the rows that calls would leave."""
 
 import asyncio
-import functools
+import multiprocessing
 import random
 import secrets
+from concurrent.futures import ProcessPoolExecutor
 from datetime import timedelta
 
 import sqlalchemy as sa
@@ -27,13 +28,24 @@ CHAINS_SHARE = 0.8
 
 def create(database, count, *, long_session=0):
     """The URL of a new database with `count` steps in one workspace, `long_session` in one."""
-    url = database.create()
+    return _filled(database.create(), count, long_session)
+
+
+_shared = {}
+
+
+def shared(databases, count):
+    """A URL for each. Large ones take minutes, so they are filled side by side, and only once."""
+    missing = [database for database in databases if (database, count) not in _shared]
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        filling = {each: pool.submit(_filled, each.create(), count, 0) for each in missing}
+        _shared.update({(each, count): url.result() for each, url in filling.items()})
+    return {database: _shared[database, count] for database in databases}
+
+
+def _filled(url, count, long_session):
     asyncio.run(_fill(url, count, long_session))
     return url
-
-
-shared = functools.cache(create)
-"""Large ones take minutes to fill, so they serve several measurements."""
 
 
 def connect(url):

@@ -23,7 +23,7 @@ def run(databases, *, stored, seconds):
         "Database | Median when quiet | Median in the flood | p99 in the flood | Flood calls/s",
     )
     for database in databases:
-        with servers.Server(history.shared(database, stored)) as server:
+        with servers.Server(history.shared(databases, stored)[database]) as server:
             tokens = server.run(lambda db: history.new_tokens(db, FLOODERS))
             neighbour = systems.of(server, "", [server.team().token("ana")])
             quiet, flooded, rate = uvloop.run(_flood(neighbour, tokens, seconds))

@@ -22,7 +22,7 @@ WARM_UP_ROUNDS = 5
 
 def run(databases, *, sizes, rounds):
     for database in databases:
-        urls = [history.shared(database, size) for size in sizes]
+        urls = [history.shared(databases, size)[database] for size in sizes]
         long_url = history.create(database, 2 * LONG_SESSION, long_session=LONG_SESSION)
         with contextlib.ExitStack() as stack:
             started = [stack.enter_context(systems.thoughtline("", u)) for u in [*urls, long_url]]

@@ -33,13 +33,23 @@ def archive(name, count):
 def imports(databases, *, steps):
     tables.start(
         f"Importing {steps:,} steps into a running server",
-        "Database | The whole command | A teammate's median write: before | meanwhile | longest",
+        "Database | `import_session` | `thoughtline import`, with its start "
+        "| A teammate's median write: before | meanwhile | longest",
     )
     for database in databases:
         with tempfile.TemporaryDirectory() as folder, servers.Server(database.create()) as server:
             path = Path(folder, "large.json")
             path.write_text(archive("large", steps))
-            tables.row(database.kind, *_import(server, path, steps))
+            tables.row(database.kind, _call(server, steps), *_import(server, path, steps))
+
+
+def _call(server, steps):
+    arguments = {"content": archive("inline", steps)}
+    body = json.dumps(raw.message("tools/call", name="import_session", arguments=arguments))
+    began = time.perf_counter()
+    result = raw.post(server, server.first_token, body.encode()).json()["result"]
+    assert result["structuredContent"]["added_count"] == steps
+    return f"{time.perf_counter() - began:.1f} s"
 
 
 def _import(server, path, steps):
@@ -73,8 +83,9 @@ def backups(sqlite, postgres, *, steps):
     tables.start(
         f"Backup and restore of {steps:,} steps", "Command | Database | Time | Peak memory"
     )
+    filled = history.shared((sqlite, postgres), steps)
     for source, target in ((sqlite, postgres), (postgres, sqlite)):
-        urls = {"backup": history.shared(source, steps), "restore": target.create()}
+        urls = {"backup": filled[source], "restore": target.create()}
         with tempfile.TemporaryDirectory() as folder:
             for (command, url), database in zip(urls.items(), (source, target), strict=True):
                 result, seconds, peak = _watch(command, Path(folder, "backup.gz"), url)

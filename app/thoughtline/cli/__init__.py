@@ -3,6 +3,7 @@
 Each command imports what it needs when it runs, so that `--help` and `bridge` start quickly.
 """
 
+import gc
 from typing import Annotated
 
 import typer
@@ -22,6 +23,9 @@ from thoughtline.cli import (
     skill,
     terminal,
 )
+
+# Imports and calls make thousands of objects. At the default of 700, both pay for collections.
+YOUNG_OBJECTS = 20_000
 
 app = typer.Typer(
     name="thoughtline",
@@ -68,6 +72,7 @@ def _root(
 
 
 def main() -> None:
+    gc.set_threshold(YOUNG_OBJECTS)
     terminal.write_utf8()
     with terminal.failing_in_one_line():
         app(prog_name="thoughtline")

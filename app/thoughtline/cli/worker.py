@@ -13,7 +13,7 @@ import threading
 import uvicorn
 
 import thoughtline
-from thoughtline import logs, server, settings
+from thoughtline import cli, logs, server, settings
 from thoughtline.cli import supervisor, terminal
 from thoughtline.core import accounts
 from thoughtline.db import engine
@@ -28,8 +28,6 @@ GRACE_SECONDS = 8
 EXIT_SECONDS = 9
 # Longer than proxies and load balancers keep an idle connection, so that they close it first.
 KEEP_ALIVE_SECONDS = 130
-# A call makes thousands of short-lived objects. At the default of 700 each pays for collections.
-YOUNG_OBJECTS = 20_000
 # While a thread imports or ranks, the event loop waits this long after each of its system calls.
 THREAD_TURN_SECONDS = 0.001
 
@@ -63,7 +61,7 @@ class _Server(uvicorn.Server):
             raise supervisor.cannot_listen(self._host, port, error) from None
         gc.collect()
         gc.freeze()
-        gc.set_threshold(YOUNG_OBJECTS)
+        gc.set_threshold(cli.YOUNG_OBJECTS)
         sys.setswitchinterval(THREAD_TURN_SECONDS)
         print(self._greeting, end="", flush=True)
         if self._lifeline:

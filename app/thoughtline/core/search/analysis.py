@@ -87,6 +87,8 @@ def of_word(word: str) -> tuple[str, ...]:
 
 
 def _of_word(word: str) -> tuple[str, ...]:
+    if word.isascii() and word.isalpha() and word.islower():
+        return () if word in _STOP_WORDS else (_stem(word)[:MAX_TERM_CHARS],)
     if _UNSPACED_RUN.match(word):
         return (*word, *_pairs(word))
     if "." in word:
