@@ -72,10 +72,12 @@ class _Probe:
     async def call_each(self):
         author = self.author
         author.change_subject()
-        for number in range(1, 5):
-            name = "A thought" if number > 1 else "A first thought, with recall"
+        # These two run recall, which is timed by itself below.
+        session = await self.client.call("create_session", title=author.sentence())
+        await self.client.call("sequentialthinking", **raw.thought(author.paragraph()))
+        for number in range(2, 5):
             arguments = raw.thought(author.paragraph(), number, nextThoughtNeeded=number < 4)
-            reply = await self._call(name, "sequentialthinking", **arguments)
+            await self._call("A thought", "sequentialthinking", **arguments)
         stored = author.chance.choice(self.sessions)
         note = {"content": author.paragraph(), "request_id": secrets.token_hex(8)}
         await self._call("A note", "add_step", session_id=stored.id, **note)
@@ -86,7 +88,7 @@ class _Probe:
         words = " ".join(author.words(3))
         await self._call("A search for three words", "search_thoughts", query=words)
         await self._call("A search for a paragraph", "search_thoughts", query=author.paragraph())
-        lookup = recall.related(self.db, self.caller, author.paragraph(), reply["sessionId"])
+        lookup = recall.related(self.db, self.caller, author.paragraph(), session["session_id"])
         await self.timings["Recall alone, in process"].of(lookup)
 
     async def _call(self, name, tool, /, **arguments):

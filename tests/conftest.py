@@ -2,11 +2,16 @@
 
 import collections
 import contextlib
+import io
+import os
+import sys
+from subprocess import CompletedProcess
 
 import hypothesis
 import pytest
 
 from tests.harness import databases, servers
+from thoughtline import cli
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -90,6 +95,23 @@ def private_postgres():
     """A cluster to stop, kill and start again."""
     with databases.Postgres() as cluster:
         yield cluster
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    """Run a command in this process, which saves a second of imports. Keywords are settings."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, input="", **settings):
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "environ", servers.environment(data_dir=tmp_path, **settings))
+            patch.setattr(sys, "argv", ["thoughtline", *map(str, arguments)])
+            patch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(input.encode())))
+            with pytest.raises(SystemExit) as ended:
+                cli.main()
+        return CompletedProcess(arguments, ended.value.code or 0, *capsys.readouterr())
+
+    return run
 
 
 def pytest_terminal_summary(terminalreporter):

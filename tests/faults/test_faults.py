@@ -16,6 +16,11 @@ def rounds(request):
     return range(request.config.getoption("fault_rounds"))
 
 
+@pytest.fixture(params=["postgres", pytest.param("sqlite", marks=pytest.mark.thorough)])
+def database(request):
+    return request.getfixturevalue(request.param)
+
+
 def test_killing_a_worker_or_the_whole_server_loses_nothing(database, start_server, rounds):
     server = start_server(database.create(), workers=2)
     with Writers(server.team()) as writers:

@@ -1,11 +1,6 @@
-import os
-import sys
-from subprocess import CompletedProcess
-
 import pytest
 
 from tests.harness import servers
-from thoughtline import cli
 
 STRICT = {
     "public_url": "https://team.example.com/think",
@@ -52,19 +47,3 @@ def strict(sqlite, replica_on):
 def token(sqlite_team):
     """Good on `plain` and on `strict`."""
     return sqlite_team.token("ana")
-
-
-@pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
-    """Run a command in this process, which saves a second of imports. Keywords are settings."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, **settings):
-        with monkeypatch.context() as patch:
-            patch.setattr(os, "environ", servers.environment(data_dir=tmp_path, **settings))
-            patch.setattr(sys, "argv", ["thoughtline", *map(str, arguments)])
-            with pytest.raises(SystemExit) as ended:
-                cli.main()
-        return CompletedProcess(arguments, ended.value.code or 0, *capsys.readouterr())
-
-    return run

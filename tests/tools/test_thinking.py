@@ -31,13 +31,12 @@ def reference_fields(reply):
     return tuple(reply[name] for name in REFERENCE_FIELDS)
 
 
-@pytest.mark.parametrize("mode", ["auto", "legacy"])
-def test_a_branch_and_a_merge_survive_being_killed_after_every_call(database, start_server, mode):
+def test_a_branch_and_a_merge_survive_the_server_being_killed(database, start_server):
+    # Between the two runs, both eras are used, and every kind of call is followed by a kill.
+    mode, kill_after = {"sqlite": ("legacy", {3, 7}), "postgres": ("auto", {6, 10})}[database.kind]
     server = start_server(database.create())
     team = server.team()
     ana = team.join("ana", mode=mode)
-    # Each era is killed at other points, so that between them every kind of call is followed by it.
-    kill_after = {"auto": {3, 6}, "legacy": {7, 10}}[mode]
     script = [
         *(("sequentialthinking", thought(text, n)) for n, text in enumerate(FIVE, 1)),
         ("sequentialthinking_branch", {"branchName": "database-debug"}),

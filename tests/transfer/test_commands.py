@@ -11,6 +11,19 @@ from thoughtline.models import MAX_REQUEST_BYTES, MAX_STEP_CHARS
 FORMATS = files.every_text_format()
 
 
+@pytest.fixture
+def local(command, sqlite_team):
+    """Runs a command on the team's database, without the cost of starting a process."""
+
+    def run(*arguments, **options):
+        on_database = {"database_url": sqlite_team.server.database_url}
+        done = command(*arguments, **on_database, workspace=sqlite_team.name, **options)
+        assert done.returncode == 0, done.stderr
+        return done
+
+    return run
+
+
 def remote(team, role="writer"):
     return functools.partial(servers.cli, url=team.server.url, token=team.token("ana", role))
 
@@ -43,14 +56,14 @@ def test_a_folder_is_imported_by_content_and_one_bad_file_stops_no_other(run, tm
     assert len(parsed(run("sessions", "--json"))) == 5
 
 
-def test_people_see_a_tree_and_stored_text_cannot_drive_their_terminal(sqlite_team):
+def test_people_see_a_tree_and_stored_text_cannot_drive_their_terminal(sqlite_team, local):
     hostile = "\x1b[2J\x9b31m [bold]wombat[/bold] \u202e"
     server = files.mail_queue().branch(f"x{hostile}").think(hostile)
     server.main[0]["thought"] += hostile
-    outputs = [sqlite_team.cli("import", "-", input=server.handoff()).stdout]
+    outputs = [local("import", "-", input=server.handoff()).stdout]
     session_id = sqlite_team.join("ana").call("list_sessions")["sessions"][0]["id"]
     for command in (["show", session_id], ["search", "wombat"], ["sessions"]):
-        outputs.append(sqlite_team.cli(*command).stdout)
+        outputs.append(local(*command).stdout)
     assert not {"\x1b", "\x9b", "\u202e"} & set("".join(outputs))
     assert "[bold]wombat[/bold]" in outputs[2]
     assert outputs[1].split("\n")[4:9] == [
@@ -62,14 +75,16 @@ def test_people_see_a_tree_and_stored_text_cannot_drive_their_terminal(sqlite_te
     ]
 
 
-def test_a_reader_exports_all_sessions_and_another_workspace_takes_them(sqlite_team, tmp_path):
+def test_a_reader_exports_all_sessions_and_another_workspace_takes_them(
+    sqlite_team, local, tmp_path
+):
     ana, reader = sqlite_team.join("ana"), remote(sqlite_team, "reader")
     for kind in ("branches-handoff", "notes-archive"):
         ana.call("import_session", content=FORMATS[kind])
     with sqlite_team.server.team() as other:
         moved = other.join("rex").call("import_session", content=reader("export").stdout)
     assert (moved["session_count"], moved["added_count"], moved["repairs"]) == (2, 13, [])
-    sqlite_team.cli("export", "--format", "decision", "--output", f"{tmp_path}/records/")
+    local("export", "--format", "decision", "--output", f"{tmp_path}/records/")
     assert [path.name for path in tmp_path.glob("*/*")] == [f"{uid('uploads')}.decision.md"]
 
 
@@ -82,19 +97,19 @@ def test_a_session_larger_than_a_request_goes_in_and_out(sqlite_team, tmp_path):
     assert [step["content"] for step in session["steps"]] == [note["content"] for note in notes]
 
 
-def test_knowledge_goes_in_changes_and_comes_out(sqlite_team, tmp_path):
+def test_knowledge_goes_in_changes_and_comes_out(sqlite_team, local, tmp_path):
     run, config = remote(sqlite_team), tmp_path / "facts.txt"
     config.write_text(test_knowledge_files.YAML + "  blank: ''\n  unknown: null\n", "utf-16")
     assert parsed(run("knowledge", "import", config, "--json"))["added"] == 7
-    sqlite_team.cli("knowledge", "set", "pool", '{"size": 5}', "--parse", "-k", "connections")
-    sqlite_team.cli("knowledge", "delete", "database")
+    local("knowledge", "set", "pool", '{"size": 5}', "--parse", "-k", "connections")
+    local("knowledge", "delete", "database")
     exported = run("knowledge", "export").stdout
     expected = files.CONFIG_ENTRIES | {"blank": "", "unknown": None, "pool": {"size": 5}}
     del expected["database"]
     assert test_knowledge_files.entries(exported) == expected
-    foreseen = parsed(sqlite_team.cli("knowledge", "import", config, "--dry-run", "--json"))
+    foreseen = parsed(local("knowledge", "import", config, "--dry-run", "--json"))
     assert (foreseen["added"], foreseen["updated"], foreseen["unchanged"]) == (1, 0, 6)
-    assert "MariaDB" not in sqlite_team.cli("knowledge", "list").stdout
+    assert "MariaDB" not in local("knowledge", "list").stdout
 
 
 def test_a_servers_refusal_is_one_line(sqlite_team):

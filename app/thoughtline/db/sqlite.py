@@ -102,8 +102,6 @@ class Sqlite(Database):
             # FULL syncs the log at each commit: a reply then survives a power cut too.
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("PRAGMA foreign_keys = ON")
-            # Savepoints keep a journal, which would otherwise spill into a file.
-            connection.execute("PRAGMA temp_store = MEMORY")
         except sqlite3.Error:
             connection.close()
             raise
@@ -128,7 +126,11 @@ class Sqlite(Database):
             self._connections[thread] = self._engine.connect()
         connection = self._connections[thread]
         with connection.begin():
-            _driver(connection).execute("BEGIN IMMEDIATE" if mode is Mode.WRITE else "BEGIN")
+            driver, writing = _driver(connection), mode in (Mode.APPEND, Mode.WRITE)
+            if writing:
+                # The journal of an append's savepoint is small. That of a deletion need not be.
+                driver.execute(f"PRAGMA temp_store = {'MEMORY' if mode is Mode.APPEND else 'FILE'}")
+            driver.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
             return work(SqliteTx(connection, self._cache))
 
     def _commit_appends(self) -> None:
@@ -137,7 +139,7 @@ class Sqlite(Database):
         if not (group := [self._appends.popleft() for _ in waiting]):
             return
         try:
-            outcomes = self._transact(Mode.WRITE, lambda tx: [_alone(tx, w) for w, _ in group])
+            outcomes = self._transact(Mode.APPEND, lambda tx: [_alone(tx, w) for w, _ in group])
         except Exception as error:
             outcomes = [error] * len(group)
         group[0][1].get_loop().call_soon_threadsafe(_answer, group, outcomes)
