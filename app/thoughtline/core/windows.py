@@ -22,10 +22,17 @@ _STEPS = tables.steps.c
 # One more than is shown, which tells whether there is more.
 _CLIPPED = sa.select(*steps.clipped(STEP_CHARS + 1))
 _COUNT = sa.select(sa.func.count()).where(steps.OF_SESSION)
-_EXTENTS = (
+_ON_MAIN = sa.select(_STEPS.version).where(steps.OF_SESSION, _STEPS.branch == MAIN).limit(1)
+# Main has most steps, and its two ends are found without grouping them.
+_EXTENTS = sa.union_all(
     sa.select(_STEPS.branch, sa.func.min(_STEPS.version), sa.func.max(_STEPS.version))
-    .where(steps.OF_SESSION)
-    .group_by(_STEPS.branch)
+    .where(steps.OF_SESSION, _STEPS.branch != MAIN)
+    .group_by(_STEPS.branch),
+    sa.select(
+        sa.literal(MAIN),
+        _ON_MAIN.order_by(_STEPS.version).scalar_subquery(),
+        _ON_MAIN.order_by(_STEPS.version.desc()).scalar_subquery(),
+    ),
 )
 
 
