@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import logging
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -85,12 +86,15 @@ class Model:
     """Its methods block, so they belong on a thread. Several threads may share it."""
 
     def __init__(self, files: Files) -> None:
+        # Otherwise onnxruntime reports to Microsoft. It reads this once, when it is imported.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
         import tokenizers
 
         tokenizer = tokenizers.Tokenizer.from_file(str(files.tokenizer))
         tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
+        # Some Windows builds ignore the variable, and heed this.
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
