@@ -15,6 +15,7 @@ import asyncio
 import contextlib
 import functools
 import logging
+import threading
 import time
 import weakref
 from abc import ABC, abstractmethod
@@ -60,6 +61,7 @@ class Database(ABC):
         self.cache: dict[Any, Any] = {}
         self._heavy_calls: weakref.WeakValueDictionary[int, asyncio.Semaphore]
         self._heavy_calls = weakref.WeakValueDictionary()
+        self._writing: set[asyncio.Task[Any]] = set()
         self._appending = 0
         self._busy_until = 0.0
 
@@ -70,9 +72,40 @@ class Database(ABC):
 
     async def run(self, mode: Mode, work: Callable[[Tx], T]) -> T:
         if mode is Mode.APPEND:
-            # An append may commit after its caller is cancelled, and must still be announced.
-            return await asyncio.shield(self._append(work))
+            return await asyncio.shield(self._started(self._append(work)))
+        if mode is Mode.WRITE:
+            return await self._write(work)
         return await self._run_until_won(mode, work)
+
+    def _started(self, write: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """A write may commit after its caller is cancelled, and must still be announced."""
+        task = asyncio.create_task(write)
+        self._writing.add(task)
+        task.add_done_callback(self._forget)
+        return task
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        self._writing.discard(task)
+        if not task.cancelled():
+            task.exception()  # Otherwise asyncio logs a refusal that no caller waited for.
+
+    async def _write(self, work: Callable[[Tx], T]) -> T:
+        """Cancelling rolls it back, unless it has begun to commit."""
+        # The commit and the cancellation may be on two threads. Whichever takes this first wins.
+        decision = threading.Lock()
+
+        def up_to_the_commit(tx: Tx) -> T:
+            result = work(tx)
+            if not decision.acquire(blocking=False):
+                raise asyncio.CancelledError
+            return result
+
+        task = self._started(self._run_until_won(Mode.WRITE, up_to_the_commit))
+        try:
+            return await asyncio.shield(task)
+        finally:
+            if decision.acquire(blocking=False):
+                task.cancel()
 
     async def _append(self, work: Callable[[Tx], T]) -> T:
         self._appending += 1
@@ -122,6 +155,7 @@ class Database(ABC):
             yield
 
     async def close(self) -> None:
+        await asyncio.gather(*self._writing, return_exceptions=True)
         await self.feed.flush()
         await self._disconnect()
 

@@ -44,6 +44,7 @@ class Feed:
         self._listeners: list[Listener] = []
         self._unsent: set[Change] = set()
         self._has_unsent = asyncio.Event()
+        self._sending = asyncio.Lock()
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
         """Call `listener` on the event loop for every change. Returns an unsubscribe function."""
@@ -77,14 +78,16 @@ class Feed:
 
     async def flush(self) -> None:
         """Send the current batch now. What cannot be sent waits for the next one."""
-        self._has_unsent.clear()
-        while batch := self._take_batch():
-            try:
-                await self._broadcast(json.dumps([self._origin, list(map(_as_sent, batch))]))
-            except StorageError:
-                self._unsent.update(batch)
-                self._has_unsent.set()
-                return
+        # With the lock, a process that is closing also waits for a batch that is on its way.
+        async with self._sending:
+            self._has_unsent.clear()
+            while batch := self._take_batch():
+                try:
+                    await self._broadcast(json.dumps([self._origin, list(map(_as_sent, batch))]))
+                except StorageError:
+                    self._unsent.update(batch)
+                    self._has_unsent.set()
+                    return
 
     async def send_as_a_stranger(self, changes: Iterable[Change]) -> None:
         """This process hears of `changes` only through the database, which tests the way there."""

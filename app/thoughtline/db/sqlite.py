@@ -50,7 +50,7 @@ class SqliteTx(Tx):
     abandoned: threading.Event | None = None
 
     def stop_if_abandoned(self) -> None:
-        """Cancelling a task does not stop its thread, which would go on and commit."""
+        """Cancelling a task does not stop its thread, which would go on with a long load."""
         if self.abandoned and self.abandoned.is_set():
             raise asyncio.CancelledError
 
@@ -121,6 +121,8 @@ class Sqlite(Database):
             _use_write_ahead_log(connection)
             # FULL syncs the log at each commit: a reply then survives a power cut too.
             connection.execute("PRAGMA synchronous = FULL")
+            # On macOS a plain fsync leaves the data in the drive's cache. Others ignore this.
+            connection.execute("PRAGMA fullfsync = ON")
             connection.execute(f"PRAGMA cache_size = -{self._cache_kib}")
             connection.execute("PRAGMA foreign_keys = ON")
             # Deleted text is overwritten with zeros, as redaction needs. Builds differ in this.
@@ -162,9 +164,7 @@ class Sqlite(Database):
             driver.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
             tx = SqliteTx(connection, self.cache)
             tx.abandoned = abandoned
-            result = work(tx)
-            tx.stop_if_abandoned()
-            return result
+            return work(tx)
 
     def _commit_appends(self) -> None:
         """Waiting appends share one commit, and so one fsync. Each is answered after it."""
