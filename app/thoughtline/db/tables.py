@@ -110,6 +110,8 @@ tokens = sa.Table(
     _optional("person", Name),
     _optional("rule", sa.Text),
     _optional("recheck_at", Time),
+    # When a revoked grant stopped being a bar: see core/accounts/bars.py.
+    _optional("lifted_at", Time),
     sa.UniqueConstraint("hash"),
     sa.Index("tokens_by_person", "person"),
     _owned_by("members", workspace_id="workspace_id", member="name"),
@@ -122,6 +124,26 @@ admission_rules = _workspace_table(
     _column("role", sa.Text),
     _column("created_at", Time),
     _of_workspace(),
+)
+
+bars = _serial_table(
+    "bars",
+    # NULL is the whole server.
+    _optional("workspace_id", sa.BigInteger),
+    _column("kind", sa.Text),
+    _column("value", Name),
+    _column("name", Name),
+    _column("created_at", Time),
+    _of_workspace(),
+)
+
+# What the identity provider said of someone who has yet to answer a question of ours.
+arrivals = sa.Table(
+    "arrivals",
+    metadata,
+    _column("hash", Name, key=True),
+    _column("person", sa.Text),
+    _column("expires_at", Time),
 )
 
 oauth_clients = sa.Table(

@@ -13,10 +13,10 @@ from tests.formats import files
 from tests.formats.files import HANDOFF_NAME, uid
 from tests.harness import databases, index_check, servers, waiting
 from thoughtline.cli import terminal
-from thoughtline.core.accounts import accounts
+from thoughtline.core.accounts import accounts, bars
 from thoughtline.core.transfer import backup as rows
 from thoughtline.core.transfer import restored_index
-from thoughtline.db import reads, tables
+from thoughtline.db import reads, tables, writes
 from thoughtline.errors import Conflict, InvalidInput, NotFound, UnsupportedSchema
 from thoughtline.formats import backup, importing
 
@@ -40,8 +40,10 @@ def tables_of(path):
     for record in backup.records(path):
         if isinstance(record, rows.Columns):
             heading, table = record, found.setdefault(record.table, [])
-            own = {"workspace_id"} | ({"id"} if record.table in ("workspaces", "audit") else set())
-        else:
+            is_numbered = record.table in ("workspaces", "audit", "bars")
+            own = {"workspace_id"} | ({"id"} if is_numbered else set())
+        # Each server has bars of its own on the whole of it, from other tests.
+        elif heading.table != "bars" or record[heading.columns.index("workspace_id")]:
             table.append(
                 {k: v for k, v in zip(heading.columns, record, strict=True) if k not in own}
             )
@@ -65,6 +67,7 @@ def test_a_workspace_moves_to_the_other_database_with_every_row(
     ana, there, back = team.join("ana"), tmp_path / "there.gz", tmp_path / "back.gz"
     retried = fill(ana)
     team.cli("admit", "add", "--group", team.name)
+    team.run(lambda db: writes(bars.add)(db, team.operator, *bars.on_name("a@b.example"), "ann"))
     rivals.join("rex").call("create_session", title="Not in this backup")
     team.cli("backup", there, "--workspace", team.name)
     assert json.loads(target.cli("restore", there, "--json").stdout)["workspaces"] == [team.name]
@@ -231,4 +234,5 @@ def test_every_table_of_stored_work_is_backed_up():
     assert {table.name for table in rows.kept_tables()} == {
         *("workspaces", "members", "tokens", "audit", "sessions", "steps", "chains"),
         *("retry_keys", "handoffs", "exports", "knowledge", "recalls", "admission_rules"),
+        "bars",
     }

@@ -52,11 +52,14 @@ class Grant:
     kind: GrantKind
     name: str | None
     parent_id: str | None
+    person: str | None
+    """An account's issuer and subject."""
     rule: str | None
     """The admission rule that an account depends on."""
     created_at: datetime
     expires_at: datetime | None
     revoked_at: datetime | None
+    lifted_at: datetime | None
     recheck_at: datetime | None
     """From then on the grant is paused, until its member signs in at the provider again."""
     last_used_at: datetime | None

@@ -54,6 +54,17 @@ def locate(tx: Tx, member: str) -> list[str]:
     return found
 
 
+def is_address(name: str) -> bool:
+    user, _, domain = name.rpartition("@")
+    return bool(user and domain) and " " not in name
+
+
+def stem(name: str) -> str:
+    """What a name and an address of one person often share, as in Ana Ruiz and ana.ruiz@a.com."""
+    user = name.rpartition("@")[0] or name
+    return "".join(filter(str.isalnum, user.casefold())) or user
+
+
 def namesakes(name: str, known: Iterable[str]) -> list[str]:
     """The names in `known` that differ from `name` only in case."""
     return sorted({each for each in known if each != name and each.casefold() == name.casefold()})

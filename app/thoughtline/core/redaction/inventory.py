@@ -49,6 +49,8 @@ NOT_WRITTEN = {
     "tokens": "id member role hash kind name parent_id client_id audience person rule",
     "sign_ins": "hash token_id other_ids",
     "admission_rules": "claim value role",
+    "bars": "kind value name",
+    "arrivals": "hash person",
     "oauth_clients": "id name redirect_uris secret_hash",
     "oauth_secrets": "hash token_id kind challenge redirect_uri",
     "audit": "workspace actor action private_to",

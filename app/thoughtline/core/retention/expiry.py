@@ -28,6 +28,7 @@ RULES = (
     Rule(tables.mentions.c.created_at, timedelta(days=30)),
     Rule(tables.uploads.c.created_at, uploads.KEPT_FOR, rows_at_once=4),
     Rule(tables.sign_ins.c.expires_at),
+    Rule(tables.arrivals.c.expires_at),
     Rule(tables.oauth_secrets.c.expires_at),
     Rule(tables.oauth_clients.c.expires_at),
 )

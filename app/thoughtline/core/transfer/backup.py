@@ -20,6 +20,7 @@ ROWS_AT_ONCE = 200
 # Any table that is not named here is backed up, so a new one cannot be forgotten.
 LEFT_OUT = {
     "announcements",
+    "arrivals",
     "mentions",
     "oauth_clients",
     "oauth_secrets",
@@ -80,7 +81,10 @@ def snapshot(
     if workspace is not None:
         for table in queries:
             owner = table.c.id if table is workspaces else table.c.workspace_id
-            queries[table] = queries[table].where(owner == found[workspace])
+            its_own = owner == found[workspace]
+            # A bar on the whole server guards this workspace too.
+            kept = its_own | owner.is_(None) if table is tables.bars else its_own
+            queries[table] = queries[table].where(kept)
     total = sum(
         tx.value(sa.select(sa.func.count()).select_from(q.subquery())) for q in queries.values()
     )

@@ -114,11 +114,14 @@ def _with_new_ids(
 ) -> list[JsonObject]:
     fallback = NO_WORKSPACE if orphans and table is tables.audit else None
     serial = table.autoincrement_column
+    # A bar on the whole server has no workspace.
+    wanted = {None, *new_ids}
+    rows = [row for row in rows if row["workspace_id"] in wanted or fallback is not None]
     for row in rows:
         row["workspace_id"] = new_ids.get(row["workspace_id"], fallback)
         if serial is not None:
             del row[serial.name]
-    return [row for row in rows if row["workspace_id"] is not None]
+    return rows
 
 
 def _refuse_known_tokens(tx: Tx, rows: list[JsonObject]) -> None:
