@@ -10,10 +10,11 @@ import pytest
 from tests.harness import databases, servers, waiting
 from thoughtline.db import postgres_url
 from thoughtline.db.postgres_connector import Connector
+from thoughtline.errors import InvalidSetting
 
 RULES = """
 host all thoughtline 127.0.0.1/32 trust
-hostssl all app 127.0.0.1/32 scram-sha-256
+hostssl all app,plus 127.0.0.1/32 scram-sha-256
 hostssl all holder 127.0.0.1/32 cert
 """
 
@@ -45,6 +46,7 @@ def secured():
     )
     folder = cluster.folder
     (folder / "rules").write_text(RULES)
+    (folder / "services").write_text("[bound]\nchannel_binding=require\n")
     signed = ["-CA", "ca.crt", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
     issue(folder, "ca", "-addext", "keyUsage=keyCertSign")
     issue(folder, "stranger")
@@ -53,6 +55,7 @@ def secured():
     shutil.chown(folder / "server.key", folder.owner())
     with cluster:
         databases.query(cluster.url, "CREATE ROLE app SUPERUSER LOGIN PASSWORD 'hunter2@x'")
+        databases.query(cluster.url, "CREATE ROLE plus SUPERUSER LOGIN PASSWORD 'hunter2+#='")
         databases.query(cluster.url, "CREATE ROLE holder SUPERUSER LOGIN")
         yield cluster
 
@@ -61,10 +64,20 @@ def secured():
 def doctor(secured, monkeypatch):
     """Runs `doctor` on a machine whose system trusts the cluster's authority, unless told."""
 
-    def run(options, user="app:hunter2%40x", host="localhost", name="postgres", trusts="ca"):
+    def run(
+        options,
+        user="app:hunter2%40x",
+        host="localhost",
+        name="postgres",
+        trusts="ca",
+        scheme="postgres",
+        **variables,
+    ):
+        for variable, value in variables.items():
+            monkeypatch.setenv(variable, value.format(folder=secured.folder))
         monkeypatch.setenv("SSL_CERT_FILE", f"{secured.folder}/{trusts}.crt")
         options = options.format(folder=secured.folder)
-        url = f"postgres://{user}@{host}:{secured.port}/{name}?{options}"
+        url = f"{scheme}://{user}@{host}:{secured.port}/{name}?{options}"
         # A refused TLS connection may still be closing at the end, so it gets a process of its own.
         done = servers.cli("doctor", database_url=url, check=False)
         assert "hunter2" not in done.stdout + done.stderr
@@ -80,6 +93,13 @@ def doctor(secured, monkeypatch):
         "sslrootcert=system&ssl_min_protocol_version=TLSv1.3",
         "sslmode=verify-full&sslrootcert={folder}/ca.crt",
         "sslaccept=strict",
+        "sslmode=require&channel_binding=require",
+        "sslmode=require&sslrootcert=system&channel_binding=require",
+        "gssencmode=require",
+        "sslmode=require&sslaccept=strict&sslcert={folder}/ca.crt",
+        "sslcert={folder}/server.crt",
+        "sslcert={folder}/stranger.crt&sslaccept=accept_invalid_certs",
+        "user=plus&password=hunter2+#=",
         "sslmode=no-verify",
         "ssl=true",
         "ssl=require",
@@ -121,6 +141,8 @@ def test_a_password_that_looks_like_an_address_is_not_quoted(secured, command, r
         "jdbc:postgresql://localhost:{port}/postgres?user=app&password=hunter2@x",
         "postgres://app:hunter2%40x@localhost:{unused}/postgres?port={port}",
         "postgres://app:hunter2%40x@[::1]:{port}/postgres?host=localhost",
+        "postgres://absent:wrong@localhost:{port}/absent?user=app&password=hunter2@x&dbname=postgres",
+        "postgres://app:hunter2%40x@localhost:{port}/?dbname=postgres",
         "postgres://app:hunter2%40x@/postgres?host=localhost&port={port}",
     ],
 )
@@ -141,11 +163,7 @@ def test_a_client_certificate_is_presented(doctor, root):
 @pytest.mark.parametrize(
     ("options", "note"),
     [
-        ("sslmode=require&channel_binding=require", "no channel binding. To rule out a false"),
-        ("sslrootcert=system&channel_binding=require", "certificate is verified instead"),
-        ("channelBinding=REQUIRE", "channel_binding=require is not honoured"),
         ("ssl=true&prepareThreshold=0", "preparethreshold in the database URL is for another"),
-        ("gssencmode=require", "gssencmode=require is not honoured"),
         ("sslmode=require&supa=base-pooler.x", "supa in the database URL is for another driver"),
     ],
 )
@@ -156,8 +174,8 @@ def test_an_option_that_is_not_honoured_is_named(doctor, options, note):
 
 @pytest.mark.slow
 def test_the_server_logs_what_is_not_honoured(secured, start_server):
-    server = start_server(secured.create() + "?channel_binding=require")
-    assert "channel_binding=require is not honoured" in server.log
+    server = start_server(secured.create() + "?pool_timeout=5")
+    assert "pool_timeout in the database URL is for another driver" in server.log
 
 
 @pytest.mark.parametrize(
@@ -171,6 +189,11 @@ def test_the_server_logs_what_is_not_honoured(secured, start_server):
         ("sslmode=verify-full&sslrootcert=gone.crt", {}, "Check the paths"),
         ("sslmode=verify-full&sslrootcert={folder}/rules", {}, "Check sslrootcert"),
         ("sslrootcert=system&sslcert=gone.crt", {}, "an sslcert, sslkey or sslcrl"),
+        ("channel_binding=require", {"host": "127.0.0.1"}, "Use the host name on the certificate"),
+        ("sslmode=disable&channel_binding=require", {}, "channel_binding, which needs TLS"),
+        ("channel_binding=true", {}, "must be one of"),
+        ("sslmode=", {}, "must be one of"),
+        ("service=absent", {}, "a service that cannot be read"),
         ("sslmode=always", {}, "must be one of"),
         ("ssl=false", {}, "Check the user, password and sslmode"),
         ("", {"user": "app:hunter2"}, "Check the user, password"),
@@ -188,7 +211,66 @@ def test_a_url_that_cannot_work_is_explained(doctor, options, others, cause):
     assert "that the database is up" not in done.stdout
 
 
-@pytest.mark.parametrize("option", ["ssl=true", "channel_binding=require"])
+@pytest.mark.parametrize(
+    ("options", "others"),
+    [
+        ("channelBinding=REQUIRE", {}),
+        ("sslmode=require&channel_binding=require", {}),
+        ("sslmode=prefer&gssencmode=require", {}),
+        ("sslmode=require", {"PGCHANNELBINDING": "require"}),
+        ("service=bound", {"PGSERVICEFILE": "{folder}/services"}),
+        ("", {"PGSERVICEFILE": "{folder}/services", "PGSERVICE": "bound"}),
+        ("", {"PGSSLROOTCERT": "system"}),
+        ("sslrootcert={folder}/stranger.crt", {}),
+        ("sslmode=require&sslcert={folder}/stranger.crt", {}),
+        ("sslmode=require&ssl=verify-full", {}),
+        ("ssl=true", {"scheme": "jdbc:postgresql"}),
+        ("sslmode=require&sslfactory=org.postgresql.ssl.DefaultJavaSSLFactory", {}),
+        ("application_name=a#b&sslrootcert=system", {}),
+    ],
+)
+def test_whoever_asks_to_know_the_server_does_not_reach_a_false_one(doctor, options, others):
+    assert "certificate verify failed" in doctor(options, trusts="stranger", **others).stdout
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "require_auth=scram-sha-256",
+        "requirepeer=postgres",
+        "sslcrldir=revoked",
+        "sslidentity=client.p12",
+        "hostaddr=127.0.0.1",
+        "ssl-mode=verify-full",
+        "sslmode",
+        "sslaccept=strcit",
+        "application_name=ours;sslmode=verify-full",
+        "application_name=ours?sslmode=verify-full",
+        "application_name=ours&amp;sslmode=verify-full",
+    ],
+)
+def test_safety_that_cannot_be_had_is_refused_before_connecting(options):
+    with pytest.raises(InvalidSetting):
+        postgres_url.parse(f"postgresql://app:hunter2@localhost/app?{options}")
+
+
+@pytest.mark.parametrize(
+    ("rest", "place"),
+    [
+        ("localhost:6543/app?host=::1", "[::1]:6543"),
+        ("/app?host=::1,localhost&port=1,2", "[::1]:1,localhost:2"),
+        ("[::1]:1,localhost/app", "[::1]:1,localhost:5432"),
+        ("[::1]:1,localhost:2/app?port=3", "[::1]:3,localhost:3"),
+        ("%2Frun%2Fours/app", "/run/ours:5432"),
+    ],
+)
+def test_hosts_and_ports_are_read_as_libpq_reads_them(rest, place):
+    assert postgres_url.parse(f"postgresql://{rest}").name == f"Postgres at {place}/app"
+
+
+@pytest.mark.parametrize(
+    "option", ["ssl=true", "requiressl=1", "sslmode=prefer&channel_binding=require"]
+)
 def test_asking_for_tls_rules_out_a_connection_in_the_clear(private_postgres, command, option):
     done = command("migrate", database_url=f"{private_postgres.url}?{option}")
     assert "The server has no TLS" in done.stderr

@@ -12,15 +12,14 @@ from thoughtline.settings import Settings
 
 def create(settings: Settings, *, long_running: bool = False) -> Database:
     """Connects only when first used. `long_running` lifts the time limits, for long admin work."""
-    scheme, _, rest = settings.database.strip().removeprefix("jdbc:").partition("://")
+    url = settings.database.strip()
+    scheme, _, rest = url.removeprefix("jdbc:").partition("://")
     # Each driver is imported only when chosen, to keep a worker small.
     match scheme.partition("+")[0].lower():
         case "postgresql" | "postgres":
             from thoughtline.db.postgres import Postgres
 
-            return Postgres(
-                f"postgresql://{rest}", pool_size=settings.pool_size, long_running=long_running
-            )
+            return Postgres(url, pool_size=settings.pool_size, long_running=long_running)
         case "sqlite" if rest.startswith("/") and rest[1:] not in ("", ":memory:"):
             from thoughtline.db.sqlite import Sqlite
 

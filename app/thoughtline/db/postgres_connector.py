@@ -54,6 +54,8 @@ class Connector:
         has_pooler = self.has_pooler
         driver: Driver = await asyncpg.connect(
             self._address.dsn,
+            host=self._address.hosts or None,
+            port=self._address.ports,
             ssl=self._address.tls,
             timeout=self._address.connect_seconds,
             command_timeout=self._statement_seconds,
