@@ -255,7 +255,8 @@ def command(monkeypatch, capsys, tmp_path):
 
     def run(*arguments, input="", **settings):
         with monkeypatch.context() as patch:
-            patch.setattr(os, "environ", servers.environment(data_dir=tmp_path, **settings))
+            variables = servers.environment(**{"data_dir": tmp_path, **settings})
+            patch.setattr(os, "environ", variables)
             patch.setattr(sys, "argv", ["thoughtline", *map(str, arguments)])
             patch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(input.encode())))
             with pytest.raises(SystemExit) as ended:

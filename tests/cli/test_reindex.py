@@ -84,7 +84,7 @@ def test_it_restores_what_is_derived_and_keeps_to_its_workspace(team, ana, rival
 
 
 def test_it_names_an_unknown_workspace_and_accepts_an_empty_database(command):
-    assert command("reindex").stderr.endswith("Reindexed 0 workspaces.\n")
+    assert "Reindexed 0 workspaces." in command("reindex").stderr
     unknown = command("reindex", "--workspace", "nowhere")
     assert (unknown.returncode, "nowhere" in unknown.stderr) == (1, True)
 

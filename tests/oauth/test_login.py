@@ -102,7 +102,7 @@ def test_a_login_goes_to_its_own_server_alone(sqlite_team, plain, home):
     assert "On the server" in run("sessions", url=f"{server.base_url}/bearer/mcp").stdout
     for url in (plain.url, f"{server.base_url}/other/mcp"):
         assert "set THOUGHTLINE_TOKEN" in run("sessions", url=url, check=False).stderr
-    assert "On the server" not in servers.cli("sessions").stdout
+    assert "no database yet" in servers.cli("sessions", check=False).stderr
 
 
 def test_each_failure_says_what_to_do(plain, home):

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import thoughtline
-from thoughtline.cli import terminal
+from thoughtline.cli import target, terminal
 from thoughtline.cli.commands import (
     actions,
     admit,
@@ -116,5 +116,8 @@ def main() -> None:
     try:
         app(prog_name="thoughtline")
     except ThoughtlineError as error:
-        terminal.inform(" ".join(str(error).splitlines()))
+        terminal.inform(" ".join([*str(error).splitlines(), target.closing_note()]).rstrip())
         sys.exit(1)
+    finally:
+        if note := target.closing_note():
+            terminal.inform(note)

@@ -1,31 +1,12 @@
-"""Which server a command speaks to, and for `connect` and `setup`, which client is meant."""
+"""For `connect` and `setup`: which client is meant, and the address that it is given."""
 
 import re
-from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from thoughtline.cli import terminal
-from thoughtline.clients import configurations, logins
+from thoughtline.cli import target, terminal
+from thoughtline.clients import configurations
 from thoughtline.core import links
 from thoughtline.errors import InvalidInput
-
-if TYPE_CHECKING:
-    from thoughtline.settings import Settings
-
-# Someone who sets any of these means the database, and not the server of their last login.
-_FOR_THE_DATABASE = {"database_url", "data_dir", "workspace", "member"}
-
-
-def settings_for(url: str | None = None) -> "Settings":
-    """The settings, with the URL and token of `thoughtline login` where they name none."""
-    from thoughtline import settings
-
-    chosen = settings.load(url=url)
-    if chosen.url:
-        return chosen.model_copy(update={"token": chosen.token or logins.token_for(chosen.url)})
-    if chosen.model_fields_set.isdisjoint(_FOR_THE_DATABASE) and (latest := logins.latest()):
-        return chosen.model_copy(update=dict(zip(("url", "token"), latest, strict=True)))
-    return chosen
 
 
 def client_named(name: str) -> str:
@@ -61,7 +42,9 @@ def of_options(
         raise InvalidInput("--token takes only the token itself, which starts with tl_.")
     chosen = settings.load(url=url)
     own = links.token_url(chosen.base_url(), oauth=chosen.oauth and not signs_in)
-    parts = urlsplit(bridge.checked_url(chosen.url or default_url or settings_for().url or own))
+    parts = urlsplit(
+        bridge.checked_url(chosen.url or default_url or target.settings_for().url or own)
+    )
     given = {"project": project, "toolsets": toolsets, "max_thoughts": max_thoughts}
     given["private"] = "true" if private else ""
     query = dict(parse_qsl(parts.query)) | {name: value for name, value in given.items() if value}

@@ -1,4 +1,4 @@
-"""What commands share: the database, tables, JSON, and how errors are printed."""
+"""What commands share: tables, JSON, and how errors are printed."""
 
 import json
 import re
@@ -6,10 +6,10 @@ import shlex
 import shutil
 import sys
 import time
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import typer
 
@@ -17,31 +17,11 @@ from thoughtline.core import dates
 from thoughtline.core.text import counted
 from thoughtline.models import JsonObject, iso
 
-if TYPE_CHECKING:
-    from thoughtline.db import Database
-    from thoughtline.settings import Settings
-
-T = TypeVar("T")
-
 PROGRESS_SECONDS = 2
 
 
 # Control characters but for tab and newline, and those that reorder the text around them.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def on_database(work: "Callable[[Database, Settings], Awaitable[T]]") -> T:
-    """Run `work` on the configured database, migrated and without time limits."""
-    import asyncio
-
-    from thoughtline import settings
-    from thoughtline.db import engine
-
-    async def run(chosen: "Settings") -> T:
-        async with engine.connect(chosen, long_running=True) as db:
-            return await work(db, chosen)
-
-    return asyncio.run(run(settings.load()))
 
 
 def own_path() -> str:

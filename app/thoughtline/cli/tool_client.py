@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from thoughtline import errors
-from thoughtline.cli import client_target, terminal
+from thoughtline.cli import target, terminal
+from thoughtline.cli.target import Use
 from thoughtline.core import text
 from thoughtline.models import JsonObject
 
@@ -48,7 +49,11 @@ class Tools:
 
 
 def run(
-    work: Callable[[Tools], Awaitable[T]], *, searches: bool = False, workspace: str | None = None
+    work: Callable[[Tools], Awaitable[T]],
+    use: Use = Use.CHANGE,
+    *,
+    searches: bool = False,
+    workspace: str | None = None,
 ) -> T:
     """Without a server, only work that `searches` loads the embedding model.
 
@@ -56,12 +61,14 @@ def run(
     """
     import asyncio
 
-    chosen = client_target.settings_for()
+    chosen = target.settings_for()
     if workspace:
         chosen = chosen.model_copy(update={"workspace": workspace})
     elif chosen.url:
-        return asyncio.run(_on_server(work, chosen))
-    return terminal.on_database(lambda db, _: _in_process(work, db, chosen, searches))
+        result = asyncio.run(_on_server(work, chosen))
+        target.note_server(chosen.url, use)
+        return result
+    return target.on_database(lambda db, _: _in_process(work, db, chosen, use, searches), use)
 
 
 def first(limit: int, tool: str, key: str, **arguments: Any) -> list[Any]:
@@ -76,12 +83,14 @@ def first(limit: int, tool: str, key: str, **arguments: Any) -> list[Any]:
             found.append(item)
         return found
 
-    return run(collect, searches=tool == "search_thoughts" and bool(arguments.get("query")))
+    return run(
+        collect, Use.READ, searches=tool == "search_thoughts" and bool(arguments.get("query"))
+    )
 
 
-def change(tool: str, as_json: bool, /, **arguments: object) -> Any:
+def change(tool: str, as_json: bool, use: Use = Use.CHANGE, /, **arguments: object) -> Any:
     """Calls a tool that writes, and prints its warnings."""
-    result = run(lambda tools: tools.call(tool, **arguments))
+    result = run(lambda tools: tools.call(tool, **arguments), use)
     if as_json:
         terminal.print_json(result)
     for warning in result.get("warnings", ()):
@@ -90,14 +99,19 @@ def change(tool: str, as_json: bool, /, **arguments: object) -> Any:
 
 
 async def _in_process(
-    work: Callable[[Tools], Awaitable[T]], db: "Database", chosen: "Settings", searches: bool
+    work: Callable[[Tools], Awaitable[T]],
+    db: "Database",
+    chosen: "Settings",
+    use: Use,
+    searches: bool,
 ) -> T:
     from thoughtline.core.accounts import accounts
     from thoughtline.core.meaning.service import OFF, Meaning
     from thoughtline.tools import catalog
     from thoughtline.tools.calling import registry
 
-    caller = await accounts.local_caller(db, chosen.workspace, chosen.member)
+    find_caller = accounts.local_caller if use is Use.ADD else accounts.operator
+    caller = await find_caller(db, chosen.workspace, chosen.member)
     meaning = Meaning(chosen.embedding_model if searches else OFF)
     await _make_missing_vectors(db, meaning, caller.workspace_id)
     toolsets = frozenset(registry.TOOLSETS)

@@ -66,6 +66,11 @@ class Database(ABC):
         self._busy_until = 0.0
 
     @property
+    def is_missing(self) -> bool:
+        """Whether connecting would create it."""
+        return False
+
+    @property
     def is_busy(self) -> bool:
         """Several callers have just been writing at once, so optional work should give way."""
         return time.monotonic() < self._busy_until

@@ -62,6 +62,11 @@ def _is_not_a_foreign_table(name: str | None, kind: str, parents: object) -> boo
     return kind != "table" or name in tables.metadata.tables
 
 
+async def is_present(db: Database) -> bool:
+    """Whether Thoughtline has its tables there. Asking creates nothing."""
+    return not db.is_missing and await reads(_has_tables)(db)
+
+
 async def lacking_privileges(db: Database) -> str | None:
     """What would keep a server from using the tables, or from making or upgrading them."""
     if await reads(_has_tables)(db) and (lacking := await db.lacking_privileges(to_migrate=False)):

@@ -103,6 +103,13 @@ class Sqlite(Database):
         self._appends: collections.deque[_Append] = collections.deque()
 
     @property
+    def is_missing(self) -> bool:
+        try:
+            return not self._path.exists()
+        except OSError:  # Connecting says what is wrong.
+            return False
+
+    @property
     def is_polling(self) -> bool:
         return True
 

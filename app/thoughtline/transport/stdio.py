@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 import secrets
 
 import anyio
@@ -23,6 +24,8 @@ from thoughtline.transport import observation
 from thoughtline.transport.channel import Channel
 from thoughtline.transport.options import Options
 
+log = logging.getLogger(__name__)
+
 FINISH_SECONDS = 60
 
 
@@ -30,6 +33,7 @@ async def serve(settings: Settings, options: Options) -> None:
     """Runs until stdin ends and every pending call is answered."""
     async with engine.connect(settings) as db:
         local = await accounts.local_caller(db, settings.workspace, settings.member)
+        log.info("serving the workspace %s of %s", local.workspace, db.name)
         caller = dataclasses.replace(
             local,
             project=options.project,

@@ -17,4 +17,5 @@ def test_a_new_workspace_masks_until_it_is_told_otherwise(team):
 
 def test_an_unknown_choice_or_workspace_is_named(command):
     assert "mask" in command("workspace", "set", "default", "--secrets", "hide").stderr
+    command("migrate")
     assert "no workspace" in command("workspace", "set", "nowhere", "--secrets", "off").stderr

@@ -98,9 +98,9 @@ def test_a_new_name_that_differs_only_in_case_is_warned_of_once(sqlite_team, com
         assert re.fullmatch(r"tl_\w{48}\n", made.stdout)
         return made.stderr
 
-    assert [warning("émile"), warning("emile")] == ["", ""]
+    assert "Warning" not in warning("émile") + warning("emile")
     assert re.match('Warning: "Émile" .* from "?émile"? only in case', warning(" Émile"))
-    assert warning("Émile") == ""
+    assert "Warning" not in warning("Émile")
 
 
 def test_expiries_are_spans_or_dates():

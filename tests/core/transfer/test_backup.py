@@ -195,8 +195,9 @@ def test_a_restore_that_is_interrupted_restores_nothing(database, two_workspaces
 def test_the_commands_refuse_a_cut_file_and_a_taken_name_in_one_line(two_workspaces):
     cut = two_workspaces.with_name("cut.gz")
     cut.write_bytes(two_workspaces.read_bytes()[:500])
+    servers.cli("migrate", data_dir=cut.parent)
     for command, code in (("restore", "INVALID_INPUT"), ("backup", "CONFLICT")):
-        done = servers.cli(command, cut, check=False)
+        done = servers.cli(command, cut, check=False, data_dir=cut.parent)
         assert (done.returncode, done.stderr.count("\n")) == (1, 1)
         assert done.stderr.startswith(code)
     assert len(cut.read_bytes()) == 500
@@ -216,7 +217,9 @@ def test_a_backup_can_be_piped_from_one_database_into_another(sqlite, two_worksp
 
 def test_the_wrong_database_does_not_replace_a_good_backup(two_workspaces):
     good = two_workspaces.read_bytes()
-    done = servers.cli("backup", two_workspaces, "--overwrite", url="http://127.0.0.1", check=False)
+    wrong = {"data_dir": two_workspaces.parent / "other", "url": "http://127.0.0.1"}
+    servers.cli("migrate", **wrong)
+    done = servers.cli("backup", two_workspaces, "--overwrite", check=False, **wrong)
     assert "not on the server" in done.stderr
     assert "NOT_FOUND: the database has no workspace" in done.stderr
     assert two_workspaces.read_bytes() == good

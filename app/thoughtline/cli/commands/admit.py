@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from thoughtline.cli import terminal
+from thoughtline.cli import target, terminal
 from thoughtline.cli.options import AsJson, GivenRole, InWorkspace
+from thoughtline.cli.target import Use
 from thoughtline.errors import InvalidInput
 from thoughtline.models import JsonObject, Role
 
@@ -38,7 +39,7 @@ def invite(
         _, code = await invitations.create(db, caller, member, role)
         return own.base_url() + links.invitation_path(code)
 
-    print(terminal.on_database(create))
+    print(target.on_database(create, Use.ADD))
 
 
 @commands.command("add")
@@ -58,7 +59,7 @@ def add_rule(
         rule = await admission_rules.put(db, caller, claim, value, role)
         terminal.inform(f"The {rule.name} is admitted to {rule.workspace}, as {rule.role}.")
 
-    terminal.on_database(put)
+    target.on_database(put, Use.ADD)
 
 
 @commands.command("list")
@@ -69,11 +70,11 @@ def list_rules(workspace: InWorkspace = None, as_json: AsJson = False) -> None:
     columns = ["workspace", "claim", "value", "role"]
 
     async def collect(db: "Database", own: "Settings") -> list[JsonObject]:
-        caller = await accounts.local_caller(db, workspace or own.workspace, own.member)
+        caller = await accounts.operator(db, workspace or own.workspace, own.member)
         rules = await admission_rules.list_rules(db, caller)
         return [{column: getattr(rule, column) for column in columns} for rule in rules]
 
-    terminal.print_records(terminal.on_database(collect), columns, as_json)
+    terminal.print_records(target.on_database(collect, Use.READ), columns, as_json)
 
 
 @commands.command("remove")
@@ -88,7 +89,7 @@ def remove_rule(domain: Domain = None, group: Group = None, workspace: InWorkspa
         await admission_rules.remove(db, caller, claim, value)
         terminal.inform(f"The {claim} {value} is no longer admitted to {caller.workspace}.")
 
-    terminal.on_database(remove)
+    target.on_database(remove)
 
 
 def _claim(domain: str | None, group: str | None) -> tuple["Claim", str]:

@@ -3,8 +3,9 @@ from typing import Annotated
 
 import typer
 
-from thoughtline.cli import terminal
+from thoughtline.cli import target, terminal
 from thoughtline.cli.options import AsJson
+from thoughtline.cli.target import Use
 
 
 def audit(
@@ -22,8 +23,8 @@ def audit(
     from thoughtline.core.accounts import audit
 
     name = workspace and text.storable(workspace)
-    events = terminal.on_database(
-        lambda db, _: audit.of_database(db, name, limit, with_private=private)
+    events = target.on_database(
+        lambda db, _: audit.of_database(db, name, limit, with_private=private), Use.READ
     )
     rows = [dataclasses.asdict(event) for event in events]
     terminal.print_records(rows, ["created_at", "workspace", "actor", "action", "subject"], as_json)

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from thoughtline.cli import terminal
+from thoughtline.cli import target, terminal
 from thoughtline.cli.options import AsJson, OnlyWorkspace, Overwrite
+from thoughtline.cli.target import Use
 from thoughtline.core import text
 from thoughtline.errors import InvalidInput
 
@@ -26,25 +27,14 @@ def backup(
 
     if file == files.STANDARD_STREAM and (as_json or sys.stdout.isatty()):
         raise InvalidInput("a backup is binary. Redirect standard output, and leave out --json.")
-    warn_of_unused_url()
     progress = terminal.progress("Wrote", "row")
-    summary = terminal.on_database(
+    summary = target.on_database(
         lambda db, _: backup.save(
             db, file, workspace=workspace, overwrite=overwrite, report=progress
-        )
+        ),
+        Use.READ,
     )
     report("Backed up", file, summary, as_json)
-
-
-def warn_of_unused_url() -> None:
-    """Backup and restore ignore THOUGHTLINE_URL, which surprises someone who has set it."""
-    from thoughtline import settings
-
-    chosen = settings.load()
-    if chosen.url and not chosen.database_url:
-        terminal.inform(
-            f"Working on the database in {chosen.data_dir}, not on the server at THOUGHTLINE_URL."
-        )
 
 
 def report(verb: str, file: Path, summary: "Summary", as_json: bool) -> None:

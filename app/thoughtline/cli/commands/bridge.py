@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from thoughtline.cli import client_target
+from thoughtline.cli import target
 
 
 def bridge(
@@ -16,6 +16,6 @@ def bridge(
 
     from thoughtline import bridge, logs
 
-    chosen = client_target.settings_for(url)
+    chosen = target.settings_for(url)
     logs.configure(chosen)
     asyncio.run(bridge.relay(bridge.Remote(chosen.url, chosen.token)))

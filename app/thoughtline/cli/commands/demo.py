@@ -3,7 +3,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from thoughtline.cli import terminal
+from thoughtline.cli import target, terminal
+from thoughtline.cli.target import Use
 from thoughtline.core import text
 from thoughtline.errors import Conflict
 from thoughtline.models import Role
@@ -22,7 +23,7 @@ def demo(
     ] = "demo",
 ) -> None:
     """Create a workspace with an invented investigation, and print a token to look at it."""
-    terminal.on_database(lambda db, own: _create(db, own, workspace))
+    target.on_database(lambda db, own: _create(db, own, workspace), Use.ADD)
 
 
 async def _create(db: "Database", own: "Settings", workspace: str) -> None:

@@ -4,6 +4,7 @@ import typer
 
 from thoughtline.cli import terminal, tool_client
 from thoughtline.cli.options import AsJson, Moment, OnlyProject
+from thoughtline.cli.target import Use
 
 
 def digest(
@@ -18,7 +19,7 @@ def digest(
     """Print what was concluded, decided, ruled out and left open, as Markdown."""
     period = terminal.period(since, until)
     found = tool_client.run(
-        lambda tools: tools.call("read_digest", project=project, limit=limit, **period)
+        lambda tools: tools.call("read_digest", project=project, limit=limit, **period), Use.READ
     )
     if as_json:
         terminal.print_json(found)

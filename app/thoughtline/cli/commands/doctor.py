@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import typer
 
-from thoughtline.cli import client_target, terminal
+from thoughtline.cli import target, terminal
 from thoughtline.core import text
 from thoughtline.errors import StorageUnavailable, ThoughtlineError
 
@@ -57,7 +57,7 @@ async def report(findings: AsyncIterator[Finding]) -> bool:
 async def _findings(url: str | None) -> AsyncIterator[Finding]:
     subject = "settings"
     try:
-        chosen = client_target.settings_for(url)
+        chosen = target.settings_for(url)
         yield Finding("ok", subject, "are valid.")
         for finding in _check_settings(chosen):
             yield finding
@@ -159,6 +159,11 @@ async def _check_database(chosen: "Settings") -> AsyncIterator[Finding]:
     db = engine.create(chosen)
     subject = "database"
     try:
+        if db.is_missing:
+            advice = "`thoughtline serve` or `thoughtline migrate` creates it."
+            yield Finding("note", subject, f"{db.name} is not there. {advice}")
+            yield await _check_model(chosen, None)
+            return
         await db.ping()
         began = time.perf_counter()
         await db.ping()

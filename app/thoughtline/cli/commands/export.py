@@ -12,6 +12,7 @@ import typer
 
 from thoughtline.cli import terminal, tool_client
 from thoughtline.cli.options import AsJson, Overwrite
+from thoughtline.cli.target import Use
 from thoughtline.core import text
 from thoughtline.errors import InvalidInput, UnknownSession
 from thoughtline.formats.media_types import SUFFIXES, Format
@@ -72,7 +73,7 @@ def export(
         with _opened(path, overwrite) as put:
             return dict.fromkeys(await _into_one_file(documents, chosen, put), path)
 
-    written = tool_client.run(write)
+    written = tool_client.run(write, Use.READ)
     if path and as_json:
         terminal.print_json([{"session_id": key, "file": str(to)} for key, to in written.items()])
     elif path:

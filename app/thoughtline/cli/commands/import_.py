@@ -10,6 +10,7 @@ import typer
 from thoughtline import errors
 from thoughtline.cli import terminal, tool_client
 from thoughtline.cli.options import AsJson, DryRun
+from thoughtline.cli.target import Use
 from thoughtline.core import text
 from thoughtline.models import JsonObject, without_empty
 
@@ -58,7 +59,7 @@ def import_files(
                     _print(results[-1])
         return results
 
-    results = tool_client.run(send_all)
+    results = tool_client.run(send_all, Use.PREVIEW if dry_run else Use.ADD)
     statuses = [result["status"] for result in results]
     if as_json:
         terminal.print_json(results)

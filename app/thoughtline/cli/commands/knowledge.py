@@ -9,6 +9,7 @@ import typer
 
 from thoughtline.cli import terminal, tool_client
 from thoughtline.cli.options import AsJson, DryRun, Overwrite
+from thoughtline.cli.target import Use
 from thoughtline.core import text
 from thoughtline.errors import Forbidden, InvalidInput
 
@@ -43,7 +44,7 @@ def import_entries(
         repairs += _predicted_comebacks(facts, project) if result["added"] else []
     else:
         result = tool_client.run(
-            lambda tools: tools.call("set_knowledge", entries=entries, project=project)
+            lambda tools: tools.call("set_knowledge", entries=entries, project=project), Use.ADD
         )
     repairs += result.pop("warnings", ())
     counts: SetCounts = result
@@ -118,7 +119,7 @@ def set_entry(
         raise InvalidInput("the value is empty. To remove an entry, use `knowledge delete`.")
     arguments = {"keywords": keywords, "project": project, "expected_version": expected_version}
     entry: SetResult = tool_client.change(
-        "set_knowledge", as_json, key=key, value=given, **arguments
+        "set_knowledge", as_json, Use.ADD, key=key, value=given, **arguments
     )
     state = "is now" if entry["changed"] else "had that value already, and stays"
     terminal.inform(f"{entry['key']} {state} at version {entry['version']}.")
@@ -155,7 +156,7 @@ def _read(file: Path, repairs: list[str]) -> "list[Fact]":
 def _predicted_counts(facts: "list[Fact]", project: str | None) -> "SetCounts":
     from thoughtline.core.accounts.screening import Screen
 
-    in_force = _in_force(project=project)
+    in_force = _in_force(Use.PREVIEW, project=project)
     stored = {e["key"]: e for e in in_force if "project" in e or project in (None, "*")}
     known = [(fact, stored[fact.key]) for fact in facts if fact.key in stored]
     same = sum(
@@ -172,18 +173,20 @@ def _predicted_comebacks(facts: "list[Fact]", project: str | None) -> list[str]:
     keys = knowledge_file.dumps(knowledge_file.Fact(fact.key, "") for fact in facts)
     arguments = {"content": keys, "project": None if project == "*" else project, "dry_run": True}
     try:
-        result = tool_client.run(lambda tools: tools.call("import_session", **arguments))
+        result = tool_client.run(
+            lambda tools: tools.call("import_session", **arguments), Use.PREVIEW
+        )
     except Forbidden:
         return []
     return list(result["repairs"][:1]) if "came_back" in result else []
 
 
-def _in_force(**arguments: str | None) -> "list[Entry]":
+def _in_force(use: Use = Use.READ, /, **arguments: str | None) -> "list[Entry]":
     async def collect(tools: tool_client.Tools) -> "list[Entry]":
         entries = tools.items("get_knowledge", "entries", whole_values=True, **arguments)
         return [entry async for entry in entries]
 
-    return tool_client.run(collect)
+    return tool_client.run(collect, use)
 
 
 def _row(entry: "Entry") -> list[object]:

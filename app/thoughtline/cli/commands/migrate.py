@@ -1,6 +1,7 @@
 from typing import TYPE_CHECKING
 
-from thoughtline.cli import terminal
+from thoughtline.cli import target
+from thoughtline.cli.target import Use
 
 if TYPE_CHECKING:
     from thoughtline.db import Database
@@ -14,4 +15,4 @@ def migrate() -> None:
     async def describe(db: "Database", _: "Settings") -> str:
         return f"{db.name} is up to date, at schema {await schema.revision(db)}."
 
-    print(terminal.on_database(describe))
+    print(target.on_database(describe, Use.ADD))

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from thoughtline.cli import terminal, tool_client
-from thoughtline.cli.commands.backup import warn_of_unused_url
 from thoughtline.cli.options import AsJson
+from thoughtline.cli.target import Use
 from thoughtline.core import text
 from thoughtline.errors import InvalidInput
 
@@ -41,12 +41,11 @@ def prune(
     # A date is read here, in this machine's time zone, which no server knows.
     wanted = {"older_than": ages.cutoff(older_than, zone=None).isoformat()}
     options = {"empty": empty, "force": force, "limit": SESSIONS_LISTED}
-    if workspace:
-        warn_of_unused_url()
 
     def call(confirm: str | None) -> "PruneResult":
         result: PruneResult = tool_client.run(
             lambda tools: tools.call("prune_sessions", **wanted, **options, confirm=confirm),
+            Use.READ if dry_run else Use.CHANGE,
             workspace=workspace,
         )
         return result

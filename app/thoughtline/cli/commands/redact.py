@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from thoughtline.cli import terminal, tool_client
-from thoughtline.cli.commands.backup import warn_of_unused_url
+from thoughtline.cli import target, terminal, tool_client
 from thoughtline.cli.options import AsJson, DryRun
+from thoughtline.cli.target import Use
 from thoughtline.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -40,8 +40,6 @@ def redact(
     """Replace the text on standard input everywhere in a workspace, for good."""
     if sum((scan, vacuum, bool(step))) > 1 or (whole and not step):
         raise InvalidInput("give one of --scan, --vacuum and --step. --whole goes with --step.")
-    if workspace or vacuum:
-        warn_of_unused_url()
     if vacuum:
         _vacuum()
     elif scan:
@@ -87,19 +85,22 @@ def _confirm() -> None:
 
 
 def _call(workspace: str | None, **arguments: object) -> Any:
+    use = Use.READ if arguments.get("dry_run") or arguments.get("scan") else Use.CHANGE
     return tool_client.run(
-        lambda tools: tools.call("redact", limit=PLACES_LISTED, **arguments), workspace=workspace
+        lambda tools: tools.call("redact", limit=PLACES_LISTED, **arguments),
+        use,
+        workspace=workspace,
     )
 
 
 def _scan(workspace: str | None, as_json: bool) -> None:
     """On the database, and with no workspace named, it goes through all of them."""
-    from thoughtline import settings
     from thoughtline.core.accounts import accounts
 
     names = [workspace]
-    if not (workspace or settings.load().url):
-        names = [w.name for w in terminal.on_database(lambda db, _: accounts.list_workspaces(db))]
+    if not (workspace or target.settings_for().url):
+        found = target.on_database(lambda db, _: accounts.list_workspaces(db), Use.READ)
+        names = [each.name for each in found]
     results = [{"workspace": name} | _call(name, scan=True) for name in names]
     if as_json:
         terminal.print_json(results)
@@ -129,7 +130,7 @@ def _row(place: "JsonObject") -> list[object]:
 
 
 def _vacuum() -> None:
-    warnings = terminal.on_database(lambda db, _: db.erase_traces(thoroughly=True))
+    warnings = target.on_database(lambda db, _: db.erase_traces(thoroughly=True))
     for message in warnings or ["Rewrote the database's file."]:
         terminal.inform(message)
     if warnings:

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from thoughtline.cli import terminal
-from thoughtline.cli.commands.backup import warn_of_unused_url
+from thoughtline.cli import target, terminal
 from thoughtline.cli.options import OnlyWorkspace
+from thoughtline.cli.target import Use
 from thoughtline.core import text
 
 if TYPE_CHECKING:
@@ -16,8 +16,7 @@ if TYPE_CHECKING:
 
 def reindex(workspace: OnlyWorkspace = None) -> None:
     """Rebuild the search index, the vectors and all else that is derived, while writes go on."""
-    warn_of_unused_url()
-    terminal.on_database(lambda db, own: _rebuild(db, own, workspace))
+    target.on_database(lambda db, own: _rebuild(db, own, workspace), Use.ADD)
 
 
 async def _rebuild(db: "Database", own: "Settings", only: str | None) -> None:

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from thoughtline.cli import terminal
-from thoughtline.cli.commands.backup import report, warn_of_unused_url
+from thoughtline.cli import target, terminal
+from thoughtline.cli.commands.backup import report
 from thoughtline.cli.options import AsJson, OnlyWorkspace
+from thoughtline.cli.target import Use
 
 
 def restore(
@@ -21,13 +22,13 @@ def restore(
     """Verify a backup and add its workspaces, all or none. It never overwrites one."""
     from thoughtline.formats import backup, files
 
-    warn_of_unused_url()
     with files.rereadable(file) as path:
         total = backup.verify(path, terminal.progress("Verified", "byte"))
         progress = terminal.progress("Read", "line")
-        summary = terminal.on_database(
+        summary = target.on_database(
             lambda db, _: backup.load(
                 db, path, workspace=workspace, rename=rename, report=lambda n: progress(n, total)
-            )
+            ),
+            Use.ADD,
         )
     report("Restored", file, summary, as_json)

@@ -10,6 +10,7 @@ import typer
 from thoughtline.cli import terminal, tool_client
 from thoughtline.cli.commands import export
 from thoughtline.cli.options import AsJson
+from thoughtline.cli.target import Use
 from thoughtline.cli.terminal import styled
 from thoughtline.core import text
 from thoughtline.models import MAIN, Branch, Kind, Step, Transcript
@@ -28,7 +29,7 @@ def show(
     """Show a session as a tree of its branches."""
     from thoughtline.formats.readers import building, detection
 
-    content = tool_client.run(lambda tools: export.fetch(tools, session, "json"))
+    content = tool_client.run(lambda tools: export.fetch(tools, session, "json"), Use.READ)
     if as_json:
         terminal.print_json(json.loads(content)["sessions"][0])
         return

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from thoughtline.cli import terminal
+from thoughtline.cli import target, terminal
 from thoughtline.cli.options import AsJson, GivenRole, InWorkspace
+from thoughtline.cli.target import Use
 from thoughtline.errors import InvalidInput
 from thoughtline.models import JsonObject, Role
 
@@ -40,7 +41,7 @@ def create_token(
             terminal.inform(f"Warning: {warning}")
         return secret
 
-    print(terminal.on_database(create))
+    print(target.on_database(create, Use.ADD))
 
 
 @commands.command("list")
@@ -64,7 +65,7 @@ def list_tokens(
             for each in await grants.list_all(db, await accounts.operator(db, name, own.member))
         ]
 
-    terminal.print_records(terminal.on_database(collect), columns, as_json)
+    terminal.print_records(target.on_database(collect, Use.READ), columns, as_json)
 
 
 @commands.command("revoke")
@@ -100,7 +101,7 @@ def _revoke_one(which: str) -> None:
         if warning := grants.account_warning(grant, await grants.list_all(db, caller)):
             terminal.inform(f"Warning: {warning}")
 
-    terminal.on_database(revoke)
+    target.on_database(revoke)
 
 
 def _revoke_member(member: str, workspace: str | None) -> None:
@@ -121,4 +122,4 @@ def _revoke_member(member: str, workspace: str | None) -> None:
             for other in members.namesakes(member.strip(), with_access):
                 terminal.inform(f"Warning: {other} is another member, and keeps access to {name}.")
 
-    terminal.on_database(revoke)
+    target.on_database(revoke)

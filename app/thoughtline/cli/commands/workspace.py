@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from thoughtline.cli import terminal
+from thoughtline.cli import target, terminal
 from thoughtline.cli.options import AsJson
+from thoughtline.cli.target import Use
 from thoughtline.errors import InvalidInput
 from thoughtline.models import Secrets, without_none
 
@@ -23,7 +24,9 @@ def create_workspace(name: WorkspaceName) -> None:
     """Create an empty workspace."""
     from thoughtline.core.accounts import accounts
 
-    made = terminal.on_database(lambda db, own: accounts.create_workspace(db, name, own.member))
+    made = target.on_database(
+        lambda db, own: accounts.create_workspace(db, name, own.member), Use.ADD
+    )
     terminal.inform(f"Created the workspace {made.workspace}. Next: `thoughtline token create`.")
 
 
@@ -32,7 +35,7 @@ def list_workspaces(as_json: AsJson = False) -> None:
     """List the workspaces, with their numbers of members and sessions."""
     from thoughtline.core.accounts import accounts
 
-    found = terminal.on_database(lambda db, _: accounts.list_workspaces(db))
+    found = target.on_database(lambda db, _: accounts.list_workspaces(db), Use.READ)
     rows = [dataclasses.asdict(each) for each in found]
     terminal.print_records(rows, ["name", "members", "sessions", "created_at"], as_json)
 
@@ -64,14 +67,15 @@ def set_policy(
 
     age = None if prune is None else ages.of_rule(prune)
     changes = without_none({"secrets": secrets, "prune": age, "prune_empty": prune_empty})
-    caller = terminal.on_database(lambda db, own: accounts.operator(db, name, own.member))
-    policy = terminal.on_database(lambda db, _: policies.change(db, caller, **changes))
+    use = Use.CHANGE if changes else Use.READ
+    caller = target.on_database(lambda db, own: accounts.operator(db, name, own.member), use)
+    policy = target.on_database(lambda db, _: policies.change(db, caller, **changes), use)
     row = {"name": caller.workspace, **dataclasses.asdict(policy)}
     if as_json:
         terminal.print_json(row)
     else:
         terminal.print_table(list(row), [list(row.values())])
-    if warning := terminal.on_database(lambda db, _: pruning.rule_warning(db, caller, policy)):
+    if warning := target.on_database(lambda db, _: pruning.rule_warning(db, caller, policy), use):
         terminal.inform(warning)
 
 
@@ -83,10 +87,10 @@ def delete_workspace(
     """Delete a workspace and everything in it, for good."""
     from thoughtline.core.accounts import accounts
 
-    caller = terminal.on_database(lambda db, own: accounts.operator(db, name, own.member))
+    caller = target.on_database(lambda db, own: accounts.operator(db, name, own.member))
     if not yes:
         if not sys.stdin.isatty():
             raise InvalidInput("deleting a workspace cannot be undone. Add --yes to go ahead.")
         typer.confirm(f"Delete {name} with all its sessions, knowledge and tokens?", abort=True)
-    terminal.on_database(lambda db, _: accounts.delete_workspace(db, caller))
+    target.on_database(lambda db, _: accounts.delete_workspace(db, caller))
     terminal.inform(f"Deleted the workspace {caller.workspace}.")

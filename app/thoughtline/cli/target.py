@@ -1,0 +1,144 @@
+"""Where a command works, on a server or on the database, and how it tells the user so."""
+
+import contextlib
+import enum
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from thoughtline.cli import terminal
+from thoughtline.clients import logins
+from thoughtline.errors import NotFound
+
+if TYPE_CHECKING:
+    from thoughtline.db import Database
+    from thoughtline.settings import Settings
+
+T = TypeVar("T")
+
+_NAME_A_DATABASE = {"database_url", "data_dir"}
+# Someone who sets any of these means the database, and not the server of their last login.
+_FOR_THE_DATABASE = {*_NAME_A_DATABASE, "workspace", "member"}
+
+# What the running command has to say of its target, and whether it has said it yet.
+_notes: dict[str, bool] = {}
+
+
+class Use(enum.Enum):
+    READ = enum.auto()
+    PREVIEW = enum.auto()
+    """A dry run of an addition. An empty database stands in for one that is not there yet."""
+    CHANGE = enum.auto()
+    ADD = enum.auto()
+    """A write that makes sense in an empty database, and so may create one."""
+
+    @property
+    def writes(self) -> bool:
+        return self in (Use.CHANGE, Use.ADD)
+
+
+def settings_for(url: str | None = None) -> "Settings":
+    """The settings, with the URL and token of `thoughtline login` where they name none."""
+    from thoughtline import settings
+
+    chosen = settings.load(url=url)
+    if chosen.url:
+        return chosen.model_copy(update={"token": chosen.token or logins.token_for(chosen.url)})
+    if chosen.model_fields_set.isdisjoint(_FOR_THE_DATABASE) and (latest := logins.latest()):
+        return chosen.model_copy(update=dict(zip(("url", "token"), latest, strict=True)))
+    return chosen
+
+
+def on_database(work: "Callable[[Database, Settings], Awaitable[T]]", use: Use = Use.CHANGE) -> T:
+    """Run `work` on the configured database, migrated and without time limits."""
+    import asyncio
+
+    from thoughtline import settings
+
+    async def run(chosen: "Settings") -> T:
+        async with _open(chosen, use) as db:
+            return await work(db, chosen)
+
+    return asyncio.run(run(settings.load()))
+
+
+def note_server(url: str, use: Use) -> None:
+    if use.writes:
+        _notes[f"Used the server at {_shown(url)}."] = False
+
+
+def closing_note() -> str:
+    """Where the command wrote. It comes last, so that a failure still starts with its code."""
+    unsaid = [note for note, is_said in _notes.items() if not is_said]
+    _notes.clear()
+    return " ".join(unsaid)
+
+
+@contextlib.asynccontextmanager
+async def _open(chosen: "Settings", use: Use) -> "AsyncIterator[Database]":
+    from thoughtline.core.accounts import accounts
+    from thoughtline.db import engine, schema
+
+    is_named = not chosen.model_fields_set.isdisjoint(_NAME_A_DATABASE)
+    server = _server_passed_over(chosen, is_named)
+    async with contextlib.AsyncExitStack() as stack:
+        db = engine.create(chosen, long_running=True)
+        stack.push_async_callback(db.close)
+        is_new = not await schema.is_present(db)
+        if is_new and server and not (is_named and use is Use.ADD):
+            raise NotFound(
+                f"this command works on a database, not on the server at {server}, and there is "
+                f"none here ({db.name}). Use that server's web pages, or run it with the server's "
+                "THOUGHTLINE_DATABASE_URL or THOUGHTLINE_DATA_DIR. For a separate database, run "
+                "`thoughtline migrate` with THOUGHTLINE_DATA_DIR set."
+            )
+        if use is Use.ADD or not is_new:
+            await schema.migrate(db)
+        elif use is not Use.PREVIEW:
+            raise NotFound(
+                f"there is no database yet ({db.name}). To reach a server, run `thoughtline login "
+                "URL` or set THOUGHTLINE_URL. For another database, set THOUGHTLINE_DATABASE_URL "
+                "or THOUGHTLINE_DATA_DIR. `thoughtline serve` creates this one."
+            )
+        _note_database(db.name, use, is_new, server)
+        if use is Use.PREVIEW and (is_new or not await accounts.list_workspaces(db)):
+            db = await stack.enter_async_context(_stand_in(chosen))
+        yield db
+
+
+def _note_database(name: str, use: Use, is_new: bool, server: str | None) -> None:
+    """Someone who may have meant a server is told before anything is done."""
+    if server:
+        warning = f"Working on {name}, not on the server at {server}."
+        if warning not in _notes:
+            terminal.inform(warning)
+        _notes[warning] = True
+    elif use.writes:
+        _notes[f"{'Created a new database,' if is_new else 'Used'} {name}."] = False
+
+
+def _server_passed_over(chosen: "Settings", is_named: bool) -> str | None:
+    """The server that the user may well expect a command on the database to reach."""
+    if chosen.database_url:
+        return None
+    url = chosen.url or (None if is_named else next(reversed(logins.read()), None))
+    return url and _shown(url)
+
+
+def _shown(url: str) -> str:
+    """Without a password or options. The URL need not be well formed."""
+    return re.sub(r"(?<=//)[^/]*@|[?#].*", "", url.strip())
+
+
+@contextlib.asynccontextmanager
+async def _stand_in(chosen: "Settings") -> "AsyncIterator[Database]":
+    import tempfile
+
+    from thoughtline.core.accounts import accounts
+    from thoughtline.db import engine
+
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = chosen.model_copy(update={"database_url": f"sqlite:///{folder}/empty.db"})
+        async with engine.connect(scratch) as db:
+            await accounts.create_workspace(db, accounts.DEFAULT_WORKSPACE, chosen.member)
+            yield db
