@@ -155,6 +155,10 @@ class Settings(BaseSettings):
         return self.public_url or f"http://{host}:{port or self.port}"
 
     @property
+    def signs_in(self) -> bool:
+        return self.oauth or bool(self.oidc_issuer)
+
+    @property
     def database(self) -> str:
         return self.database_url or f"sqlite:///{self.data_dir / 'thoughtline.db'}"
 

@@ -22,11 +22,11 @@ def provider(provider_server):
 
 @pytest.fixture(scope="session")
 def oauth_server_on(server_on, provider_server):
-    """A replica of the shared server, with OAuth and single sign-on turned on."""
+    """Replicas of the shared server, with OAuth and single sign-on turned on."""
     settings = {"oauth": True, "forked": True, **provider_server.settings}
     with contextlib.ExitStack() as stack:
         yield functools.cache(
-            lambda database: stack.enter_context(
+            lambda database, number=1: stack.enter_context(
                 servers.Server(server_on(database).database_url, **settings)
             )
         )
@@ -35,6 +35,12 @@ def oauth_server_on(server_on, provider_server):
 @pytest.fixture
 def server(database, oauth_server_on):
     return oauth_server_on(database)
+
+
+@pytest.fixture
+def twin(database, oauth_server_on):
+    """A second replica that is set up like `server`."""
+    return oauth_server_on(database, 2)
 
 
 @pytest.fixture

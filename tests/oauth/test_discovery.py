@@ -13,6 +13,8 @@ from tests.harness import proxies, raw, teams, waiting
 from tests.oauth.flows import OAuthClient, status_of
 from tests.web.visitors import Visitor
 
+LOOPBACK = ("localhost", "127.0.0.2", "[::1]", "think.localhost")
+
 
 @pytest.mark.parametrize(
     "path", ["/mcp", "/mcp/", "/sse", "/mcp?project=billing%20api&private=true"]
@@ -49,6 +51,40 @@ def test_when_it_is_off_nothing_is_offered(plain):
     for path in ("/oauth/register", "/oauth/token", "/oauth/authorize", "/sign-in/sso"):
         assert plain.http.post(path).status_code == 404
     assert "company account" not in plain.http.get("/sign-in").text
+
+
+@pytest.mark.parametrize(
+    "switch", [{"oauth": True}, {"oidc_issuer": "http://127.0.0.1:1", "oidc_client_id": "a"}]
+)
+def test_signing_in_refuses_a_public_url_without_tls(command, tmp_path, switch):
+    settings = {"public_url": "HTTP://think.example:8000/team", **switch}
+    refused = command("serve", "--port", "0", **settings)
+    assert (refused.returncode, refused.stderr[:15]) == (1, "INVALID_SETTING")
+    assert "set THOUGHTLINE_PUBLIC_URL to its https address" in refused.stderr
+    assert not list(tmp_path.iterdir())
+    assert command("doctor", **settings).stdout.startswith("FAIL  settings  THOUGHTLINE_PUBLIC_URL")
+    assert command("token", "create", "-m", "ana", **settings).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"public_url": "http://think.example"},
+        *({"public_url": f"http://{host}:8000", "oauth": True} for host in LOOPBACK),
+    ],
+)
+def test_plain_http_is_taken_on_loopback_or_with_tokens_alone(command, settings):
+    assert command("doctor", **settings).returncode == 0
+
+
+def test_with_no_public_url_signing_in_goes_by_the_address_of_the_request(sqlite_team):
+    server, remote = sqlite_team.server, {"Host": "192.0.2.1:8000"}
+    steps = ("/oauth/register", "/oauth/token", "/oauth/authorize", "/sign-in/sso", "/account/link")
+    for path in (*steps, "/sign-in/callback"):
+        assert "unencrypted" in server.http.post(path, headers=remote).text
+        proxied = remote | {"X-Forwarded-Proto": "https"}
+        assert "unencrypted" not in server.http.post(path, headers=proxied).text
+    assert raw.post(server, sqlite_team.token("ana"), headers=remote).is_success
 
 
 def think_through_the_sdk(team, base_url, path):
@@ -110,7 +146,8 @@ def test_it_works_under_a_prefix_and_across_replicas(database, start_server):
             assert base_url in first.http.get(f"http://127.0.0.1:{port}{path}").text
 
 
-def test_a_token_for_another_address_is_refused(team, visitor, replica, server_on, database):
+def test_a_token_for_another_address_is_refused(team, visitor, twin, start_server):
     access = OAuthClient(team.server).tokens(visitor(team, "ana"))["access_token"]
-    assert status_of(server_on(database), access) == 200
+    replica = start_server(team.server.database_url, oauth=True, public_url="https://think.example")
+    assert status_of(twin, access) == 200
     assert status_of(replica, access) == 401

@@ -24,7 +24,7 @@ PUBLIC = "93.184.216.34"
 class Publisher(httpx2.AsyncBaseTransport):
     def __init__(self):
         self.addresses, self.status, self.document = [PUBLIC], 200, DOCUMENT
-        self.asked, self.port = [], None
+        self.asked, self.paths, self.port = [], [], None
 
     async def resolve(self, _):
         return self.addresses
@@ -41,6 +41,7 @@ def publisher():
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
+            publisher.paths.append(self.path)
             self.send_response(publisher.status)
             self.send_header("Location", "/elsewhere")
             self.end_headers()
@@ -83,6 +84,20 @@ def test_a_document_stands_in_for_a_registration(sqlite_team, publisher, site):
     assert publisher.asked == [(PUBLIC, "client.example")]
 
 
+@pytest.mark.parametrize("is_echoed", [True, False])
+def test_an_id_may_have_a_query(publisher, site, is_echoed):
+    client, browser = site
+    query = "?token_endpoint_auth_method=none&back=%2Fa/b"
+    publisher.document = DOCUMENT | {"client_id": URL + query * is_echoed}
+    client.id = URL + query
+    tokens = client.tokens(browser)
+    assert publisher.paths == [f"/oauth/client.json{query}"]
+    assert client.refresh(tokens, client_id=URL).status_code == 400
+    assert client.refresh(tokens).status_code == 200
+    publisher.document = DOCUMENT | {"client_id": f"{URL}?other"}
+    assert "not its own address" in words(browser.get(client.address(client_id=f"{URL}?a")))
+
+
 def test_no_private_or_special_address_is_fetched(publisher, site):
     client, browser = site
     for addresses in (
@@ -98,8 +113,14 @@ def test_only_a_plain_https_address_is_fetched_and_only_for_a_member(publisher, 
     client, browser = site
     for url in (
         *("https://client.example", "https://client.example/", "https://127.0.0.1/client"),
-        *("https://client.example:8443/a", "https://name@client.example/a", f"{URL}?a", f"{URL}#a"),
+        *(
+            "https://client.example:8443/a",
+            "https://name@client.example/a",
+            f"{URL}?a#b",
+            f"{URL}#a",
+        ),
         *("https://client.example/a/../b", "https://localhost/a", "http://client.example/a"),
+        *("https://client.example?a=/b", "https://client.example/?a", f"{URL}/..?a", f"{URL}?a b"),
     ):
         assert browser.get(client.address(client_id=url)).status_code == 400, url
     browser.cookies.clear()

@@ -193,10 +193,8 @@ def test_a_client_revokes_its_own_grant_and_no_other(team, visitor, kind):
     assert error_of(client.refresh(tokens)) == "invalid_grant"
 
 
-def test_ending_a_members_access_ends_their_clients_on_every_replica(
-    team, visitor, server_on, database
-):
-    client, replica = OAuthClient(team.server), server_on(database)
+def test_ending_a_members_access_ends_their_clients_on_every_replica(team, visitor, twin):
+    client, replica = OAuthClient(team.server), twin
     tokens = client.tokens(visitor(team, "ana"))
     assert status_of(replica, tokens["access_token"]) == 200
     team.revoke("ana")

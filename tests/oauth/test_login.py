@@ -1,14 +1,16 @@
 """`thoughtline login`, and the commands that then need no variable."""
 
+import http.server
 import json
 import re
 import stat
 import subprocess
+import threading
 
 import pytest
 
-from tests.harness import raw, servers
-from tests.oauth.flows import status_of
+from tests.harness import raw, servers, waiting
+from tests.oauth.flows import OAuthClient, status_of
 from tests.web.visitors import words
 
 
@@ -105,10 +107,59 @@ def test_a_login_goes_to_its_own_server_alone(sqlite_team, plain, home):
     assert "no database yet" in servers.cli("sessions", check=False).stderr
 
 
+@pytest.mark.slow
+def test_login_at_another_spelling_names_the_one_that_works(sqlite, start_server, visitor, home):
+    port = waiting.free_port()
+    server = start_server(
+        sqlite.create(), port=port, oauth=True, public_url=f"http://LocalHost:{port}"
+    )
+    refused = run("login", server.url, "--no-browser", check=False)
+    assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
+    advised = re.search(r"login (\S+)`", refused.stderr)[1]
+    assert advised == f"http://localhost:{port}"
+    team = server.team()
+    browser = visitor(team)
+    browser.base_url = advised
+    assert "Signed in" in log_in(browser.sign_in(team.token("ana")), advised)
+    assert "No sessions yet" in run("sessions").stderr
+
+
+@pytest.mark.parametrize(
+    ("status", "advice"), [(308, "login https://think.example/team`"), (421, "to that name")]
+)
+def test_login_explains_a_redirect_and_a_name_that_is_not_served(command, home, status, advice):
+    class Proxy(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.send_response(status)
+            self.send_header("Location", "https://think.example/team/mcp")
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.handle_request, daemon=True).start()
+        assert advice in command("login", f"http://127.0.0.1:{proxy.server_port}").stderr
+
+
+def test_a_login_stops_while_oauth_is_off_and_can_still_be_revoked(
+    team, visitor, server_on, database, home
+):
+    client, turned_off = OAuthClient(team.server), server_on(database)
+    client.id, client.redirect_uri = "thoughtline", "http://127.0.0.1/callback"
+    token = client.tokens(visitor(team, "ana"))["access_token"]
+    keep(home, {turned_off.base_url: token})
+    assert "OAuth, which this server has turned off" in run("sessions", check=False).stderr
+    assert status_of(team.server, token) == 200
+    run("logout")
+    waiting.until(lambda: status_of(team.server, token) == 401)
+
+
 def test_each_failure_says_what_to_do(plain, home):
     assert "THOUGHTLINE_OAUTH=true" in run("login", plain.url, check=False).stderr
     assert "should look like" in run("login", "ftp://localhost", check=False).stderr
-    path = keep(home, {plain.base_url: "tl_access_0"})
+    assert "HTTP 404" in run("login", f"{plain.base_url}/account", check=False).stderr
+    assert "https:// or http://" in run("login", f"127.0.0.1:{plain.port}", check=False).stderr
+    gone = f"http://127.0.0.1:{waiting.free_port()}"
+    path = keep(home, {gone: "tl_access_0"})
+    assert f"You are signed in to {gone}" in run("logout", plain.url, check=False).stderr
     assert "did not revoke it" in run("logout", check=False).stderr
     for damaged, cause in [
         ("{", "not JSON"),

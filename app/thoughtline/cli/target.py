@@ -64,7 +64,7 @@ def on_database(work: "Callable[[Database, Settings], Awaitable[T]]", use: Use =
 
 def note_server(url: str, use: Use) -> None:
     if use.writes:
-        _notes[f"Used the server at {_shown(url)}."] = False
+        _notes[f"Used the server at {shown(url)}."] = False
 
 
 def closing_note() -> str:
@@ -122,10 +122,10 @@ def _server_passed_over(chosen: "Settings", is_named: bool) -> str | None:
     if chosen.database_url:
         return None
     url = chosen.url or (None if is_named else next(reversed(logins.read()), None))
-    return url and _shown(url)
+    return url and shown(url)
 
 
-def _shown(url: str) -> str:
+def shown(url: str) -> str:
     """Without a password or options. The URL need not be well formed."""
     return re.sub(r"(?<=//)[^/]*@|[?#].*", "", url.strip())
 

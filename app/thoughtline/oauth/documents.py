@@ -25,9 +25,11 @@ FETCH_SECONDS = 5
 FETCHES_A_MINUTE = 10
 KEEP_SECONDS = 300
 
-# A named host and a path, with no user, port, query, fragment or dot segment.
+# A named host and a path, with no user, port, fragment or dot segment. ChatGPT adds a query.
 _DOCUMENT_URL = re.compile(
-    r"https://(?:[a-z0-9-]+\.)+[a-z][a-z0-9-]*(?=/.)(?:/(?!(?:\.|%2e){1,2}(?:/|$))[\w.~%@:+=-]*)+",
+    r"https://(?:[a-z0-9-]+\.)+[a-z][a-z0-9-]*(?=/[^?])"
+    r"(?:/(?!(?:\.|%2e){1,2}(?:[/?]|$))[\w.~%@:+=-]*)+"
+    r"(?:\?[\w.~%@:+=!$&'()*,;/?-]*)?",
     re.ASCII | re.IGNORECASE,
 )
 _MAX_URL_CHARS = 500
@@ -69,7 +71,7 @@ class Documents:
             return self._kept[url][0]
         if len(url) > _MAX_URL_CHARS or not _DOCUMENT_URL.fullmatch(url):
             raise InvalidInput(
-                "a client's id should be an https URL with a path, and no port, query or fragment."
+                "a client's id should be an https URL with a path, and no port or fragment."
             )
         if self._rate.wait(f"{caller.workspace_id} {caller.member}"):
             raise RateLimited("that was too many new clients. Try again in a minute.")
@@ -119,7 +121,8 @@ def _client_of(url: str, body: bytes) -> Client:
         metadata = client_metadata.parse(body)
     except InvalidInput as error:
         raise _unusable(url, error.message) from None
-    if metadata.client_id != url:
+    # A file that is served whatever the query can only name its address without one.
+    if metadata.client_id not in (url, url.partition("?")[0]):
         raise _unusable(url, "its client_id is not its own address.")
     if not metadata.client_name:
         raise _unusable(url, "it has no client_name.")

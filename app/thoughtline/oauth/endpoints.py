@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import dataclasses
 import math
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
@@ -17,7 +16,7 @@ from starlette.routing import Route
 
 from thoughtline.core import text
 from thoughtline.core.oauth import clients, exchanges
-from thoughtline.errors import OAuthRefusal, RateLimited, StorageError
+from thoughtline.errors import OAuthRefusal, RateLimited, StorageError, Unauthorized
 from thoughtline.models import now, without_none
 from thoughtline.oauth import authorization, client_metadata, discovery, documents
 from thoughtline.rate_limit import RateLimit
@@ -43,10 +42,10 @@ def routes(settings: Settings) -> list[Route]:
         Route(path, discovery.document, methods=["GET", "POST", "OPTIONS"], middleware=cors)
         for path in discovery.PATHS
     ]
-    return looked_at + _endpoints() if settings.oauth else looked_at
+    return looked_at + _endpoints(settings)
 
 
-def _endpoints() -> list[Route]:
+def _endpoints(settings: Settings) -> list[Route]:
     """Only refusals count against token requests, so that strangers cannot keep clients out."""
     refusals = RateLimit(REFUSALS_A_MINUTE)
 
@@ -58,11 +57,12 @@ def _endpoints() -> list[Route]:
 
         return Route(path, serve, methods=["POST", "OPTIONS"], middleware=[_ANY_ORIGIN])
 
-    return [
-        route("/oauth/register", _limited(_register, REGISTRATIONS_A_MINUTE)),
-        route("/oauth/token", _token),
-        route("/oauth/revoke", _limited(_revoke, REVOCATIONS_A_MINUTE)),
-    ]
+    # A token can be given up while OAuth is off, or it would work again once OAuth is back on.
+    revoke = route("/oauth/revoke", _limited(_revoke, REVOCATIONS_A_MINUTE))
+    if not settings.oauth:
+        return [revoke]
+    register = route("/oauth/register", _limited(_register, REGISTRATIONS_A_MINUTE))
+    return [register, route("/oauth/token", _token), revoke]
 
 
 def _limited(handler: Handler, per_minute: int) -> Handler:
@@ -86,6 +86,8 @@ async def _answer(handler: Handler, request: Request, refusals: RateLimit) -> Re
             challenge = {"WWW-Authenticate": 'Basic realm="thoughtline"'}
             return JSONResponse(refusal.fields_for_client, 401, challenge)
         return JSONResponse(refusal.fields_for_client, 400)
+    except Unauthorized as error:
+        return JSONResponse(OAuthRefusal("invalid_grant", error.message).fields_for_client, 400)
     except RateLimited as error:
         return _try_later(429, error.message, RETRY_SECONDS)
     except StorageError:
@@ -134,12 +136,18 @@ async def _token(request: Request) -> Response:
         case "refresh_token":
             token = _required(form, "refresh_token")
             issued = await exchanges.refresh(app.db, client_id, token, app.settings.public_url)
+            # A client whose new token is refused would refresh for ever, and never sign in again.
+            await app.token_cache.authenticate_grant(issued.grant_id)
         case _:
             raise OAuthRefusal(
                 "unsupported_grant_type", "the grant_type is authorization_code or refresh_token."
             )
-    fixed = {"token_type": "Bearer", "scope": discovery.SCOPE}
-    return JSONResponse(without_none(dataclasses.asdict(issued)) | fixed)
+    reply = {
+        "access_token": issued.access_token,
+        "expires_in": issued.expires_in,
+        "refresh_token": issued.refresh_token,
+    }
+    return JSONResponse(without_none(reply) | {"token_type": "Bearer", "scope": discovery.SCOPE})
 
 
 async def _revoke(request: Request) -> Response:

@@ -11,15 +11,21 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from thoughtline.core import text
-from thoughtline.errors import Forbidden
+from thoughtline.errors import Forbidden, InvalidSetting
 from thoughtline.settings import Settings
 from thoughtline.transport import error_responses
 
 # Probes and scrapers use whatever host name the platform gave the process.
 ANY_HOST_PATHS = ("/healthz", "/readyz", "/metrics")
+# OAuth's endpoints and consent page, and the steps of single sign-on.
+_SIGN_IN_PATHS = ("/oauth/", "/sign-in/", "/account/link")
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::[0-9]{1,5})?")
 _PREFIX = re.compile(r"(?:/[\w~-][\w.~-]*)+", re.ASCII)
+_USE_HTTPS = (
+    "Put the server behind a proxy that speaks TLS and set THOUGHTLINE_PUBLIC_URL to its https "
+    "address"
+)
 
 
 class Addresses:
@@ -66,6 +72,7 @@ class AddressMiddleware:
         self._app = app
         self._addresses = Addresses(settings)
         self._public_url = settings.public_url
+        self._needs_https = _SIGN_IN_PATHS if settings.signs_in else ()
         self._public_prefix = unquote(urlsplit(settings.public_url or "").path)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -87,8 +94,28 @@ class AddressMiddleware:
         if headers.get(b"x-forwarded-proto", b"").startswith(b"https"):
             scope["scheme"] = "https"
         scope["root_path"], scope["path"] = prefix, prefix + path
-        scope["state"]["base_url"] = self._public_url or f"{scope['scheme']}://{host}{prefix}"
+        base_url = self._public_url or f"{scope['scheme']}://{host}{prefix}"
+        scope["state"]["base_url"] = base_url
+        if path.startswith(self._needs_https) and is_unencrypted(base_url):
+            advice = f"signing in at {base_url} would send tokens unencrypted. {_USE_HTTPS}."
+            return await error_responses.of(Forbidden(advice))(scope, receive, send)
         return await self._app(scope, receive, send)
+
+
+def check_public_url(settings: Settings) -> None:
+    """With none set, `AddressMiddleware` checks the address of each request instead."""
+    if settings.signs_in and is_unencrypted(settings.public_url or ""):
+        raise InvalidSetting(
+            f"THOUGHTLINE_PUBLIC_URL is {settings.public_url}, where OAuth and single sign-on "
+            f"would send tokens unencrypted. {_USE_HTTPS}, or unset THOUGHTLINE_OAUTH and the "
+            "THOUGHTLINE_OIDC_ settings."
+        )
+
+
+def is_unencrypted(url: str) -> bool:
+    """Whether requests to it cross a network as plain HTTP."""
+    scheme, _, rest = url.lower().partition("://")
+    return scheme == "http" and not _is_loopback(_name(rest.partition("/")[0]) or "")
 
 
 def _forwarded_prefix(headers: Mapping[bytes, bytes]) -> str:

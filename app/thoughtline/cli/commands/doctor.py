@@ -7,7 +7,6 @@ import os
 import time
 from collections.abc import AsyncIterator, Iterator
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
-from urllib.parse import urlsplit
 
 import typer
 
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 
 PREFIX = "THOUGHTLINE_"
 FEED_SECONDS = 3
-_LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
 
 
 class Finding(NamedTuple):
@@ -58,8 +56,8 @@ async def _findings(url: str | None) -> AsyncIterator[Finding]:
     subject = "settings"
     try:
         chosen = target.settings_for(url)
-        yield Finding("ok", subject, "are valid.")
-        for finding in _check_settings(chosen):
+        notes = list(_check_settings(chosen))
+        for finding in (Finding("ok", subject, "are valid."), *notes):
             yield finding
         if chosen.oidc_issuer:
             yield await _check_provider(chosen)
@@ -75,6 +73,7 @@ def _check_settings(chosen: "Settings") -> Iterator[Finding]:
     import dotenv
 
     from thoughtline import settings, tracing
+    from thoughtline.transport import addresses
 
     if obstacle := tracing.obstacle():
         yield Finding("note", "settings", obstacle)
@@ -85,15 +84,14 @@ def _check_settings(chosen: "Settings") -> Iterator[Finding]:
         if name.startswith(PREFIX) and not name.startswith(f"{PREFIX}TEST_"):
             nearest = difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
             yield Finding("note", "settings", f"{name} is not a setting. Did you mean {nearest}?")
-    if (chosen.oauth or chosen.oidc_issuer) and not chosen.public_url:
+    if chosen.signs_in and not chosen.public_url:
         advice = f"Set {PREFIX}PUBLIC_URL, so that sign-ins and tokens are bound to one address."
         yield Finding("note", "settings", advice)
+    addresses.check_public_url(chosen)
     for address in (chosen.url, chosen.public_url):
-        with contextlib.suppress(ValueError):
-            parts = urlsplit(address or "")
-            if parts.scheme == "http" and parts.hostname not in _LOCAL_HOSTS:
-                advice = f"Tokens travel unencrypted to {parts.hostname}. Use https."
-                yield Finding("note", "settings", advice)
+        if address and addresses.is_unencrypted(address):
+            advice = f"Tokens travel unencrypted to {target.shown(address)}. Use https."
+            yield Finding("note", "settings", advice)
 
 
 async def _check_provider(chosen: "Settings") -> Finding:

@@ -1,6 +1,8 @@
 """`thoughtline login` and `thoughtline logout`."""
 
 import os
+import re
+import shlex
 from typing import Annotated
 
 import typer
@@ -19,7 +21,9 @@ from thoughtline.errors import (
 CLIENT_ID = "thoughtline"
 REDIRECT_URI = "http://127.0.0.1:0/callback"
 WAIT_SECONDS = 600
-REVOKE_SECONDS = 10
+REQUEST_SECONDS = 10
+
+_CHALLENGE = re.compile(r'resource_metadata="([^"]+?)/\.well-known/')
 
 
 def login(
@@ -31,7 +35,7 @@ def login(
 
     server = _server(url)
     earlier = logins.token_for(server)
-    logins.put(server, asyncio.run(_authorize(server, browser)))
+    logins.put(server, asyncio.run(_authorize(_own_spelling(server), browser)))
     if earlier:
         _revoke(server, earlier)
     terminal.inform(f"Signed in to {server}. The credential is in {logins.path()}.")
@@ -48,7 +52,8 @@ def logout(
     tokens = logins.read()
     server = _server(url) if url else next(reversed(tokens), "")
     if server not in tokens:
-        raise NotFound(f"you are not signed in to {server or 'any server'}.")
+        others = f" You are signed in to {', '.join(tokens)}." if tokens else ""
+        raise NotFound(f"you are not signed in to {server or 'any server'}.{others}")
     is_revoked = _revoke(server, tokens[server])
     logins.put(server, None)
     if not is_revoked:
@@ -66,6 +71,46 @@ def _server(url: str) -> str:
         return logins.server_of(bridge.checked_url(url if "://" in url else f"https://{url}"))
     except InvalidSetting:
         raise InvalidInput("the server's URL should look like https://example.com.") from None
+
+
+def _own_spelling(server: str) -> str:
+    """The address as the server writes it in its 401. Signing in works at no other."""
+    import httpx2
+
+    try:
+        reply = httpx2.post(f"{server}/mcp", timeout=REQUEST_SECONDS)
+    except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
+        raise ServerUnreachable(
+            f"cannot connect to {server} ({str(error) or 'no answer'}). Check the URL, whether it "
+            "starts with https:// or http://, and that the server is running."
+        ) from None
+    if named := _CHALLENGE.search(reply.headers.get("www-authenticate", "")):
+        own = named[1]
+    elif reply.next_request and reply.next_request.url.path.endswith("/mcp"):
+        own = str(reply.next_request.url)
+    elif reply.status_code == 401 and "thoughtline" in reply.headers.get("www-authenticate", ""):
+        raise ServerUnreachable(
+            f"{server} offers no sign-in. It needs THOUGHTLINE_OAUTH=true. Without that, set "
+            f"THOUGHTLINE_URL to {server}/mcp and {VARIABLE} to a token."
+        )
+    else:
+        cause = (
+            "does not answer to that name"
+            if reply.status_code == 421
+            else f"answered HTTP {reply.status_code}, and not as Thoughtline does"
+        )
+        raise ServerUnreachable(
+            f"{server} {cause}. Use the address at which you open its web pages, with any path "
+            "prefix."
+        )
+    # It is not followed unasked, since the user has not chosen to trust that address.
+    if (address := _server(own)) != server:
+        raise InvalidInput(
+            f"the server at {server} gives its address as {address}, and signs you in only there. "
+            f"Run `{terminal.own_name()} login {shlex.quote(address)}`. If that address is wrong, "
+            "correct THOUGHTLINE_PUBLIC_URL on the server."
+        )
+    return own if named else server
 
 
 async def _authorize(server: str, browser: bool) -> str:
@@ -96,13 +141,6 @@ async def _authorize(server: str, browser: bool) -> str:
     )
     auth = app.auth(url, user_id=CLIENT_ID)
     try:
-        await auth.discover()
-    except oauth.OAuthError as error:
-        raise ServerUnreachable(
-            f"{server} offers no sign-in ({str(error).rstrip('.')}). Check the URL, and that the "
-            f"server has THOUGHTLINE_OAUTH=true. Without that, set {VARIABLE} to a token."
-        ) from None
-    try:
         await auth.authorize()
         return await auth.get_access_token()
     except oauth.OAuthError as error:
@@ -114,6 +152,6 @@ def _revoke(server: str, token: str) -> bool:
 
     form = {"client_id": CLIENT_ID, "token": token}
     try:
-        return httpx2.post(f"{server}/oauth/revoke", data=form, timeout=REVOKE_SECONDS).is_success
+        return httpx2.post(f"{server}/oauth/revoke", data=form, timeout=REQUEST_SECONDS).is_success
     except httpx2.HTTPError:
         return False

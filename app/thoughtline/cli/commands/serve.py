@@ -16,10 +16,12 @@ def serve(
 
     from thoughtline import logs, settings
     from thoughtline.cli.serving import greeting, sockets, supervisor, worker
+    from thoughtline.transport import addresses
 
     chosen = settings.load(host=host, port=port, workers=workers)
     if chosen.workers > 1 and os.name != "posix":
         raise InvalidSetting("several workers need Linux or macOS. Run with --workers 1.")
+    addresses.check_public_url(chosen)
     logs.configure(chosen)
     sockets.raise_open_file_limit()
     with sockets.bind(chosen.host, chosen.port) as listener:

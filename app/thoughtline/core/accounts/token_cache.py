@@ -34,6 +34,10 @@ LAST_USE_SECONDS = 60.0
 _ADVICE = "Ask a workspace admin for a new one, or make one with `thoughtline token create`."
 _UNKNOWN = f"the token is unknown to this server. Check that it was copied whole. {_ADVICE}"
 _STALE = "the access token has expired, or is unknown. Refresh it, or sign in again."
+_PAUSED = (
+    "your access is paused until you sign in again with your company account. "
+    "Open this server in a browser."
+)
 
 
 class Unverified(StorageUnavailable):
@@ -64,9 +68,17 @@ class _Entry:
 
 
 class TokenCache:
-    def __init__(self, db: Database, audience: str | None = None) -> None:
+    def __init__(
+        self,
+        db: Database,
+        audience: str | None = None,
+        *,
+        oauth: bool = False,
+        single_sign_on: bool = False,
+    ) -> None:
         """With an `audience`, an access token that was issued for another address is unknown."""
         self._db, self._audience = db, audience
+        self._oauth, self._single_sign_on = oauth, single_sign_on
         self._secrets: dict[str, _Secret] = {}
         self._by_id: dict[str, _Entry] = {}
         self._lookups: dict[str, asyncio.Task[Any]] = {}
@@ -98,12 +110,12 @@ class TokenCache:
             except StorageError as error:
                 if entry is None:
                     raise
-                if entry.grant.status == "active":
+                if not self._refusal(entry.grant):
                     raise Unverified(error.message, entry.caller) from error
         if entry is None:
             raise Unauthorized(_UNKNOWN)
-        if entry.grant.status != "active":
-            raise _refusal(entry.grant)
+        if refusal := self._refusal(entry.grant):
+            raise Unauthorized(refusal)
         entry.used = moment
         return entry.caller
 
@@ -130,6 +142,21 @@ class TokenCache:
             await asyncio.sleep(RECHECK_SECONDS)
             with contextlib.suppress(StorageError):
                 await self._record_uses()
+
+    def _refusal(self, grant: Grant) -> str | None:
+        """Turning a way in off revokes nothing, so a replica with wrong settings does no harm."""
+        if grant.has_ended:
+            since = f"{grant.revoked_at or grant.expires_at:%Y-%m-%d %H:%M} UTC"
+            advice = "Sign in again." if grant.kind is GrantKind.CLIENT else _ADVICE
+            return f"the token is {grant.status}, since {since}. {advice}"
+        if grant.kind is GrantKind.CLIENT and not self._oauth:
+            return f"the token came through OAuth, which this server has turned off. {_ADVICE}"
+        # Only an account, and what was made with one, has a time to be checked again.
+        if grant.recheck_at and not self._single_sign_on:
+            return (
+                f"the token depends on single sign-on, which this server has turned off. {_ADVICE}"
+            )
+        return _PAUSED if grant.status == "paused" else None
 
     async def _look_up_once(self, key: str, look_up: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """Requests with one token share a lookup, and do not wait long for a frozen database."""
@@ -196,17 +223,6 @@ class TokenCache:
             for entry in self._by_id.values():
                 if change.workspace_id in (0, entry.caller.workspace_id):
                     entry.checked = -math.inf
-
-
-def _refusal(grant: Grant) -> Unauthorized:
-    if grant.status == "paused":
-        return Unauthorized(
-            "your access is paused until you sign in again with your company account. "
-            "Open this server in a browser."
-        )
-    since = grant.revoked_at or grant.expires_at
-    advice = "Sign in again." if grant.kind is GrantKind.CLIENT else _ADVICE
-    return Unauthorized(f"the token is {grant.status}, since {since:%Y-%m-%d %H:%M} UTC. {advice}")
 
 
 _select = reads(grants.select)

@@ -32,6 +32,7 @@ MOST_ACCESS_TOKENS = 600
 
 @dataclass(frozen=True, slots=True)
 class Issued:
+    grant_id: str
     access_token: str
     expires_in: int
     refresh_token: str | None
@@ -132,6 +133,7 @@ def _trade(tx: Tx, digest: str, client_id: str, grace: timedelta | None) -> Issu
     expires_at = now() + max(lifetime, REFRESH_LIFETIME)
     tx.run(tokens.update().filter_by(id=grant.id).values(expires_at=expires_at))
     return Issued(
+        grant.id,
         _issue(tx, grant, "access", lifetime),
         int(lifetime.total_seconds()),
         None if is_login else _issue(tx, grant, "refresh", REFRESH_LIFETIME),
