@@ -69,6 +69,8 @@ class Caller:
     socket: object = None
     """Tells this process's HTTP sockets apart, which is all there is where no connection is."""
     conversation: str | None = None
+    parent_conversation: str | None = None
+    """The conversation that started this one, if it is a sub-agent's."""
     private: bool = False
     """The connection's option that makes its new sessions private."""
 
@@ -86,10 +88,6 @@ class Caller:
         if self.conversation:
             return f"{member_key(self.workspace, self.member)} {self.conversation}"
         return self.grant_id
-
-    def may_default_to(self, session: "Session") -> bool:
-        """What a private connection writes goes to a shared session only if the call names it."""
-        return bool(session.private_to) or not self.private
 
     def require(self, role: Role) -> None:
         if not self.role.covers(role):

@@ -48,6 +48,11 @@ def are_same(one: str | None, other: str | None) -> bool:
     return normalized(one) == normalized(other)
 
 
+def differ(one: str | None, other: str | None) -> bool:
+    """True only where both are known."""
+    return bool(one and other) and not are_same(one, other)
+
+
 def matches(column: sa.ColumnElement[str], project: str | None) -> sa.ColumnElement[bool]:
     """The rows of `project`, however they spell it."""
     if "-" not in normalized(project):

@@ -67,12 +67,16 @@ class Admission:
         )
         echoed = _CONNECTION_ID.fullmatch(headers.get(b"mcp-session-id", b""))
         connection = echoed[0].decode() if echoed else None
+        # A proxy sends many clients' calls down one socket.
+        is_proxied = any(
+            name.startswith((b"x-forwarded-", b"forwarded", b"via")) for name in headers
+        )
         caller = dataclasses.replace(
             who,
             project=project,
             repository=repository,
             connection=connection,
-            socket=scope.get("client"),
+            socket=None if is_proxied else scope.get("client"),
             private=private,
         )
         state, app = scope["state"], scope["app"].state

@@ -10,6 +10,7 @@ from thoughtline.core import projects, text
 from thoughtline.errors import InvalidInput
 from thoughtline.limits import MAX_STEPS
 from thoughtline.tools import catalog
+from thoughtline.tools.calling import privacy_requests
 
 NAMES = ("project", "toolsets", "max_thoughts", "repository", "private")
 HEADERS = tuple(f"thoughtline-{name.replace('_', '-')}".encode() for name in NAMES)
@@ -65,6 +66,8 @@ def _parse_request(query: bytes, *headers: bytes | None) -> Options:
         # A bare `private` is refused, because ignoring it would share what was meant not to be.
         if (value or name.lower() == "private") and (option := _option_named(name)):
             given[option] = value
+        elif privacy_requests.is_one(name, value or "true"):
+            raise InvalidInput(f"the URL has no option {text.quoted(name)}. Use private=true.")
     return parse(**given)
 
 

@@ -10,10 +10,12 @@ from tests.tools import calls, examples
 from tests.tools.calls import create, note, search, solve, think, told, update, warned
 from thoughtline.core import links
 from thoughtline.core.accounts import audit
+from thoughtline.core.curating import traces
 from thoughtline.core.index import bm25, indexer, segments, variants
 from thoughtline.core.meaning.service import Meaning
+from thoughtline.core.retention import housekeeping
 from thoughtline.core.transfer import reindex
-from thoughtline.db import reads
+from thoughtline.db import reads, tables
 from thoughtline.formats import backup
 
 PROBLEM = "Invoices lose their VAT line after a refund."
@@ -313,3 +315,70 @@ def test_documents_of_all_sessions_leave_out_the_private_ones(sqlite_team, solo,
     archive = export()
     assert "marzipan" in archive.stdout
     assert "includes 1 private session" in archive.stderr
+
+
+def has_export(member, name):
+    return "NOT_FOUND" not in calls.texts(member.result("import_session", file_path=name))[0]
+
+
+@pytest.mark.parametrize("hidden", ["before", "after"])
+def test_a_step_that_moves_into_a_private_session_leaves_teammates_exports(ana, ben, hidden):
+    source, target = create(ana), create(ana, "Salary bands", private=hidden == "before")
+    note(ana, source, "The report reads every row.")
+    ben.call("export_session", session_id=source, file_path="earlier.json")
+    step = note(ana, source, "Marzipan earns too little.")
+    ben.call("export_session", session_id=source, file_path="later.json")
+
+    reply = ana.again(toolsets="all").call(
+        "move_step", session_id=source, step_id=step, to_session_id=target
+    )
+    if hidden == "after":
+        assert has_export(ben, "later.json")
+        reply = update(ana, target, private=True)
+    assert "later.json" in warned(reply)
+    assert (has_export(ben, "earlier.json"), has_export(ben, "later.json")) == (True, False)
+
+
+def test_a_guess_that_is_withdrawn_leaves_teammates_exports(ana, ben):
+    guessed = think(ana, PROBLEM)["sessionId"]
+    think(ana, "Marzipan earns too little.", 5)
+    ben.call("export_session", session_id=guessed, file_path="copy.json")
+    think(ana, "Marzipan earns too little.", 5, sessionId=create(ana, private=True))
+
+    assert not has_export(ben, "copy.json")
+
+
+def test_no_duplicate_names_an_original_that_has_been_hidden(ana, ben):
+    original, hers = create(ana), create(ana, private=True)
+    shared, his = create(ben), create(ben, private=True)
+    for member, session in [(ana, hers), (ben, shared), (ben, his)]:
+        update(member, session, duplicate_of=original)
+    saved = ben.call("export_session", session_id=shared, format="markdown")
+
+    warning = warned(update(ana, original, private=True))
+    assert (shared in warning, his in warning) == (True, False)
+    assert original not in json.dumps([ben.call("list_sessions"), calls.brief(ben, shared)])
+    assert original not in calls.resource(ben, saved["uri"])
+    assert update(ana, hers)["duplicate_of"] == original
+
+
+def test_an_import_of_several_sessions_is_recorded_without_the_hidden_one(team, ana, ben, rivals):
+    rex = rivals.join("rex")
+    archives = [json.loads(calls.exported(rex, create(rex, title))) for title in ("One", "Two")]
+    both = archives[0] | {"sessions": [each["sessions"][0] for each in archives]}
+    made = ana.call("import_session", content=json.dumps(both))["sessions"]
+    hidden, shared = (each["session_id"] for each in made)
+    update(ana, hidden, private=True)
+
+    assert record(team, "ben") == [("session.import", shared)]
+    assert ("session.import", hidden) in record(team, "ana")
+
+
+def test_housekeeping_removes_the_traces_that_a_backup_brings(team, ana, ben):
+    original, duplicate = create(ana), create(ben)
+    update(ben, duplicate, duplicate_of=original)
+    team.server.sql(tables.sessions.update().filter_by(id=original).values(private_to="ana"))
+
+    assert traces.remove_everywhere in housekeeping.CHORES
+    team.run(traces.remove_everywhere)
+    assert original not in json.dumps(ben.call("list_sessions"))

@@ -150,7 +150,8 @@ def test_an_exact_repeat_is_a_retry_even_on_a_new_connection(team):
     assert contents(ana, first["sessionId"]) == ["Alpha.", "Beta."]
 
 
-def test_simultaneous_retries_are_stored_once(ana):
+def test_simultaneous_retries_are_stored_once(team):
+    ana = team.join("ana", mode="legacy")
     for number, text in enumerate(["Alpha.", "Beta."], 1):
         at_once(*[(ana, "sequentialthinking", thought(text, number))] * 6)
 

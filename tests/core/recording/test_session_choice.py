@@ -67,7 +67,7 @@ def places(**fixed):
 @given(thoughts, origins, places())
 def test_it_never_refuses_changes_nothing_and_chooses_only_a_candidate(thought, origin, known):
     before = copy.deepcopy(known)
-    reason, chosen, others, rivals = session_choice.choose(call_of(thought, origin), known)
+    reason, chosen, others, rivals, _ = session_choice.choose(call_of(thought, origin), known)
 
     assert known == before
     assert (chosen is None) == (reason in (Reason.OPENING, Reason.NO_CANDIDATE))

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.tools.calls import branch, chain, contents, create, merge, think, warned
+from tests.harness import raw
+from tests.tools.calls import branch, chain, contents, create, merge, think, thought, warned
 
 
 def with_meta(member, meta, text, number):
@@ -183,8 +184,8 @@ def test_two_clients_without_connections_may_open_alike(sqlite_team, options):
     assert think(other, "Let me think.")["sessionId"] == second["sessionId"]
 
 
-@pytest.mark.parametrize("opening", ["Let me start by understanding the problem.", "OK, thinking."])
-def test_two_connections_may_open_with_the_same_narration(team, opening):
+@pytest.mark.parametrize("opening", ["OK, thinking.", "Start the release checklist: build, tag."])
+def test_two_connections_may_open_with_the_same_words(team, opening):
     one = team.join("ana", mode="legacy")
     other = one.again()
     first, second = think(one, opening)["sessionId"], think(other, opening)["sessionId"]
@@ -193,6 +194,58 @@ def test_two_connections_may_open_with_the_same_narration(team, opening):
     assert think(one, opening)["sessionId"] == first
     assert think(other, "Beta.", 2)["sessionId"] == second
     assert contents(one, first) == [opening]
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_two_clients_that_follow_one_script_each_get_all_of_it(team, mode):
+    one = team.join("ana", mode=mode)
+    other, script = one.again(), ["Rotate the signing key.", "Publish the new key.", "Done."]
+    found = {
+        think(client, text, number, 3, number < 3)["sessionId"]
+        for number, text in enumerate(script, 1)
+        for client in (one, other)
+    }
+
+    assert [contents(one, session) for session in found] == [script, script]
+
+
+def test_a_proxys_socket_is_not_taken_for_one_client(sqlite_team, token):
+    def opened(headers=None):
+        reply = raw.post(sqlite_team.server, token, raw.think("Audit the keys."), headers=headers)
+        return reply.json()["result"]["structuredContent"]["sessionId"]
+
+    assert opened() == opened()
+    proxied = {"X-Forwarded-For": "192.0.2.1"}
+    assert opened(proxied) != opened(proxied)
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+@pytest.mark.parametrize("option", ["project", "repository"])
+def test_a_guess_stays_in_its_project(team, mode, option):
+    website = team.join("ana", mode=mode, **{option: "website"})
+    session = think(website, "The login page is slow.")["sessionId"]
+    branch(website, "cache")
+
+    for tool, arguments in [
+        ("sequentialthinking", thought("The login page loads twice.", 2)),
+        ("sequentialthinking_branch", {"branchName": "native"}),
+        ("sequentialthinking_handoff", {"note": "Ship it."}),
+        ("generate_unreasonable_thought", {"problem": "The login page is slow."}),
+    ]:
+        mobile = website.again(**{option: f"mobile {tool}"})
+        assert mobile.call(tool, **arguments)["sessionId"] != session, tool
+    assert (
+        think(website.again(**{option: "Website"}), "Hm.", 1, 9, track="cache")["sessionId"]
+        == session
+    )
+
+
+def test_a_client_goes_on_in_another_projects_session_that_it_has_named(team):
+    session = think(team.join("ben", project="website"), "The login page is slow.")["sessionId"]
+    ana = team.join("ana", project="mobile")
+    ana.call("sequentialthinking_resume", sessionId=session)
+
+    assert think(ana, "It loads twice.", 2)["sessionId"] == session
 
 
 def test_a_session_id_leaves_no_doubt_about_an_opening(sqlite_team):
@@ -226,7 +279,7 @@ def test_a_repeated_opening_may_be_another_chats(solo):
     said = "The user wants me to fix the failing test."
     session = think(solo, said)["sessionId"]
 
-    assert "another chat" in warned(think(solo.again(), said))
+    assert "another chat" in warned(think(solo, said))
     assert "another chat" not in warned(think(solo, said, sessionId=session))
     think(solo, said, conversationId="a")
     assert "another chat" not in warned(think(solo, said, conversationId="a"))

@@ -79,6 +79,12 @@ def _seen_by(caller: Caller) -> sa.Select[*tuple[Any, ...]]:
     return query.where(_IS_SHARED | (audit.c.private_to == caller.member))
 
 
+def of_action(tx: Tx, workspace_id: int, action: str) -> list[Event]:
+    """Private events too, so they must not reach a caller."""
+    query = _EVENTS.filter_by(workspace_id=workspace_id, action=action)
+    return [Event(*row) for row in tx.rows(query)]
+
+
 def by_subject(
     tx: Tx, caller: Caller, actions: Collection[str], subjects: Collection[str] | None = None
 ) -> dict[str, Event]:

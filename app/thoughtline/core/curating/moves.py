@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from thoughtline.core import text
 from thoughtline.core.accounts import audit
+from thoughtline.core.curating import traces
 from thoughtline.core.recording import withdrawal
 from thoughtline.core.sessions import (
     chains,
@@ -40,6 +41,7 @@ def may_move(caller: Caller, session: Session, step: Step) -> bool:
 def move(tx: Tx, caller: Caller, session_id: str, reference: str, target_id: str) -> Moved:
     """`reference` is a step's id or label. With an id, a retry finds that the step has moved."""
     caller.require(Role.WRITER)
+    traces.lock(tx, caller.workspace_id)
     # In order of id, so that two moves in opposite directions cannot deadlock.
     for each in sorted({session_id, target_id}):
         tx.rows(*sessions.lock(caller, each))
@@ -71,6 +73,8 @@ def move(tx: Tx, caller: Caller, session_id: str, reference: str, target_id: str
         warnings.append("The step no longer follows, revises or resolves the steps that it left.")
     if source.private_to and not target.private_to:
         warnings.append("The step has left a private session, and teammates can now read it.")
+    if target.private_to:
+        warnings += traces.remove(tx, caller)
     return Moved(moved, warnings)
 
 
@@ -93,6 +97,8 @@ def _check(tx: Tx, caller: Caller, source: Session, step: Step, target: Session)
 def _dependants(tx: Tx, caller: Caller, session: Session, step: Step) -> list[str]:
     """The branches that fork from a step, and the steps that link to it or cite it."""
     links = sa.or_(*(_STEPS[n] == step.id for n in ("parent_id", "supersedes_id", "resolves_id")))
+    # A provocation quotes the assumption that it is aimed at.
+    links |= sa.cast(_STEPS.details, sa.Text).contains(f'"assumption_id":"{step.id}"')
     query = steps.IN_SESSION.where(links | (_STEPS.kind == Kind.OUTCOME)).order_by(_STEPS.version)
     names = [f"branch {each.name}" for each in session.side_branches if each.origin_id == step.id]
     for later in steps.fetch(tx, query, sessions.key(caller, session.id)):

@@ -4,6 +4,7 @@ import sqlalchemy as sa
 
 from thoughtline.core import text
 from thoughtline.core.accounts import audit
+from thoughtline.core.curating import traces
 from thoughtline.core.index import documents, postings, removal, segments
 from thoughtline.core.meaning import vectors
 from thoughtline.core.recall import history
@@ -34,10 +35,11 @@ def change(tx: Tx, caller: Caller, session: Session, *, private: bool) -> list[s
     audit.follow_privacy(tx, caller, session)
     audit.record_on(tx, caller, "session.private" if private else "session.share", session)
     if not private:
-        return ["Everyone in the workspace can now read this session."]
+        return ["Everyone in the workspace can now read this session.", *traces.remove(tx, caller)]
     history.drop_late(tx, caller, session)
     others = sorted(_authors(tx, caller, session) - {session.owner})
-    return [f"It has steps by {text.listed(others)}, who can no longer see it."] if others else []
+    shut_out = f"It has steps by {text.listed(others)}, who can no longer see it."
+    return [shut_out] * bool(others) + traces.remove(tx, caller)
 
 
 def _authors(tx: Tx, caller: Caller, session: Session) -> set[str]:

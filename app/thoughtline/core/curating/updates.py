@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from thoughtline.core import projects, text
 from thoughtline.core.accounts import audit
-from thoughtline.core.curating import privacy
+from thoughtline.core.curating import privacy, traces
 from thoughtline.core.sessions import marks, sessions, titles
 from thoughtline.core.sessions.log import LogWriter
 from thoughtline.db import Tx, writes
@@ -36,6 +36,8 @@ class Updated(NamedTuple):
 def apply(tx: Tx, caller: Caller, session_id: str, update: Update) -> Updated:
     """All or nothing. It takes a finalized session too, and repeating it changes nothing."""
     caller.require(Role.WRITER)
+    if update.private is not None or update.duplicate_of:
+        traces.lock(tx, caller.workspace_id)
     session = sessions.locked(tx, caller, session_id)
     before, was_private = _said_of(session), bool(session.private_to)
     warnings = []

@@ -11,7 +11,15 @@ import sqlalchemy as sa
 from thoughtline.core import projects, text
 from thoughtline.core.index import subjects
 from thoughtline.core.knowledge import knowledge, matchers
-from thoughtline.core.sessions import backlinks, branches, chains, reading, sessions, visibility
+from thoughtline.core.sessions import (
+    backlinks,
+    branches,
+    chains,
+    private_work,
+    reading,
+    sessions,
+    visibility,
+)
 from thoughtline.core.sessions.chains import Chain, SessionChain
 from thoughtline.core.sessions.log import LogWriter
 from thoughtline.core.sessions.visibility import visible
@@ -105,14 +113,21 @@ def _find_session(tx: Tx, caller: Caller, session_id: str | None) -> tuple[Sessi
     if session_id:
         return chains.in_session(tx, caller, session_id), []
     recent, _ = chains.candidates(tx, caller)
-    if target := chains.latest_of(recent, chains.connection_of(caller)):
-        return target, branches.ambiguity_warnings(target, recent)
-    if (target := chains.last_used(tx, caller)) and caller.may_default_to(target.session):
-        title = text.quoted(target.session.title, 40)
-        return target, [f"This conversation has no session, so this hands off your last, {title}."]
-    session, chain = sessions.new(caller, subjects.UNTITLED), Chain()
+    target, warnings = branches.latest_session(caller, recent)
+    if target:
+        return target, warnings
+    session, warnings = private_work.new_session(tx, caller, [], subjects.UNTITLED)
+    if (
+        (last := chains.last_used(tx, caller))
+        and (last.session.private_to or not session.private_to)
+        and not projects.differ(last.session.project, session.project)
+    ):
+        title = text.quoted(last.session.title, 40)
+        return last, [f"This conversation has no session, so this hands off your last, {title}."]
+    chain = Chain()
     LogWriter(tx, caller, session, is_new=True).commit(chains.save(caller, session, chain))
-    return SessionChain(session, chain), ["You had no session, so this hands off a new, empty one."]
+    warnings.insert(0, "You had no session, so this hands off a new, empty one.")
+    return SessionChain(session, chain), warnings
 
 
 def _unused_name(tx: Tx, caller: Caller, time: datetime) -> str:

@@ -34,6 +34,11 @@ class Thought:
         return next((name for name in (self.branch_id, self.track) if name and name != MAIN), None)
 
     @property
+    def existing_branch(self) -> str | None:
+        """The branch that the thought takes to be there already."""
+        return self.track or (None if self.branch_from else self.branch_id)
+
+    @property
     def is_plain(self) -> bool:
         # Some models send branchFromThought: 1 on every call.
         return not (self.named_branch or self.is_revision or (self.branch_from or 0) > 1)
@@ -51,7 +56,9 @@ class Call(NamedTuple):
     time: datetime
     is_conversation_known: bool = False
     is_new_sender: bool = False
-    """The call is an opening, and nothing says that its sender has made it before."""
+    """Nothing says that its sender has made this call before."""
+    private: bool | None = None
+    """What the call itself asks for, if anything."""
     default_budget: int | None = None
     similarities: Mapping[str, float] | None = None
     """How near the thought's meaning is to each session's title, by id. None until it is needed."""
@@ -59,7 +66,9 @@ class Call(NamedTuple):
 
 def is_new_sender(caller: Caller, digest: str) -> bool:
     """Protocol 2026-07-28 has no connections, so there the socket stands in for one."""
-    return not (caller.conversation or caller.connection or next(_sendings(caller.socket, digest)))
+    if caller.conversation or caller.connection:
+        return False
+    return caller.socket is None or not next(_sendings(caller.socket, digest))
 
 
 @functools.lru_cache(maxsize=1_024)

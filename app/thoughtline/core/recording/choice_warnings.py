@@ -3,7 +3,7 @@
 from thoughtline.core import text
 from thoughtline.core.recording.calls import Call
 from thoughtline.core.recording.session_choice import Choice, Reason
-from thoughtline.core.sessions import word_samples
+from thoughtline.core.sessions import private_work, word_samples
 from thoughtline.core.sessions.chains import SessionChain
 
 OTHERS_NAMED = 3
@@ -11,6 +11,8 @@ TITLE_CHARS = 40
 
 
 def of_choice(call: Call, choice: Choice) -> list[str]:
+    if choice.passed_over:
+        return [private_work.kept_out_of(choice.passed_over.session)]
     if choice.reason is Reason.RETRY and call.thought.is_opening and not call.is_conversation_known:
         return ["If another chat sent this opening too, reword it to get a sessionId of your own."]
     doubt = _doubt(call, choice)

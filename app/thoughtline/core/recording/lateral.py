@@ -6,10 +6,18 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core import text
+from thoughtline.core import projects, text
 from thoughtline.core.index import subjects
 from thoughtline.core.recording import session_choice, techniques
-from thoughtline.core.sessions import chains, references, sessions, standing, steps, word_samples
+from thoughtline.core.sessions import (
+    chains,
+    private_work,
+    references,
+    sessions,
+    standing,
+    steps,
+    word_samples,
+)
 from thoughtline.core.sessions.log import LogWriter
 from thoughtline.core.sessions.visibility import visible
 from thoughtline.db import Tx, appends, tables
@@ -55,9 +63,10 @@ def generate(
     if previous:
         parent = references.resolve(tx, caller, previous, session_id, "previousThoughtId", doubts)
         session_id = parent.session_id
-    found = _find_session(tx, caller, session_id, problem)
-    session = found.session if found else sessions.new(caller, subjects.title(problem))
-    chain = found.chain if found else chains.Chain()
+    if session_id:
+        (session, chain, _), is_new = chains.in_session(tx, caller, session_id), False
+    else:
+        (session, chain, _), is_new = _find_session(tx, caller, problem, doubts)
     choices = [t for t in techniques.CATALOGUE if t.is_rebellion or not rebellious]
     if technique:
         choices = [technique]
@@ -67,7 +76,7 @@ def generate(
     subject = f"The problem: {text.quoted(text.line(problem, PROBLEM_CHARS), PROBLEM_CHARS)}."
     if parent:
         subject += f" Go on from {text.line(parent.label, 60)}."
-    writer = LogWriter(tx, caller, session, is_new=found is None)
+    writer = LogWriter(tx, caller, session, is_new=is_new)
     writer.warnings += doubts
     branch = parent.branch if parent else chain.track
     said_in_full = content is None and problem in subject
@@ -142,18 +151,18 @@ def _least_used_assumption(writer: LogWriter, earlier: Sequence[Details]) -> Ste
 
 
 def _find_session(
-    tx: Tx, caller: Caller, session_id: str | None, problem: str
-) -> chains.SessionChain | None:
-    """The given session, or else the caller's session on this problem, never an unrelated one."""
-    if session_id:
-        return chains.in_session(tx, caller, session_id)
+    tx: Tx, caller: Caller, problem: str, warnings: list[str]
+) -> tuple[chains.SessionChain, bool]:
+    """The caller's session on this problem, never an unrelated one, and whether it is new."""
     title, words = subjects.title(problem), word_samples.words(problem)
     recent, _ = chains.candidates(tx, caller)
-    latest = chains.latest_of(recent, chains.connection_of(caller))
+    latest, kept_out = private_work.latest(caller, recent)
     if latest and latest.session.status == "active":
         enough = min(session_choice.SHARED_WORDS_NEEDED, len(words.hashes - words.narration) or 1)
         if latest.chain.fresh or word_samples.count_shared(latest.session, words) >= enough:
-            return latest
+            warnings += kept_out
+            return latest, False
+    new, inherited = private_work.new_session(tx, caller, recent, title)
     owned = tables.sessions.c
     same = sa.select(owned.id).where(
         visible(tables.sessions, caller),
@@ -161,7 +170,10 @@ def _find_session(
         owned.author == caller.member,
         owned.title == title,
         owned.status == "active",
-        owned.private_to.is_not(None) if caller.private else sa.true(),
+        owned.private_to.is_not(None) if new.private_to else sa.true(),
+        projects.matches(sa.func.coalesce(owned.project, ""), new.project),
     )
-    session_id = tx.value(same.order_by(owned.updated_at.desc()).limit(1))
-    return chains.in_session(tx, caller, session_id) if session_id else None
+    if session_id := tx.value(same.order_by(owned.updated_at.desc()).limit(1)):
+        return chains.in_session(tx, caller, session_id), False
+    warnings += inherited
+    return chains.SessionChain(new, chains.Chain()), True

@@ -5,7 +5,15 @@ from typing import NotRequired, TypedDict
 
 from thoughtline.core import text
 from thoughtline.core.accounts import audit
-from thoughtline.core.sessions import chains, erasure, labels, retries, sessions, subject_changes
+from thoughtline.core.sessions import (
+    chains,
+    erasure,
+    labels,
+    private_work,
+    retries,
+    sessions,
+    subject_changes,
+)
 from thoughtline.core.sessions.log import LogWriter
 from thoughtline.core.sessions.outcomes import Completion
 from thoughtline.db import Database, Tx, appends, writes
@@ -38,22 +46,24 @@ def create(
     title: str,
     *,
     project: str | None = None,
-    private: bool = False,
+    private: bool | None = None,
     request_id: str | None = None,
 ) -> tuple[Receipt, subject_changes.Cue | None]:
     if not title.strip():
         raise InvalidInput("title is blank. Say what the session is about.", fields="title")
-    private = private or caller.private
     # A shared session's key is as release 0.1.0 made it.
-    given = (title, project, "private") if private else (title, project)
+    given = (title, project, "private") if private or caller.private else (title, project)
     key = retries.Key[Receipt](caller, "create", caller.member, request_id, *given)
     if earlier := key.replay(tx):
         made = sessions.find(tx, caller, earlier["session_id"])
         return earlier, subject_changes.of_retry(made, _CREATION) if made else None
-    session, chain = sessions.new(caller, title, project=project), chains.Chain(fresh=True)
-    receipt = _receipt(session) | {"author": session.author}
-    if private:
-        session.private_to, receipt["private"] = session.owner, True
+    inherits = private is None and private_work.is_known(tx, caller)
+    session = sessions.new(caller, title, project=project, private=private or inherits)
+    receipt, chain = _receipt(session) | {"author": session.author}, chains.Chain(fresh=True)
+    if session.private_to:
+        receipt["private"] = True
+    if inherits:
+        receipt["warnings"] = [private_work.INHERITED]
     cue = subject_changes.notice(session, chain, title, _CREATION)
     saved = chains.save(caller, session, chain)
     LogWriter(tx, caller, session, is_new=True).commit(saved, *key.keep(receipt))

@@ -5,7 +5,6 @@ from datetime import timedelta
 from enum import Enum, auto
 from typing import NamedTuple
 
-from thoughtline.core.index import subjects
 from thoughtline.core.recording import affinity
 from thoughtline.core.recording.calls import Call, Thought
 from thoughtline.core.sessions import chains, word_samples
@@ -13,7 +12,7 @@ from thoughtline.core.sessions.chains import SessionChain
 
 FRESH_FOR = timedelta(hours=1)
 RETRIED_WITHIN = timedelta(minutes=10)
-VAGUE_OPENING_RETRIED_WITHIN = timedelta(minutes=1)
+OPENING_RETRIED_WITHIN = timedelta(minutes=1)
 SHARED_WORDS_NEEDED = 2
 
 # These are in the units of `affinity.score`.
@@ -39,6 +38,8 @@ class Choice(NamedTuple):
     """The sessions that fitted too, best first."""
     rivals: Sequence[SessionChain] = ()
     """Those of `others` that fitted nearly as well, or that an earlier guess has left in doubt."""
+    passed_over: SessionChain | None = None
+    """The shared session that the thought was kept out of, because it may be private."""
 
 
 def choose(call: Call, recent: Sequence[SessionChain]) -> Choice:
@@ -77,8 +78,7 @@ def _preferring(
 
 
 def _with_named_branch(thought: Thought, among: Sequence[SessionChain]) -> list[SessionChain]:
-    existing = thought.track or (None if thought.branch_from else thought.branch_id)
-    return _preferring(among, lambda target: existing in target.session.branches)
+    return _preferring(among, lambda target: thought.existing_branch in target.session.branches)
 
 
 def _expecting(thought: Thought, candidates: Sequence[SessionChain]) -> list[SessionChain]:
@@ -111,18 +111,21 @@ def _is_retry(
     chain, age = target.chain, call.time - target.chain.used_at
     if chain.digest != call.digest:
         return False
-    if call.thought.is_opening and not subjects.statement(call.thought.text):
-        # Many chats open with the same few words, such as "Let me think."
-        is_same_chat = call.connection or call.is_conversation_known
-        is_in_time = bool(is_same_chat) or age < VAGUE_OPENING_RETRIED_WITHIN
+    if call.thought.is_opening:
+        # Chats that follow one script open alike, and a spare session does less harm than one
+        # that two chats share.
+        is_in_time = call.is_conversation_known or age < OPENING_RETRIED_WITHIN
         return is_in_time and _is_here(call, target) and not call.is_new_sender
+    opened_alike = (c for c in expecting if c.session.title == target.session.title)
+    if call.is_new_sender and any(c is not target and not c.chain.finished for c in opened_alike):
+        return False
     if target is latest and _is_here(call, target):
         return True
     # Another chat may well end on the same words, such as "Done."
     return (target is latest or age < RETRIED_WITHIN) and not any(
         (chain.finished and other.session.created_at > chain.used_at)
         or (_is_here(call, other) and not _is_here(call, target))
-        for other in ([] if call.thought.is_opening else expecting)
+        for other in expecting
     )
 
 

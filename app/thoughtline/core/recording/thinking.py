@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from thoughtline.core.recording.session_choice import Choice, Reason
 from thoughtline.core.sessions import (
     branches,
     chains,
+    private_work,
     sessions,
     steps,
     subject_changes,
@@ -23,6 +25,7 @@ from thoughtline.core.sessions import (
 from thoughtline.core.sessions.chains import Chain, SessionChain
 from thoughtline.core.sessions.log import LogWriter
 from thoughtline.db import Database, Tx, appends
+from thoughtline.errors import InvalidInput
 from thoughtline.limits import MAX_NUMBER
 from thoughtline.models import Caller, Details, Kind, Knowledge, Session, Step, now, without_empty
 
@@ -62,6 +65,8 @@ async def think(
     thought: Thought,
     session_id: str | None = None,
     default_budget: int | None = None,
+    *,
+    private: bool | None = None,
 ) -> Recorded:
     digest = ids.digest(thought)
     call = Call(
@@ -71,7 +76,8 @@ async def think(
         chains.connection_of(caller),
         now(),
         is_conversation_known=bool(caller.conversation),
-        is_new_sender=thought.is_opening and is_new_sender(caller, digest),
+        is_new_sender=is_new_sender(caller, digest),
+        private=private,
         default_budget=default_budget,
         similarities={} if meaning.is_off or db.is_busy else None,
     )
@@ -94,8 +100,15 @@ def _record(
     tx: Tx, caller: Caller, call: Call, session_id: str | None, waited: float
 ) -> Recorded | _TooEarly | _Tie:
     thought, guessed_in, version = call.thought, None, 0
+    is_asked = call.private or caller.private
     if session_id:
         given, guessed_in = _in_given_session(tx, caller, call.digest, session_id)
+        if call.private and not given.session.private_to:
+            raise InvalidInput(
+                f"session {session_id} is shared, so a private thought cannot go there. Nothing "
+                "was stored. Make it private with update_session, or leave sessionId out.",
+                fields="private",
+            )
         choice = Choice(
             Reason.RETRY if given.chain.digest == call.digest else Reason.ID_GIVEN, given
         )
@@ -103,14 +116,20 @@ def _record(
     else:
         number = thought.number if thought.is_plain and not thought.track else None
         recent, version = chains.candidates(tx, caller, number=number or None, digest=call.digest)
-        choice = session_choice.choose(call, recent)
+        choice = _choose(caller, call, recent)
     if waited < bursts.patience(call, choice, recent):
         return _TooEarly()
-    if choice.target and choice.rivals and call.similarities is None:
+    if choice.target and choice.rivals and choice.others and call.similarities is None:
         tied = (choice.target, *choice.others[:MOST_COMPARED])
         return _Tie({each.session.id: each.session.title for each in tied})
 
-    target = choice.target or SessionChain(_new_session(tx, caller, call), Chain(), version)
+    if _is_astray(tx, caller, call, choice):
+        call = call._replace(private=True)
+        choice = Choice(Reason.NO_CANDIDATE, passed_over=choice.target)
+
+    target = choice.target or SessionChain(
+        _new_session(tx, caller, call, choice, recent), Chain(), version
+    )
     doubts = [] if session_id else choice_warnings.of_choice(call, choice)
     withdrawn = withdrawal.withdraw(tx, caller, guessed_in) if guessed_in else []
     if choice.reason is Reason.RETRY:
@@ -119,7 +138,38 @@ def _record(
         is_guess = bool(doubts) or choice.reason in _UNCERTAIN
         recorded = _store(tx, caller, call, choice, target, is_guess=is_guess)
     recorded.warnings[:0] = doubts + withdrawn
+    if choice.target is None and target.session.private_to and not (is_asked or choice.passed_over):
+        recorded.warnings.append(private_work.INHERITED)
     return recorded
+
+
+def _choose(caller: Caller, call: Call, recent: Sequence[SessionChain]) -> Choice:
+    """The best session, or the best private one if the thought could belong to such a one."""
+    thought, choice = call.thought, session_choice.choose(call, recent)
+    shared = choice.target
+    if shared is None or shared.session.private_to or call.private is False:
+        return choice
+    if call.private:
+        private = [target for target in recent if target.session.private_to]
+    elif choice.reason is Reason.RETRY:
+        return choice
+    else:
+        number = 1 if thought.is_opening else thought.number if thought.is_plain else None
+        private = private_work.claimants(
+            caller, recent, shared, number=number, branch=thought.existing_branch
+        ) or [rival for rival in choice.rivals if rival.session.private_to]
+    if not (private or call.private):
+        return choice
+    # As a rival, it keeps the private chain open after the other chat's last thought has come.
+    return session_choice.choose(call, private)._replace(passed_over=shared, rivals=[shared])
+
+
+def _is_astray(tx: Tx, caller: Caller, call: Call, choice: Choice) -> bool:
+    """Whether a thought that no chain here expects may have been cut off from a private one."""
+    number, is_private = call.thought.number, choice.target and choice.target.session.private_to
+    if choice.reason not in _UNCERTAIN or is_private or call.private is not None or not number:
+        return False
+    return private_work.is_expected_elsewhere(tx, caller, number)
 
 
 def _in_given_session(
@@ -133,12 +183,19 @@ def _in_given_session(
     return chains.from_row(rows[0]), rows[0][-1]
 
 
-def _new_session(tx: Tx, caller: Caller, call: Call) -> Session:
+def _new_session(
+    tx: Tx, caller: Caller, call: Call, choice: Choice, recent: Sequence[SessionChain]
+) -> Session:
+    private = call.private
+    if private is None:
+        private = bool(choice.passed_over) or private_work.goes_on(tx, caller, recent)
     # A concurrent retry derives the same id, so its insert fails and it reruns as a retry.
     minute = call.time.replace(second=0, microsecond=0)
     derived = ids.derived(caller.chain_owner, call.digest, minute, chars=ids.SESSION_ID_CHARS)
     title = subjects.title(call.thought.text)
-    return sessions.new(caller, title, session_id=None if tx.contended else derived)
+    return sessions.new(
+        caller, title, session_id=None if tx.contended else derived, private=private
+    )
 
 
 def _count_retry(tx: Tx, caller: Caller, call: Call, target: SessionChain) -> Recorded:

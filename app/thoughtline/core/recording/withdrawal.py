@@ -62,7 +62,10 @@ def withdraw(tx: Tx, caller: Caller, session_id: str) -> list[str]:
         return []
     if _is_referred_to(tx, caller, session, step):
         tx.run(*chains.write(caller, session, chain))
-        return [f"The guessed copy stays in session {session_id}, where later work refers to it."]
+        return [
+            f"The guessed copy stays in session {session_id}, where later work refers to it. "
+            f"To take out its text, call redact with step_id {step.id}."
+        ]
 
     if undo["started"] and session.version == step.version:
         erasure.begin(tx, caller.workspace_id, [session])
@@ -71,6 +74,8 @@ def withdraw(tx: Tx, caller: Caller, session_id: str) -> list[str]:
             chain = dataclasses.replace(chain, **undo["chain"])
         writer = LogWriter(tx, caller, session)
         take_out(tx, caller, session, step)
+        exports = tables.exports.delete().where(tables.exports.c.created_at >= step.created_at)
+        tx.run(exports.filter_by(workspace_id=caller.workspace_id, session_id=session.id))
         opened_it = list(session.branches).index(step.branch) == undo["branches"]
         if opened_it and was_last_call and not session.branches[step.branch].length:
             del session.branches[step.branch]

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 
+from thoughtline.core.curating import traces
 from thoughtline.core.retention import expiry, pruning
 from thoughtline.core.sessions import erasure
 from thoughtline.db import Database
@@ -14,7 +15,7 @@ log = logging.getLogger(__name__)
 FIRST_ROUND_SECONDS = 3
 ROUND_SECONDS = 3_600
 
-CHORES = (erasure.finish_interrupted, expiry.sweep, pruning.apply_rules)
+CHORES = (erasure.finish_interrupted, expiry.sweep, pruning.apply_rules, traces.remove_everywhere)
 
 
 async def run_forever(db: Database) -> None:

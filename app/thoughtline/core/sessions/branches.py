@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from thoughtline.core import text
 from thoughtline.core.index import subjects
-from thoughtline.core.sessions import chains, labels, sessions, steps
+from thoughtline.core.sessions import chains, labels, private_work, sessions, steps
 from thoughtline.core.sessions.chains import Chain, SessionChain
 from thoughtline.core.sessions.log import LogWriter
 from thoughtline.db import Tx, appends
@@ -60,8 +60,11 @@ def fork(
 ) -> BranchResult:
     """Open a branch at `origin` or at the end of the caller's own, and move the caller to it."""
     target, warnings = _find_session(tx, caller, session_id)
-    session = target.session if target else sessions.new(caller, subjects.title(name))
-    chain = target.chain if target else Chain()
+    if target:
+        session, chain, _ = target
+    else:
+        chain = Chain()
+        session, warnings = private_work.new_session(tx, caller, [], subjects.title(name))
     writer = LogWriter(tx, caller, session, is_new=target is None)
     if name == MAIN:
         sessions.require_active(session)
@@ -142,16 +145,20 @@ def _find_session(
         return chains.in_session(tx, caller, session_id), []
     recent, _ = chains.candidates(tx, caller)
     latest = chains.latest_of(recent, chains.connection_of(caller))
-    if having and latest and having not in latest.session.branches:
-        recent = [target for target in recent if having in target.session.open_branches] or recent
-        latest = chains.latest_of(recent, chains.connection_of(caller))
-    elif having:
-        recent = [target for target in recent if having in target.session.open_branches]
-    return latest, ambiguity_warnings(latest, recent) if latest else []
+    if having and latest:
+        has_it = [latest] if having in latest.session.branches else []
+        open_in = [target for target in recent if having in target.session.open_branches]
+        recent = [target for target in recent if target in (*has_it, *open_in)] or recent
+    return latest_session(caller, recent, branch=having)
 
 
-def ambiguity_warnings(chosen: SessionChain, recent: Sequence[SessionChain]) -> list[str]:
-    """A warning, if a call without a `sessionId` could as well have meant another session."""
+def latest_session(
+    caller: Caller, recent: Sequence[SessionChain], *, branch: str | None = None
+) -> tuple[SessionChain | None, list[str]]:
+    """The session for a write with no `sessionId`, and a warning if it could have meant another."""
+    chosen, warnings = private_work.latest(caller, recent, branch=branch)
+    if chosen is None or warnings:
+        return chosen, warnings
     others = [
         target.session.id
         for target in recent
@@ -161,8 +168,8 @@ def ambiguity_warnings(chosen: SessionChain, recent: Sequence[SessionChain]) -> 
         and now() - target.chain.used_at < CONCURRENT_WITHIN
     ]
     if not others:
-        return []
-    return [
+        return chosen, []
+    return chosen, [
         f"No sessionId: used your latest session, {text.quoted(chosen.session.title, 40)}. "
         f"Also in use: {', '.join(others[:3])}."
     ]

@@ -25,6 +25,8 @@ FINISHED_CANDIDATES = 20
 # This many of the latest chains are candidates whatever number they expect.
 CONCURRENT_CANDIDATES = 6
 
+_PRIVATE = "(private)"
+
 
 @dataclass(slots=True, kw_only=True)
 class Chain:
@@ -93,7 +95,15 @@ _SAVE = statements.upsert_one(tables.chains, "chain")
 
 def connection_of(caller: Caller) -> str | None:
     """Tells one token's clients apart, as far as their requests allow."""
-    return None if caller.conversation else caller.connection or caller.current_project
+    if caller.conversation:
+        return None
+    parts = _PRIVATE * caller.private, caller.connection, caller.current_project
+    return " ".join(filter(None, parts)) or None
+
+
+def is_private(chain: Chain) -> bool:
+    """Whether its latest call came on a connection that has the `private` option."""
+    return (chain.connection or "").startswith(_PRIVATE)
 
 
 def save(caller: Caller, session: Session, chain: Chain) -> Bound:
@@ -192,6 +202,12 @@ def _candidates() -> sa.Select[*tuple[Any, ...]]:
     ).subquery()
     number = opaque_parameter("number", sa.BigInteger())
     expects = sa.or_(ranked.c.next_number == number, ranked.c.next_on_track == number)
+    private = tables.sessions.alias("private")
+    is_in_private = sa.exists().where(
+        private.c.workspace_id == ranked.c.workspace_id,
+        private.c.id == ranked.c.session_id,
+        private.c.private_to.is_not(None),
+    )
     matters = sa.or_(
         ranked.c.later_chains == sa.literal_column("0"),
         ranked.c.used_at == ranked.c.latest_here,
@@ -201,6 +217,7 @@ def _candidates() -> sa.Select[*tuple[Any, ...]]:
             ranked.c.later_chains < sa.literal_column(str(CONCURRENT_CANDIDATES)),
             sa.or_(sa.not_(ranked.c.finished), ranked.c.is_in_doubt),
         ),
+        sa.and_(opaque_parameter("is_shared", sa.Boolean()), is_in_private),
     )
     wanted = sa.select(ranked).where(matters).subquery()
     # The join compares the whole key column to column. Given the workspace and the token as
@@ -227,9 +244,11 @@ def candidates(
 
     Included are the latest, the latest on this connection, any whose last call was `digest`, and
     the unfinished ones. A `number` narrows those to the latest few, and any that expect it next.
+    A connection that is not private itself also gets those in private sessions.
     """
     mine = visibility.params(caller) | {"token_id": caller.chain_owner}
     wanted = {"connection": connection_of(caller), "number": number, "digest": digest}
+    wanted["is_shared"] = not caller.private
     since = _EVER if caller.conversation else now() - CANDIDATE_LIFETIME
     rows = tx.compiled_rows(_CANDIDATES, mine | wanted | {"since": since})
     recent = []
@@ -237,9 +256,18 @@ def candidates(
         if row[0] is not None:
             recent.append(from_row(row))
             recent[-1].chain.later_chains = row[WIDTH]
-    recent = [target for target in recent if caller.may_default_to(target.session)]
+    recent = [target for target in recent if _may_default_to(caller, target)]
     recent.sort(key=lambda target: target.chain.used_at, reverse=True)
     return recent, rows[0][WIDTH - 1] if rows else 0
+
+
+def _may_default_to(caller: Caller, target: SessionChain) -> bool:
+    """A private connection keeps out of shared sessions, and any out of other projects'."""
+    session, chain, _ = target
+    if caller.private and not session.private_to:
+        return False
+    has_gone_there = chain.connection == connection_of(caller)
+    return has_gone_there or not projects.differ(caller.current_project, session.project)
 
 
 def latest_of(recent: Sequence[SessionChain], connection: str | None) -> SessionChain | None:

@@ -9,6 +9,7 @@ from thoughtline.db import Tx, one_of, tables
 from thoughtline.models import Caller, MarkKind, Session
 
 _SESSIONS = tables.sessions.c
+IS_A_DUPLICATE = sa.cast(_SESSIONS.mark, sa.Text).contains('"duplicate_of":"')
 _MARKS = sa.select(_SESSIONS.search_key, _SESSIONS.mark).where(
     visibility.visible(tables.sessions), one_of(_SESSIONS.search_key, "keys")
 )

@@ -1,7 +1,7 @@
 """Finds a step for tools that take one without its session."""
 
 from thoughtline.core import links, text
-from thoughtline.core.sessions import actions, chains, labels, sessions, steps
+from thoughtline.core.sessions import actions, chains, labels, private_work, sessions, steps
 from thoughtline.db import Tx, reads
 from thoughtline.errors import InvalidReference
 from thoughtline.models import Caller, Step
@@ -25,8 +25,12 @@ def resolve(
         return labels.resolve(tx, caller, session, reference, argument, warnings)
     if step := steps.by_id(tx, caller, reference):
         return step
-    if steps.LABEL.fullmatch(reference) and (target := chains.current(tx, caller)):
-        return labels.resolve(tx, caller, target.session, reference, argument, warnings)
+    if steps.LABEL.fullmatch(reference):
+        target, kept_out = private_work.latest(caller, chains.candidates(tx, caller)[0])
+        if warnings is not None:
+            warnings += kept_out
+        if target := target or chains.last_used(tx, caller):
+            return labels.resolve(tx, caller, target.session, reference, argument, warnings)
     raise InvalidReference(
         f"{argument} {text.quoted(reference)} is not a step of this workspace. "
         "Give an id from search_thoughts, or a label such as main:5."

@@ -28,7 +28,12 @@ _LOCK = sa.select(sessions.c.id).where(BY_KEY).with_for_update(key_share=True)
 
 
 def new(
-    caller: Caller, title: str, *, project: str | None = None, session_id: str | None = None
+    caller: Caller,
+    title: str,
+    *,
+    project: str | None = None,
+    session_id: str | None = None,
+    private: bool = False,
 ) -> Session:
     created_at = now()
     return Session(
@@ -39,7 +44,7 @@ def new(
         project=project or caller.current_project,
         created_at=created_at,
         updated_at=created_at,
-        private_to=caller.member if caller.private else None,
+        private_to=caller.member if private or caller.private else None,
     )
 
 

@@ -5,7 +5,14 @@ from typing import NamedTuple
 
 from thoughtline.core import text
 from thoughtline.core.index import subjects
-from thoughtline.core.sessions import reading, sessions, steps, subject_changes, word_samples
+from thoughtline.core.sessions import (
+    private_work,
+    reading,
+    sessions,
+    steps,
+    subject_changes,
+    word_samples,
+)
 from thoughtline.core.sessions.log import LogWriter
 from thoughtline.core.stages import legacy
 from thoughtline.db import Tx, snapshots, writes
@@ -60,14 +67,16 @@ def history(tx: Tx, caller: Caller) -> list[Step]:
 @writes
 def record(tx: Tx, caller: Caller, thought: StagedThought) -> Recorded:
     existing = legacy.locked(tx, caller)
-    if existing and not caller.may_default_to(existing):
+    inherits = private_work.is_known(tx, caller)
+    if existing and not existing.private_to and (inherits or caller.private):
         existing = None
-    session = existing or sessions.new(caller, subjects.title(thought.text))
+    session = existing or sessions.new(caller, subjects.title(thought.text), private=inherits)
     if session.status == "finalized":
         raise SessionFinalized(
             "your legacy session is finalized. Call clear_history to start a fresh one."
         )
     writer = LogWriter(tx, caller, session, is_new=existing is None)
+    writer.warnings += [private_work.INHERITED] * (inherits and existing is None)
     earlier = _staged(tx, caller, session)
     branch = branch_name(thought.branch_id)
     number = _number(thought, [step.number or 0 for step in earlier if step.branch == branch])

@@ -31,7 +31,7 @@ def _object(given: JsonObject, schema: JsonObject, warnings: list[str], depth: i
     cleaned: JsonObject = {}
     unknown = []
     for sent, value in given.items():
-        name = sent if sent in properties else _declared_name(sent, properties)
+        name = sent if sent in properties else declared_name(sent, properties)
         if name is None:
             unknown.append(sent)
         elif value is not None:
@@ -52,7 +52,7 @@ def _object(given: JsonObject, schema: JsonObject, warnings: list[str], depth: i
     return cleaned
 
 
-def _declared_name(sent: str, properties: JsonObject) -> str | None:
+def declared_name(sent: str, properties: JsonObject) -> str | None:
     wanted = _normalized(sent)
     return next((name for name in properties if _normalized(name) == wanted), None)
 
@@ -114,7 +114,7 @@ def _warn_of_inlined(arguments: JsonObject, properties: JsonObject, warnings: li
     """After a long text, a model may write its next arguments into that text as XML tags."""
     for name, value in arguments.items():
         if isinstance(value, str) and "</" in value and _CLOSING_TAG.search(value):
-            tagged = (_declared_name(tag, properties) for tag in set(_ARGUMENT_TAG.findall(value)))
+            tagged = (declared_name(tag, properties) for tag in set(_ARGUMENT_TAG.findall(value)))
             if lost := sorted({tag for tag in tagged if tag and tag not in arguments}):
                 warnings.append(
                     f"{name} seems to hold later arguments as markup. The text was kept as it "

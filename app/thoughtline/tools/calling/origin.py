@@ -15,7 +15,8 @@ _OF_EVERY_TOOL = frozenset({CONVERSATION, "conversation_id", REPOSITORY, _FOR_TH
 def of_meta(caller: Caller, meta: Mapping[str, object]) -> Caller:
     """Codex's `sessionId` is that of the root agent, so only `threadId` tells sub-agents apart."""
     conversation = _text(meta.get("threadId")) or _text(meta.get("vscode.conversationId"))
-    return conversations.within(caller, conversation, _codex_repository(meta))
+    root = _text(meta.get("sessionId"))
+    return conversations.within(caller, conversation, _codex_repository(meta), root)
 
 
 def of_arguments(caller: Caller, arguments: JsonObject) -> tuple[Caller, JsonObject]:
@@ -24,7 +25,9 @@ def of_arguments(caller: Caller, arguments: JsonObject) -> tuple[Caller, JsonObj
         return caller, arguments
     conversation = _text(arguments.get(CONVERSATION)) or _text(arguments.get("conversation_id"))
     rest = {name: value for name, value in arguments.items() if name not in _OF_EVERY_TOOL}
-    return conversations.within(caller, conversation, _text(arguments.get(REPOSITORY))), rest
+    # A hook names a sub-agent as its chat, a slash, and its own id.
+    root = conversation and conversation.partition("/")[0]
+    return conversations.within(caller, conversation, _text(arguments.get(REPOSITORY)), root), rest
 
 
 def _codex_repository(meta: Mapping[str, object]) -> str | None:

@@ -17,7 +17,7 @@ from thoughtline.core.meaning.service import Meaning
 from thoughtline.db import Database
 from thoughtline.errors import InvalidInput
 from thoughtline.models import Caller, JsonObject, Role
-from thoughtline.tools.calling import cleanup, legacy_id, origin, schemas
+from thoughtline.tools.calling import cleanup, legacy_id, origin, privacy_requests, schemas
 
 A = TypeVar("A", bound=schemas.Arguments)
 R = TypeVar("R", bound=Mapping[str, object], covariant=True)
@@ -122,6 +122,9 @@ class Tool:
         context.caller.require(self.role)
         caller, arguments = origin.of_arguments(context.caller, arguments)
         warnings: list[str] = []
+        if self.effect is not Effect.READS:
+            declared = self.schema["properties"]
+            arguments = privacy_requests.honoured(self.name, arguments, declared, warnings)
         cleaned, screen = cleanup.clean(arguments, self.schema, warnings), Screen()
         if self.effect is not Effect.READS:
             caller, cleaned = await self._screened(context.db, caller, cleaned, screen)

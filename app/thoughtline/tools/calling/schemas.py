@@ -14,6 +14,10 @@ class Arguments(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
+    def sent(self, name: str) -> Any:
+        """The argument, or None where its default stands in for it."""
+        return getattr(self, name) if name in self.model_fields_set else None
+
 
 class CamelArguments(Arguments):
     model_config = ConfigDict(alias_generator=to_camel)

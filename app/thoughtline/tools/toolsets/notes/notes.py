@@ -54,7 +54,7 @@ async def create_session(context: Context, args: CreateArguments) -> Reply[Creat
         context.caller,
         args.title,
         project=projects.scope(args.project, context.caller.current_project),
-        private=args.private,
+        private=args.sent("private"),
         request_id=args.request_id,
     )
     data: CreateResult = {
@@ -64,7 +64,8 @@ async def create_session(context: Context, args: CreateArguments) -> Reply[Creat
         "deletion_scope": DELETION_SCOPE,
         **await related.told(context, cue, snake_case=True),
     }
-    return Reply(without_none(data))
+    warnings = data.pop("warnings", [])
+    return Reply(without_none(data), warnings=warnings)
 
 
 class SourceArguments(Arguments):

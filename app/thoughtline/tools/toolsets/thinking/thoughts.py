@@ -13,7 +13,7 @@ from thoughtline.limits import MAX_NUMBER
 from thoughtline.models import MAIN, JsonObject, Position, without_none
 from thoughtline.tools.calling.fields import BranchName, Number, SessionId, StepReference, StepText
 from thoughtline.tools.calling.registry import Context, Effect, Reply, tool
-from thoughtline.tools.calling.schemas import SHOWN_REQUIRED, CamelArguments
+from thoughtline.tools.calling.schemas import SHOWN_REQUIRED, UNLISTED, CamelArguments
 from thoughtline.tools.toolsets import related
 from thoughtline.tools.toolsets.thinking import footer
 
@@ -40,6 +40,9 @@ class ThoughtArguments(CamelArguments):
     summary: str | None = Field(
         None, max_length=3_000, description="On the last thought: 2-4 sentences to pass on"
     )
+    private: Annotated[bool | None, UNLISTED] = Field(
+        None, description="True keeps it from teammates. False on thought 1 starts a shared session"
+    )
 
 
 class ThoughtResult(footer.Fields, related.Fields):
@@ -49,6 +52,7 @@ class ThoughtResult(footer.Fields, related.Fields):
     branches: list[str]
     branchCount: NotRequired[int | None]
     thoughtHistoryLength: int
+    private: NotRequired[bool | None]
     stopReason: NotRequired[str | None]
     knowledge: NotRequired[list[JsonObject] | None]
 
@@ -73,6 +77,7 @@ async def sequentialthinking(context: Context, args: ThoughtArguments) -> Reply[
         _thought(args),
         args.session_id,
         context.max_thoughts,
+        private=args.private,
     )
     session = recorded.session
     position = Position(recorded.branch, recorded.number + recorded.more)
@@ -86,6 +91,7 @@ async def sequentialthinking(context: Context, args: ThoughtArguments) -> Reply[
         "branchCount": len(names) if len(listed) < len(names) else None,
         "thoughtHistoryLength": session.thought_count,
         **footer.fields(session, position),
+        "private": bool(session.private_to) or None,
         "stopReason": recorded.stop.reason if recorded.stop else None,
         "knowledge": triggers.shown(recorded.knowledge) or None,
         **await related.told(context, recorded.cue),
