@@ -1,8 +1,11 @@
 """Choosing, fetching and changing the embedding model, and doing without one."""
 
+import hashlib
+import http.server
 import json
 import shutil
 import socket
+import threading
 
 import pytest
 
@@ -61,16 +64,72 @@ def test_without_its_model_a_server_goes_by_words_and_says_why_once(
     assert "by words alone" in warning
 
 
-@pytest.mark.parametrize("fault", ["cut weights", "no tokenizer", "no folder"])
+def damaged(weights):
+    """The file with rubbish in its first layers. It still loads and runs."""
+    content, start = weights.read_bytes(), weights.stat().st_size * 6 // 10
+    return content[:start] + b"\x7f" * 100_000 + content[start + 100_000 :]
+
+
+@pytest.mark.parametrize("fault", ["cut weights", "rubbish", "no tokenizer", "no folder"])
 def test_each_kind_of_broken_folder_is_reported(folder, plain, caplog, fault):
     if fault == "cut weights":
         (folder / "model.onnx").write_bytes((folder / "model.onnx").read_bytes()[:100_000])
+    elif fault == "rubbish":
+        (folder / "model.onnx").write_bytes(damaged(folder / "model.onnx"))
     else:
         (folder / "tokenizer.json").unlink()
     meaning = Meaning(str(folder / "absent" if fault == "no folder" else folder))
 
     assert [plain.portal.call(meaning.downloaded_model) for _ in range(2)] == [None, None]
     assert [str(folder) in message for message in caplog.messages] == [True]
+
+
+@pytest.fixture
+def hub(model_files, monkeypatch, tmp_path):
+    """Serves the default model's files, which a test may replace, to a cache that starts empty."""
+    (revision,) = model.PINNED_REVISIONS.values()
+    files = {path.name: path.read_bytes() for path in model_files}
+    tags = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+
+    class Hub(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            name = self.path.rpartition("/")[2]
+            self.send_response(200)
+            self.send_header("X-Repo-Commit", revision)
+            self.send_header("ETag", tags[name])
+            self.send_header("Content-Length", len(files[name]))
+            self.end_headers()
+            return files[name]
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield files
+        server.shutdown()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["model_quantized.onnx", "tokenizer.json"])
+def test_a_damaged_copy_is_never_used_and_is_downloaded_again(hub, sqlite, tmp_path, name):
+    def said(command):
+        done = servers.cli(command, database_url=url, embedding_model=None, forked=False)
+        return done.stdout + done.stderr
+
+    whole, url = hub[name], sqlite.create()
+    hub[name] = whole[:300_000] + b"7" * 8 + whole[300_008:]
+    assert "wrong hash" in said("reindex")
+    assert "its copy is damaged" in said("doctor")
+
+    hub[name] = whole
+    assert "could not" not in said("reindex")
+    assert next(tmp_path.glob(f"cache/*/snapshots/**/{name}")).read_bytes() == whole
+    assert "L6-v2 works" in said("doctor")
 
 
 def test_a_download_that_hangs_delays_neither_start_nor_calls_nor_stop(

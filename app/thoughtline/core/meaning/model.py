@@ -1,5 +1,6 @@
 """Finds, downloads and runs a sentence-embedding model in ONNX format, on this machine's CPU."""
 
+import contextlib
 import functools
 import hashlib
 import logging
@@ -14,6 +15,14 @@ import numpy.typing as npt
 Vector: TypeAlias = npt.NDArray[np.float32]
 
 PINNED_REVISIONS = {"Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9"}
+PINNED_HASHES = {
+    "751bff37182d3f1213fa05d7196b954e230abad9": {
+        "onnx/model_quantized.onnx": (
+            "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"
+        ),
+        "tokenizer.json": "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
+    }
+}
 WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 TOKENIZER = "tokenizer.json"
 MAX_TOKENS = 128
@@ -22,7 +31,10 @@ EMBEDDINGS_KEPT = 2_000
 # English models know about 30,000 tokens, and multilingual ones several times as many.
 MULTILINGUAL_VOCABULARY = 100_000
 MOST_NON_ASCII_LETTERS = 0.2
+LEAST_CONTRAST = 0.02
 
+_PROBES = ("The site is very slow.", "Pages take ages to load.", "Roast the carrots in olive oil.")
+_SHA_256 = re.compile("[0-9a-f]{64}")
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+(?:@[\w./-]+)?")
 _WORD = re.compile(r"[^\W\d_]+")
 _ENGLISH = re.compile("the|of|and|to|is|are|for|with|not|that|when|why|it|after|from|on|by|but")
@@ -41,7 +53,7 @@ class Files(NamedTuple):
 def find(name: str, *, download: bool) -> Files | None:
     """`name` is a folder, or a Hugging Face name with an optional `@revision`.
 
-    None if it has yet to be downloaded. Otherwise a failure raises whatever caused it.
+    None if it has yet to be downloaded, or its copy is damaged. Any other failure is raised.
     """
     folder = Path(name).expanduser()
     if folder.is_dir() or not _HUB_NAME.fullmatch(name):
@@ -61,25 +73,42 @@ def _from_hub(name: str, *, download: bool) -> Files | None:
     disable_progress_bars()
     # Otherwise the library makes requests of its own, and reports which program started us.
     hub.constants.HF_HUB_DISABLE_TELEMETRY = True
-    repository, _, revision = name.partition("@")
+    repository, _, named = name.partition("@")
+    revision = named or PINNED_REVISIONS.get(repository)
+    hashes = PINNED_HASHES.get(revision or "", {})
+    get = functools.partial(hub.hf_hub_download, repository, revision=revision, etag_timeout=5)
 
     def fetch(file: str) -> Path | None:
-        version = revision or PINNED_REVISIONS.get(repository)
         if not download:
-            cached = hub.try_to_load_from_cache(repository, file, revision=version)
-            return Path(cached) if isinstance(cached, str) else None
-        try:
-            return Path(hub.hf_hub_download(repository, file, revision=version, etag_timeout=5))
-        except hub.errors.RemoteEntryNotFoundError:
-            return None
+            cached = hub.try_to_load_from_cache(repository, file, revision=revision)
+            is_good = isinstance(cached, str) and _is_whole(Path(cached), hashes.get(file))
+            return Path(str(cached)) if is_good else None
+        with contextlib.suppress(hub.errors.RemoteEntryNotFoundError):
+            for again in (False, True):
+                if _is_whole(path := Path(get(file, force_download=again)), hashes.get(file)):
+                    return path
+            raise OSError(f"its {file} has the wrong hash")
+        return None
 
+    wanted = [file for file in WEIGHTS if file in hashes] or WEIGHTS
     if (tokenizer := fetch(TOKENIZER)) and (
-        weights := next(filter(None, map(fetch, WEIGHTS)), None)
+        weights := next(filter(None, map(fetch, wanted)), None)
     ):
         return Files(weights, tokenizer)
     if download:
         raise FileNotFoundError(f"it lacks {TOKENIZER} or {WEIGHTS[1]}")
     return None
+
+
+def _is_whole(path: Path, pinned: str | None) -> bool:
+    """Hugging Face's cache names a large file by its SHA-256, which serves where none is pinned."""
+    expected = pinned or path.resolve().name
+    return not _SHA_256.fullmatch(expected) or _sha_256(path) == expected
+
+
+def _sha_256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class Model:
@@ -104,9 +133,12 @@ class Model:
         self._inputs = [each.name for each in self._network.get_inputs()]
         # A session is embedded again as it grows, and its first tokens seldom change.
         self._embed_tokens = functools.lru_cache(maxsize=EMBEDDINGS_KEPT)(self._run)
-        self.dimensions = len(self.embed("A model that cannot run fails here."))
-        with files.weights.open("rb") as weights:
-            self.fingerprint = hashlib.file_digest(weights, "sha256").hexdigest()[:16]
+        problem, reworded, unrelated = map(self.embed, _PROBES)
+        # Damaged weights may still run, and then make all texts alike.
+        if not problem @ reworded - problem @ unrelated > LEAST_CONTRAST:
+            raise ValueError("it cannot tell like texts from unlike ones, so it may be damaged")
+        self.dimensions = len(problem)
+        self.fingerprint = _sha_256(files.weights)[:16]
 
     def can_read(self, said: str) -> bool:
         """To an English model, any two texts in another language look alike."""
