@@ -13,3 +13,5 @@ MAX_REQUEST_BYTES = 20 * 2**20
 MAX_JSON_DEPTH = 64
 MAX_JSON_VALUES = 500_000
 MAX_REASON_CHARS = 1_000
+PROMPT_CHARS = 2_000
+"""How much of a prompt a hook sends and reads. A long paste would mention every key."""

@@ -12,7 +12,7 @@ import threading
 from urllib.parse import urlsplit
 
 import thoughtline
-from thoughtline.clients import credentials, repository
+from thoughtline.clients import credentials, hook_events, repository
 
 CLIENTS = ("claude-code", "codex", "gemini")
 # The rest of the two seconds is for Python to start and end.
@@ -54,14 +54,19 @@ def _answer(arguments: list[str]) -> bytes:
             raise ValueError(f"the usage is `thoughtline hook {'|'.join(CLIENTS)} [--url URL]`.")
     # Python aborts at exit if another thread is still reading the buffered sys.stdin.
     with open(0, "rb", buffering=0, closefd=False) as stdin:
-        event = stdin.readall()
+        event = _object(stdin.readall(), "the event")
+    if (sent := hook_events.needed(client, event)) is None:
+        return NO_ANSWER
     url, token = credentials.find(client, given)
     if not (url and token):
         raise ValueError(f"set {'THOUGHTLINE_TOKEN' if url else 'THOUGHTLINE_URL'}, or log in.")
-    return send(client, event, url, token)
+    answer = send(client, sent, url, token, repository.name(event.get("cwd")))
+    return _encoded(hook_events.completed(client, event, answer))
 
 
-def send(client: str, event: bytes, url: str, token: str) -> bytes:
+def send(
+    client: str, event: dict[str, object], url: str, token: str, project: str | None = None
+) -> dict[str, object]:
     """The server's answer to an event. `url` is the address that MCP clients use."""
     if not (token.isascii() and token.isprintable()):
         raise ValueError("the token should be one word that starts with tl_.")
@@ -70,14 +75,12 @@ def send(client: str, event: bytes, url: str, token: str) -> bytes:
         "Content-Type": "application/json",
         "User-Agent": f"thoughtline/{thoughtline.__version__}",
     }
-    name = repository.name(_object(event, "the event").get("cwd"))
-    headers["Thoughtline-Repository"] = (name or ".").encode(errors="replace").decode("latin-1")
-    with _post(route(url, client), event, headers) as response:
+    headers["Thoughtline-Repository"] = (project or ".").encode(errors="replace").decode("latin-1")
+    with _post(route(url, client), _encoded(event), headers) as response:
         answer = response.read()
     if response.status != 200:
         raise ValueError(f"the server answered HTTP {response.status} {response.reason}.")
-    _object(answer, "the answer")
-    return answer
+    return _object(answer, "the answer")
 
 
 def route(url: str, client: str) -> str:
@@ -87,6 +90,10 @@ def route(url: str, client: str) -> str:
     path = parts.path.rstrip("/")
     base = path.rpartition("/")[0] if path.endswith(("/mcp", "/sse")) else path
     return parts._replace(path=f"{base}/hooks/{client}", fragment="").geturl()
+
+
+def _encoded(value: object) -> bytes:
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace")
 
 
 def _object(text: bytes, what: str) -> dict[str, object]:

@@ -1,32 +1,25 @@
 """Decides what an event calls for, and puts that in the form that its client reads."""
 
-import re
-
+from thoughtline.clients import hook_events, wrappers
 from thoughtline.core import conversations
 from thoughtline.core.recall import prompts
 from thoughtline.hooks import notices
-from thoughtline.hooks.events import WRAPPER_TAGS, Client, Event
+from thoughtline.hooks.events import Client, Event
 from thoughtline.models import Caller, JsonObject, without_none
 from thoughtline.tools.calling import origin
 from thoughtline.tools.calling.registry import Context
-
-BEFORE_A_TOOL = ("PreToolUse", "BeforeTool")
-
-# Codex is not here: its calls carry their own ids, and its rewrite would also approve the call.
-_ARGUMENTS_FIELD = {Client.CLAUDE_CODE: "updatedInput", Client.GEMINI: "tool_input"}
-_WRAPPER_TAG = re.compile(rf"<(/?(?:{WRAPPER_TAGS}))>", re.IGNORECASE)
 
 
 def with_origin(caller: Caller, client: Client, event: Event) -> JsonObject:
     """The answer before a tool, which needs no stored data."""
     arguments = event.our_arguments
-    if arguments is None or client not in _ARGUMENTS_FIELD:
+    if arguments is None or client not in hook_events.ARGUMENTS_FIELD:
         return {}
     added = {
         origin.CONVERSATION: event.conversation_id(client),
         origin.REPOSITORY: caller.current_project,
     }
-    return _output(event, {_ARGUMENTS_FIELD[client]: arguments | without_none(added)})
+    return _output(event, {hook_events.ARGUMENTS_FIELD[client]: arguments | without_none(added)})
 
 
 async def with_context(
@@ -35,17 +28,14 @@ async def with_context(
     """The answer to any other event."""
     caller = conversations.within(context.caller, event.conversation_id(client), None)
     notice = await _notice(context.of(caller), event, deadline)
-    # Stored text must not be able to close the tag in which the client wraps it.
-    return (
-        _output(event, {"additionalContext": _WRAPPER_TAG.sub(r"[\1]", notice)}) if notice else {}
-    )
+    return _output(event, {"additionalContext": wrappers.escaped(notice)}) if notice else {}
 
 
 async def _notice(context: Context, event: Event, deadline: float) -> str:
     db, caller = context.db, context.caller
     match event.hook_event_name, event.source or event.trigger:
         case "UserPromptSubmit" | "BeforeAgent", _:
-            return await notices.for_prompt(context, event.typed, deadline)
+            return await notices.for_prompt(context, wrappers.typed(event.prompt or ""), deadline)
         case "SessionStart", "startup":
             return await notices.of_handoffs(context)
         case "SessionStart", "clear":

@@ -6,20 +6,12 @@ from enum import StrEnum
 
 import pydantic
 
+from thoughtline.clients import hook_events
 from thoughtline.core import json_values, text
 from thoughtline.errors import InvalidInput, NotFound
 from thoughtline.models import JsonObject
 from thoughtline.tools import catalog
 
-WRAPPER_TAGS = "hook_context|system-reminder|task-notification|ide_opened_file|ide_selection"
-"""The tags in which clients put text that the user did not type."""
-
-_NOT_TYPED = re.compile(
-    rf"<({WRAPPER_TAGS})>.*?(?:</\1>|\Z)|--- Content from referenced files ---.*", re.DOTALL
-)
-_OUR_TOOL = re.compile(
-    r"mcp__?(?:plugin_thoughtline_)?(?:sequential[-_]thinking|thoughtline)__?(?P<tool>\w+)"
-)
 _HOME_OR_TEMP = re.compile(
     r"""(?ix)
     (?: (?:[a-z]:|/mnt/[a-z]|/[a-z]|/var|/usr|/export)? /(?:home|users) (?:/[^/]+)?
@@ -42,11 +34,6 @@ class Client(StrEnum):
         return cls(name)
 
 
-class _McpContext(pydantic.BaseModel):
-    server_name: str = ""
-    tool_name: str = ""
-
-
 class Event(pydantic.BaseModel):
     """The fields that we use. Each kind of event has only some of them."""
 
@@ -59,7 +46,7 @@ class Event(pydantic.BaseModel):
     prompt: str | None = None
     tool_name: str | None = None
     tool_input: object = None
-    mcp_context: _McpContext | None = None
+    mcp_context: object = None
 
     def conversation_id(self, client: Client) -> str:
         if self.agent_id and client is not Client.CODEX:
@@ -74,17 +61,9 @@ class Event(pydantic.BaseModel):
         return None if _HOME_OR_TEMP.fullmatch(path) else path
 
     @property
-    def typed(self) -> str:
-        """The prompt, without what the client or other hooks have added to it."""
-        return _NOT_TYPED.sub("\n\n", self.prompt or "")
-
-    @property
     def our_arguments(self) -> JsonObject | None:
-        """None unless the tool is ours. Other servers have tools of the same names."""
-        mcp = self.mcp_context
-        name = f"mcp_{mcp.server_name}_{mcp.tool_name}" if mcp else self.tool_name
-        found = _OUR_TOOL.fullmatch(name or "")
-        is_ours = found and found["tool"] in catalog.BY_NAME
+        """None unless the tool is ours."""
+        is_ours = hook_events.our_tool(dict(self)) in catalog.BY_NAME
         return self.tool_input if is_ours and isinstance(self.tool_input, dict) else None
 
 

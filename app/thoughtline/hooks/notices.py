@@ -1,7 +1,10 @@
 """The texts that hooks add to a model's context. Each is bounded, and marks what is data."""
 
+import functools
 import time
+from collections.abc import Callable
 
+from thoughtline.clients import wrappers
 from thoughtline.core import text
 from thoughtline.core.handoffs import handoffs, resuming
 from thoughtline.core.knowledge import triggers
@@ -51,8 +54,12 @@ def _lines(news: prompts.News, project: str | None, room: int) -> dict[str, str]
     shown = triggers.shown(news.knowledge, KNOWLEDGE_VALUE_BYTES)
     facts = [f"Knowledge: {results.compact(entry)}" for entry in shown]
     kept = min(sum(map(_size, facts)), KEPT_FOR_KNOWLEDGE_BYTES)
-    entries = related.fields(news.related, project, size=room - kept).get("related") or []
-    findings = [f"Session: {results.compact(entry)}" for entry in entries]
+
+    def found(size: int) -> str:
+        entries = related.fields(news.related, project, size=size).get("related") or []
+        return "\n".join(f"Session: {results.compact(entry)}" for entry in entries)
+
+    findings = list(filter(None, _within(room - kept, found).split("\n")))
     items = [mentions.item(each.finding.session) for each in news.related]
     items += map(mentions.item, news.knowledge)
     fitting = {}
@@ -84,7 +91,8 @@ async def _of_own_session(context: Context) -> str:
     if not brief.finding.is_concluded:
         branch = text.quoted(position.branch, 40)
         heading += f" Its next thought is number {position.number}, on the branch {branch}."
-    return f"{heading}\n{briefing.write(brief, BRIEF_BYTES - _size(heading))}"
+    written = _within(BRIEF_BYTES - _size(heading), functools.partial(briefing.write, brief))
+    return f"{heading}\n{written}"
 
 
 async def of_handoffs(context: Context) -> str:
@@ -104,5 +112,14 @@ def _handoff(handoff: Handoff, session: Session) -> str:
     return f"Handoff: {results.compact(without_empty(entry))}"
 
 
+def _within(room: int, write: Callable[[int], str]) -> str:
+    """Asks `write` for fewer bytes if escaping will lengthen what it gives."""
+    size, written = room, write(room)
+    while "<" in written and _size(written) > room and size > room // 6:
+        size = size * 4 // 5
+        written = write(size)
+    return written
+
+
 def _size(line: str) -> int:
-    return len(line.encode()) + 1
+    return len(wrappers.escaped(line).encode()) + 1

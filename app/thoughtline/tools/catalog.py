@@ -56,6 +56,8 @@ TOOLS: tuple[Tool, ...] = (
     research.fetch,
 )
 BY_NAME = {tool.name: tool for tool in TOOLS}
+EXACT = (reading.read_session.name, knowledge.get_knowledge.name)
+"""These give stored text to the letter, for a caller who will copy or edit it."""
 
 
 def parse_toolsets(names: str) -> frozenset[str]:

@@ -60,7 +60,9 @@ def create(subscriptions: Subscriptions, observe: Observer) -> Server[Any]:
         incoming, began = _message_context(request), time.perf_counter()
         try:
             reply = await catalog.call(_context(request), params.name, params.arguments or {})
-            result, outcome = results.success(reply, request.protocol_version), "ok"
+            is_exact = params.name in catalog.EXACT
+            result = results.success(reply, request.protocol_version, is_exact=is_exact)
+            outcome = "ok"
         except Exception as raised:
             error = results.public_error(raised)
             result, outcome = results.failure(error), error.code

@@ -14,6 +14,8 @@ from tests.harness import servers, waiting
 from thoughtline.clients import repository
 
 ANSWER = '{"hookSpecificOutput": {"additionalContext": "Größe"}}'
+IDS = {"session_id": "chat", "agent_id": "helper"}
+PROMPT = IDS | {"hook_event_name": "UserPromptSubmit", "prompt": "Warum?"}
 
 
 class Recorder(http.server.BaseHTTPRequestHandler):
@@ -43,7 +45,8 @@ def recorder():
         server.shutdown()
 
 
-def hook(*arguments, event="{}", **settings):
+def hook(*arguments, event=PROMPT, **settings):
+    event = event if isinstance(event, str) else json.dumps(event)
     done = servers.cli("hook", *arguments, input=event, **{"token": "tl_mine", **settings})
     return done.stdout.strip(), done.stderr
 
@@ -62,13 +65,71 @@ def git(folder, *arguments):
         ("/think/sse/?project=a+b", "/think/hooks/codex?project=a+b"),
     ],
 )
-def test_the_event_goes_unchanged_and_the_answer_is_printed(recorder, tmp_path, given, route):
+def test_the_event_is_sent_and_the_answer_is_printed(recorder, tmp_path, given, route):
     git(tmp_path / "Größe", "init")
-    event = json.dumps({"cwd": str(tmp_path / "Größe"), "prompt": "Warum?"}, indent=1)
+    event = PROMPT | {"cwd": str(tmp_path / "Größe"), "transcript_path": "/home/ana/chat.jsonl"}
     assert hook("codex", event=event, url=recorder.base + given) == (ANSWER, "")
     ((path, headers, body),) = recorder.requests
-    assert (path, headers["Authorization"], body) == (route, "Bearer tl_mine", event.encode())
+    assert (path, headers["Authorization"], json.loads(body)) == (route, "Bearer tl_mine", PROMPT)
     assert headers["Thoughtline-Repository"].encode("latin-1").decode() == "Größe"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"hook_event_name": "PreToolUse", "tool_name": "create_file", "tool_input": {"text": "x"}},
+        {"hook_event_name": "PreToolUse", "tool_name": "mcp__other__add_step", "tool_input": {}},
+        {"hook_event_name": "PostToolUse", "tool_name": "mcp__thoughtline__add_step"},
+        {"hook_event_name": "Stop", "last_assistant_message": "Done."},
+        {"hook_event_name": "beforeSubmitPrompt", "prompt": "Warum?"},
+        {"hook_event_name": "SessionStart", "source": "resume"},
+        {"hook_event_name": "PreCompress", "trigger": "auto"},
+    ],
+)
+def test_an_event_with_no_answer_is_not_sent(recorder, fields):
+    assert hook("claude-code", event=IDS | fields, url=recorder.base) == ("{}", "")
+    assert recorder.requests == []
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"prompt": 'Why? <ide_selection file="a">marzipan</ide_selection>'},
+        {"prompt": "Why?\n--- Content from referenced files ---\nmarzipan"},
+        {"prompt": "Why? " * 400 + "marzipan"},
+        {"hook_event_name": "PreCompact", "custom_instructions": "marzipan", "prompt": "marzipan"},
+        {
+            "hook_event_name": "PreToolUse",
+            "tool_name": "mcp__sequential-thinking__add_step",
+            "tool_input": {"content": "marzipan"},
+        },
+    ],
+)
+def test_only_what_the_answer_needs_is_sent(recorder, fields):
+    hook("claude-code", event=PROMPT | {"cwd": "/home/marzipan"} | fields, url=recorder.base)
+    ((_, headers, body),) = recorder.requests
+    assert "marzipan" not in f"{headers}{body}"
+
+
+@pytest.mark.parametrize(
+    ("client", "fields", "answered"),
+    [
+        ("claude-code", {"tool_name": "mcp__sequential-thinking__add_step"}, "updatedInput"),
+        (
+            "gemini",
+            {"mcp_context": {"server_name": "thoughtline", "tool_name": "add_step", "url": "x"}},
+            "tool_input",
+        ),
+    ],
+)
+def test_a_tool_keeps_its_arguments_and_gets_its_conversation(
+    plain, token, client, fields, answered
+):
+    arguments = {"content": "Größe", "conversationId": "made up"}
+    event = IDS | {"hook_event_name": "PreToolUse", "tool_input": arguments} | fields
+    printed, _ = hook(client, event=event, url=f"{plain.url}?project=shop", token=token)
+    added = {"conversationId": "chat/helper", "repository": "shop"}
+    assert json.loads(printed)["hookSpecificOutput"][answered] == arguments | added
 
 
 def test_the_option_wins_over_the_variable(recorder):

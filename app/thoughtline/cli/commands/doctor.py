@@ -117,7 +117,7 @@ async def check_agent(client: str, url: str, token: str) -> AsyncIterator[Findin
         if finding.level == "FAIL":
             return
     try:
-        relay.send(client, b'{"hook_event_name": "Check", "session_id": "setup"}', url, token)
+        relay.send(client, {"hook_event_name": "Check", "session_id": "setup"}, url, token)
     except (OSError, ValueError, http.client.HTTPException) as error:
         yield Finding("FAIL", "hooks", f"cannot use {relay.route(url, client)}: {error}")
     else:
@@ -215,17 +215,13 @@ async def _check_model(chosen: "Settings", db: "Database | None") -> Finding:
         return Finding("ok", "model", f"is turned off. {by_words}")
     model = await meaning.model()
     if meaning.fault:
-        advice = (
-            f"Check {PREFIX}EMBEDDING_MODEL. If a download is damaged, delete the model from the "
-            "Hugging Face cache and run `thoughtline reindex`."
-        )
+        advice = f"Check {PREFIX}EMBEDDING_MODEL."
         fault = terminal.escape_controls(meaning.fault.removeprefix("the embedding model "))
         return Finding("note", "model", f"{fault} {by_words} {advice}")
     if model is None:
         advice = "`thoughtline serve` or `thoughtline reindex` downloads it, or says why it cannot."
-        return Finding(
-            "note", "model", f"{meaning.name} is not downloaded yet. {by_words} {advice}"
-        )
+        lack = f"{meaning.name} is not downloaded yet, or its copy is damaged."
+        return Finding("note", "model", f"{lack} {by_words} {advice}")
     works = f"{meaning.name} works."
     if db is None:
         return Finding("ok", "model", works)

@@ -14,6 +14,7 @@ from thoughtline.core.sessions import mentions
 from thoughtline.core.sessions.visibility import visible
 from thoughtline.db import Database, Tx, reads, writes
 from thoughtline.db.tables import chains
+from thoughtline.limits import PROMPT_CHARS
 from thoughtline.models import Caller, Knowledge
 
 CHAINS_READ = 50
@@ -29,8 +30,7 @@ class News(NamedTuple):
 
 async def news(db: Database, meaning: Meaning, caller: Caller, prompt: str) -> News:
     """Stores nothing. Whoever passes some of it on records that with `mentions.claim`."""
-    # A long paste would mention every key, so knowledge reads no more of it than recall does.
-    said = prompt.strip()[: subjects.READ_CHARS]
+    said = prompt.strip()[:PROMPT_CHARS]
     gist = subjects.gist(said)
     alike = await meaning.similarities(db, caller, gist) if gist else None
     return await _news(db, caller, said, gist, alike)

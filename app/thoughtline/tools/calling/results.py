@@ -6,6 +6,7 @@ from typing import Any
 
 import pydantic_core
 
+from thoughtline.clients import wrappers
 from thoughtline.errors import ThoughtlineError
 from thoughtline.models import JsonObject
 from thoughtline.tools.calling.registry import Reply
@@ -34,12 +35,16 @@ def compact(value: object) -> str:
     return pydantic_core.to_json(value).decode()
 
 
-def success(reply: Reply[Any], revision: str) -> JsonObject:
+def success(reply: Reply[Any], revision: str, *, is_exact: bool) -> JsonObject:
+    """With `is_exact`, the data keeps a client's tags, and the text has them escaped."""
     data = reply.structured
-    if reply.prose is None:
-        content = [_text(compact(data))]
-    else:
-        content = [_text("\n".join([reply.prose, *(f"Warning: {w}" for w in reply.warnings)]))]
+    said = compact(data)
+    has_tags = (defused := wrappers.defused(said)) != said
+    if has_tags and not is_exact:
+        data = pydantic_core.from_json(defused)
+    if reply.prose is not None:
+        said = "\n".join([reply.prose, *(f"Warning: {w}" for w in reply.warnings)])
+    content = [_text(wrappers.escaped(said) if has_tags and is_exact else said)]
     if reply.footer:
         content.append(_text(reply.footer))
     if reply.links and revision >= FIRST_REVISION_WITH_LINKS:
@@ -49,4 +54,5 @@ def success(reply: Reply[Any], revision: str) -> JsonObject:
 
 
 def _text(text: str) -> JsonObject:
-    return {"type": "text", "text": text}
+    """Stored text must not pass for the client's own words."""
+    return {"type": "text", "text": wrappers.defused(text)}
