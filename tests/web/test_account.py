@@ -78,7 +78,7 @@ def test_a_reloaded_page_does_not_bring_back_a_used_invitation(team, visitor):
     form = admin.fields("/members") | {"member": "cat"}
     link = secret_on(admin.post("/members/invite", data=form))
     secret_on(visitor(team).submit(link))
-    assert "was sent before" in words(admin.post("/members/invite", data=form))
+    assert "acted only the first time" in words(admin.post("/members/invite", data=form))
     assert "has been used" in words(visitor(team).get(link))
     assert "Invitation" not in admin.read("/members")
     assert re.search("cat +writer +used .* invitation", team.cli("token", "list").stdout)

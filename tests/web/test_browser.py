@@ -176,7 +176,7 @@ def test_steps_arrive_live_from_another_replica_behind_a_prefix(team, start_serv
     cut = ["net::ERR_", "status of 401", "status of 502"]
     with proxies.nginx(replica, replica, waiting.free_port()) as base_url:
         page = browse(base_url + path, team.token("ben"), expected=cut)
-        assert page.url == base_url + path
+        assert page.url == f"{base_url}{path}?workspace={team.name}"
         expect(page.locator("#live")).to_have_text("Live")
         page.get_by_label("Note", exact=True).fill("Half a thought")
         ana.call("add_step", session_id=session_id, kind="decision", content=HOSTILE)

@@ -27,7 +27,7 @@ def test_an_outcomes_action_is_taken_released_and_resolved(sqlite_team, visitor)
     assert "That action is no longer here" in words(cy.submit("/actions/assign", take="deleted"))
 
     resolved = cy.submit(link(cy.get("/actions"), "Resolve"), content="Told them.")
-    assert resolved.headers["Location"] == "/actions"
+    assert resolved.headers["Location"] == f"/actions?workspace={sqlite_team.name}"
     assert "No open action" in cy.read("/actions")
     assert "Resolves next action 1 of the outcome" in cy.read(f"/sessions/{session}")
 

@@ -1,5 +1,7 @@
 """An open session keeps up, leaves its reader in peace, and says Live only when it is."""
 
+import re
+
 import psutil
 import pytest
 from playwright.sync_api import expect
@@ -94,7 +96,7 @@ def test_a_page_whose_end_is_watched_catches_up_and_moves_along(solo, full, watc
     arrive(page, solo, full, "Two too many")
     expect(page.locator(".step").first).not_to_contain_text("Note 1.")
     expect(page.locator(".step").last).to_be_in_viewport()
-    assert page.url.endswith(f"{full}?from=latest")
+    assert re.search(rf"{full}\?.*from=latest$", page.url)
 
 
 def test_a_tab_that_was_hidden_shows_the_handoff_that_it_missed(solo, watch):

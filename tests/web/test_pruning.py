@@ -1,3 +1,5 @@
+import re
+
 from tests.core.retention.test_pruning import age, left
 from tests.tools import calls
 from tests.web.visitors import words
@@ -20,15 +22,18 @@ def test_an_admin_sees_what_would_go_and_then_deletes_it(sqlite_team, solo, visi
     admin.submit(preview)
     assert "Deleted 1 session with 0 steps." in admin.read("/prune")
     assert left(solo) == {busy}
-    assert f"session.prune {old}" in admin.read("/audit")
+    assert f"session.prune {old} <b>Old</b> news, by ana, 0 steps, last on" in admin.read("/audit")
 
 
-def test_an_admin_is_told_what_a_rule_will_delete(sqlite_team, solo, visitor):
-    age(sqlite_team, calls.create(solo))
+def test_an_admin_is_shown_what_a_rule_will_delete_before_it_starts(sqlite_team, solo, visitor):
+    age(sqlite_team, calls.create(solo, "Old news"))
     admin = visitor(sqlite_team, "root", "admin")
 
     assert admin.submit("/prune/rule", prune="soon").status_code == 400
-    admin.submit("/prune/rule", prune="90d", prune_empty="on")
-    assert "The rule will delete 1 session" in admin.read("/prune")
+    question = admin.submit("/prune/rule", prune="90d", prune_empty="on")
+    assert re.search("will delete 1 session.*Old news", words(question))
+    assert "workspace.set" not in admin.read("/audit")
+    admin.confirm(question)
+    assert "workspace.set prune: 90d" in admin.read("/audit")
     admin.submit("/prune/rule", prune="")
     assert "workspace.set prune: off" in admin.read("/audit")

@@ -16,10 +16,11 @@ def test_an_admin_sets_the_rule_finds_a_credential_and_redacts_it(sqlite_team, s
     assert "Step main:1 GitHub token" in words(scan)
     assert token in admin.read(link(scan, "main:1"))
     assert "at least 4" in words(admin.submit("/redact", text="a"))
-    assert "Found in 1 step." in words(admin.submit("/redact", text=token))
+    question = admin.submit("/redact", text=token)
+    assert "Found in 1 step. Place Name Found Step main:1" in words(question)
     assert traces.columns_with(sqlite_team, token)
 
-    admin.submit("/redact", text=token, confirmed="")
+    admin.confirm(question)
     assert "Redacted from 1 step." in admin.read("/redact")
     assert calls.contents(solo, session_id) == ["It uses [redacted]."]
     assert "text.redact 1 step" in admin.read("/audit")

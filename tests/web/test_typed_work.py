@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from tests.tools import calls
 from tests.web.tabs import follow, send
 from tests.web.visitors import start
+from thoughtline.core.browsing import step_pages
 
 pytestmark = pytest.mark.slow
 
@@ -247,3 +248,16 @@ def test_a_promoted_entry_is_edited_found_and_restored_with_its_link(solo, tab):
     send(page, "Save")
     follow(page, "Slow checkout")
     expect(page.locator(".chosen")).to_contain_text("The pool holds 20.")
+
+
+def test_a_draft_outlasts_a_reload_once_the_session_has_grown_or_ended(solo, tab):
+    session, path = start(solo, "Slow checkout", "First")
+    page = tab(path)
+    page.get_by_label("Note", exact=True).fill("Half a thought")
+    for number in range(step_pages.SIZE):
+        calls.note(solo, session, f"Step {number}")
+    page.reload()
+    expect(page.get_by_label("Note", exact=True)).to_have_value("Half a thought")
+    calls.finalize(solo, session, outcome="Fixed.")
+    page.reload()
+    expect(page.get_by_label("What you were typing")).to_have_value("Half a thought")

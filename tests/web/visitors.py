@@ -17,12 +17,15 @@ class Visitor(httpx2.Client):
 
     def fields(self, path):
         """The hidden fields of the page at `path`."""
-        hidden = r'<input type="hidden" name="(\w+)" value="([^"]*)"'
-        return dict(re.findall(hidden, self.get(path).text))
+        return hidden_fields(self.get(path))
 
     def submit(self, path, **typed):
         """Open a form, and send it."""
         return self.post(path, data=self.fields(path) | typed)
+
+    def confirm(self, question):
+        """Say yes on the page that a form was answered with."""
+        return self.post(question.url, data=hidden_fields(question) | {"confirmed": ""})
 
     def sign_in(self, token):
         assert self.submit("/sign-in", token=token).status_code == 303
@@ -32,6 +35,11 @@ class Visitor(httpx2.Client):
         page = self.get(path)
         assert page.status_code == 200, (path, words(page))
         return words(page)
+
+
+def hidden_fields(page):
+    found = re.findall(r'<input type="hidden" name="(\w+)" value="([^"]*)"', page.text)
+    return {name: html.unescape(value) for name, value in found}
 
 
 def words(page):
@@ -47,7 +55,7 @@ def secret_on(page):
 
 def link(page, name):
     """Where the first link with this text leads, or None."""
-    found = re.search(rf'href="([^"#]*)[^"]*">{re.escape(name)}</a>', page.text)
+    found = re.search(rf'href="([^"#]*)[^"]*"[^>]*>{re.escape(name)}</a>', page.text)
     return found and html.unescape(found[1])
 
 

@@ -185,6 +185,15 @@ sign_ins = sa.Table(
     _owned_by("tokens", token_id="id"),
 )
 
+# Forms that have acted, so that none acts twice: see web/repeats.py.
+sent_forms = sa.Table(
+    "sent_forms",
+    metadata,
+    _column("id", Name, key=True),
+    _optional("result", sa.LargeBinary),
+    _column("created_at", Time),
+)
+
 # No foreign key, because the record of a workspace's deletion must outlive the workspace.
 audit = _serial_table(
     "audit",

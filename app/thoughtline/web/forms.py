@@ -26,6 +26,7 @@ _NOT_FREE_TEXT = {
     "anyway",
     "answer",
     "claim",
+    "confirm",
     "csrf",
     "nonce",
     "version",
@@ -40,6 +41,7 @@ _NOT_FREE_TEXT = {
     "shown_project",
     "shown_title",
     "username",
+    "workspace",
 }
 
 

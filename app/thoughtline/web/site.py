@@ -1,4 +1,4 @@
-"""The checks on every page request (sign-in, rate, role and CSRF), and the error pages."""
+"""The checks on every page request (workspace, sign-in, rate, role, CSRF) and the error pages."""
 
 import asyncio
 import math
@@ -8,15 +8,16 @@ from typing import TypeAlias
 from urllib.parse import urlencode, urlsplit
 
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from thoughtline import errors
+from thoughtline.core import text
 from thoughtline.core.accounts import sign_ins
 from thoughtline.core.accounts.screening import Screen
 from thoughtline.core.accounts.token_cache import TokenCache
 from thoughtline.models import Caller, Role
-from thoughtline.web import cookies, forms
+from thoughtline.web import cookies, forms, repeats
 from thoughtline.web.visit import Visit, redirect
 
 Handler: TypeAlias = Callable[[Visit], Awaitable[Response]]
@@ -56,7 +57,10 @@ class PageRoute:
     leads_elsewhere: bool = False
     """Its form redirects to another site, which Chrome refuses under `form-action`."""
     outlives_sign_in: bool = False
-    """Its form is taken from any tab of ours, though another has since signed in or out."""
+    """Its form is taken from any tab of ours, though another has since signed in or out.
+
+    Such a form only signs in or out, and does so each time that it is sent.
+    """
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -105,22 +109,38 @@ class Site:
                 cookies.write_notices(response, visit.prefix, [])
             return response
 
+        response = await self._take(page, page.submit, visit)
+        if visit.notices and _is_redirect(response):
+            cookies.write_notices(response, visit.prefix, visit.notices)
+        return response
+
+    async def _take(self, page: PageRoute, submit: Handler, visit: Visit) -> Response:
+        request = visit.request
         if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
             raise errors.Forbidden("that form was sent from another site, so nothing was done.")
         # Text is read before the checks, so that an error page can show it again. A file is read
-        # after them, so that a stranger cannot upload one.
-        if not page.takes_file:
-            visit.form = await forms.read(request, with_file=False)
-        await self._admit(page, visit)
+        # after a first round of them, so that a stranger cannot upload one.
         if page.takes_file:
-            visit.form = await forms.read(request, with_file=True)
+            await self._admit(page, visit)
+        visit.form = await forms.read(request, with_file=page.takes_file)
+        try:
+            await self._admit(page, visit)
+        except (errors.Unauthorized, errors.Forbidden):
+            # The form may have ended its sender's access, who may still be told so, but no more.
+            if (first := await repeats.first_result(visit)) and _is_redirect(first):
+                return first
+            raise
         try:
             is_current = cookies.is_valid_csrf(visit.secret, visit.form.typed.get("csrf", ""))
             if not (is_current or (page.outlives_sign_in and _comes_from_our_page(request))):
                 raise errors.Forbidden(
                     "the form was out of date, so nothing was done. Send it again."
                 )
-            return await _submit(page, page.submit, visit)
+            if page.outlives_sign_in:
+                return await _submit(page, submit, visit)
+            if page.role is None:
+                self._count("strangers")
+            return await repeats.once(visit, lambda: _submit(page, submit, visit))
         except errors.ThoughtlineError as error:
             visit.error = _safe_to_show(visit, error)
             return _with_status_of(await page.show(visit), self.refusal(error))
@@ -129,22 +149,37 @@ class Site:
         if page.role is None:
             return
         caller = visit.signed_in = await self._identify(visit)
-        if seconds := self.wait(caller.grant_id):
+        self._count(caller.grant_id)
+        caller.require(page.role)
+
+    def _count(self, sender: str) -> None:
+        if seconds := self.wait(sender):
             raise errors.RateLimited(
                 f"that was too many requests. Try again in {math.ceil(seconds)} s."
             )
-        caller.require(page.role)
 
     async def _identify(self, visit: Visit) -> Caller:
-        """The cookie comes first, because a proxy may add an Authorization header of its own."""
-        if visit.secret and (found := await sign_ins.find(visit.db, visit.secret)):
-            grant_id, visit.others = found
-            return await self.token_cache.authenticate_grant(grant_id)
+        """A request that names a workspace is answered in that one, or not at all.
+
+        The cookie comes first, because a proxy may add an Authorization header of its own.
+        """
+        named = visit.form.typed.get("workspace") or visit.query("workspace")
+        if held := await sign_ins.find(visit.db, visit.secret) if visit.secret else []:
+            wanted = named or held[0].workspace
+            visit.others = [g for g in held if g.workspace != wanted and g.status == "active"]
+            for grant in (each for each in held if each.workspace == wanted):
+                try:
+                    return await self.token_cache.authenticate_grant(grant.id)
+                except errors.Unauthorized as error:
+                    raise _signed_out_of(wanted, visit, error.message) from None
+            raise _signed_out_of(wanted, visit, "sign in to it, or ask its admin to invite you.")
         if visit.request.method == "POST":
             raise errors.Unauthorized("you are no longer signed in, so nothing was done.")
-        return await self.token_cache.authenticate(
-            self.bearer(dict(visit.request.scope["headers"]))
-        )
+        token = self.bearer(dict(visit.request.scope["headers"]))
+        caller = await self.token_cache.authenticate(token)
+        if named not in ("", caller.workspace):
+            raise errors.NotFound(f"the token is not one of the workspace {text.quoted(named)}.")
+        return caller
 
     async def _refuse(
         self, page: PageRoute, visit: Visit, error: errors.ThoughtlineError
@@ -152,7 +187,8 @@ class Site:
         request, refusal = visit.request, self.refusal(error)
         if not visit.wants_html and (page.for_programs or "authorization" in request.headers):
             return refusal
-        if isinstance(error, errors.Unauthorized) and request.method != "POST":
+        # A browser that holds another workspace is told why this one does not open.
+        if isinstance(error, errors.Unauthorized) and request.method != "POST" and not visit.others:
             wanted = visit.here
             if page.is_download:
                 wanted = f"{DOWNLOAD}?{urlencode({'next': wanted})}"
@@ -173,9 +209,18 @@ async def _submit(page: PageRoute, submit: Handler, visit: Visit) -> Response:
     if caller:
         session_id = visit.request.path_params.get("session_id")
         await screen.record(visit.db, caller, f"the form at {page.path}", session_id)
-    if visit.notices and isinstance(response, RedirectResponse):
-        cookies.write_notices(response, visit.prefix, visit.notices)
     return response
+
+
+def _is_redirect(response: Response) -> bool:
+    return "location" in response.headers
+
+
+def _signed_out_of(workspace: str, visit: Visit, why: str) -> errors.Unauthorized:
+    effect = ", so nothing was done" if visit.request.method == "POST" else ""
+    return errors.Unauthorized(
+        f"this browser has no access to the workspace {text.quoted(workspace)}{effect}: {why}"
+    )
 
 
 def _comes_from_our_page(request: Request) -> bool:

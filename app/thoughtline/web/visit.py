@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from typing import Any, TypeVar
-from urllib.parse import quote, urlencode
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from thoughtline.core import dates, ids, links, text
+from thoughtline.core import dates, links, text
 from thoughtline.core.accounts import grants
 from thoughtline.core.accounts.grants import Grant
 from thoughtline.core.meaning.service import Meaning
@@ -57,12 +57,19 @@ class Visit:
     """What to tell of a form that succeeded, on this page or on the one that it redirects to."""
     way_back: str = ""
     """The address of the session or handoff that was found, for an error page to lead back to."""
+    has_asked: bool = False
+    """Whether the form was answered with a question, and so has not acted yet."""
 
     @property
     def caller(self) -> Caller:
         if self.signed_in is None:
             raise Unauthorized("you are not signed in.")
         return self.signed_in
+
+    @property
+    def workspace(self) -> str:
+        """The one that the page is drawn for, which each of its links and forms names."""
+        return self.signed_in.workspace if self.signed_in else ""
 
     @property
     def db(self) -> Database:
@@ -129,17 +136,16 @@ class Visit:
         return cookies.csrf_token(self.secret)
 
     @property
-    def retry_key(self) -> str | None:
-        """It is the same for a double click, and new once the form is edited or reloaded."""
-        typed = self.form.typed
-        return f"web-{ids.digest(self.here, typed)}" if typed.get("nonce") else None
-
-    @property
     def seed(self) -> str:
         """For a new secret. A form that is sent twice has the same seed, and so makes only one."""
         if not self.form.typed.get("nonce"):
             return grants.new_secret()
         return cookies.derived_secret(self.secret, repr((self.here, self.form.typed)))
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether the form comes from the page that `ask` answered it with."""
+        return "confirmed" in self.form.typed
 
     def version_seen(self, current: int) -> int:
         """A redisplayed form keeps the version it sent, unless it is reporting a conflict."""
@@ -190,9 +196,13 @@ class Visit:
         return next((choice for choice in choices if choice == value), None)
 
     def url(self, path: str, /, **query: object) -> str:
-        """For a link on a page. Empty parameters are left out."""
-        given = urlencode({name: value for name, value in query.items() if value})
-        return self.prefix + (f"{path}?{given}" if given else path)
+        """For a link on a page. `query` goes over that of `path`, and empty values are left out."""
+        parts = urlsplit(path)
+        given: list[tuple[str, object]] = [p for p in parse_qsl(parts.query) if p[0] not in query]
+        given += [(name, value) for name, value in query.items() if value]
+        if self.workspace and "workspace" not in dict(given):
+            given.append(("workspace", self.workspace))
+        return self.prefix + parts._replace(query=urlencode(given)).geturl()
 
     def url_with(self, **changes: object) -> str:
         """This page's URL, with some parameters changed."""
@@ -200,8 +210,12 @@ class Visit:
 
     def step_url(self, path: str, step_id: str) -> str:
         """A step's permalink, on the page at `path`."""
-        step = quote(step_id, safe="")
-        return f"{self.prefix}{path}?step={step}#step-{step}"
+        return f"{self.url(path, step=step_id)}#step-{quote(step_id, safe='')}"
+
+    async def ask(self, template: str, /, **values: Any) -> Response:
+        """Before what cannot be undone. The template extends question.html."""
+        self.has_asked = True
+        return await self.page(template, **values)
 
     async def page(self, template: str, /, **values: Any) -> Response:
         def render() -> str:

@@ -56,9 +56,11 @@ def test_old_sessions_go_with_all_that_they_have_once_confirmed(team, rivals, ro
     assert prune(root)["message"] == "Deleted 1 session with 2 steps."
 
     assert (left(ana), left(rival)) == ({young, private}, {theirs})
-    assert traces.columns_with(team, "marzipan") == set()
+    assert traces.columns_with(team, "marzipan") == {"audit.subject"}
     assert index_check.faults_of(team) == []
-    assert events(team, "session.prune") == [("root", old)]
+    assert [(who, what.split()[0]) for who, what in events(team, "session.prune")] == [
+        ("root", old)
+    ]
 
 
 def test_empty_spares_each_kind_of_finding(team, root):
@@ -172,7 +174,8 @@ def test_a_standing_rule_is_off_until_set_and_spares_private_sessions(team, ana)
     assert after_a_round_with("--prune", "90d", "--prune-empty") == ({answered, private}, True)
     assert after_a_round_with("--prune", "off", "--prune-all") == ({answered, private}, False)
     assert after_a_round_with("--prune", "12w") == ({private}, True)
-    assert events(team, "session.prune") == [("standing rule", each) for each in (answered, empty)]
+    pruned = [(who, what.split()[0]) for who, what in events(team, "session.prune")]
+    assert pruned == [("standing rule", each) for each in (answered, empty)]
     assert events(team, "workspace.set")[0][1] == "prune: 12w"
     assert "not an age" in team.cli("workspace", "set", team.name, "--prune=3m", check=False).stderr
 

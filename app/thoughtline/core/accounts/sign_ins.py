@@ -1,6 +1,7 @@
 """Browser sign-ins. Each has its own secret, which is valid only while its grant is.
 
-A browser holds one grant for each workspace that it has signed in to, and uses one at a time.
+A browser holds one grant for each workspace that it has signed in to. The first is its default,
+for an address that names no workspace.
 """
 
 from collections.abc import Sequence
@@ -12,7 +13,6 @@ from thoughtline.core.accounts import grants
 from thoughtline.core.accounts.grants import Grant, GrantKind
 from thoughtline.db import Row, Tx, one_of, reads, writes
 from thoughtline.db.tables import sign_ins, tokens
-from thoughtline.errors import NotFound
 from thoughtline.models import now
 
 LIFETIME = timedelta(days=30)
@@ -25,7 +25,7 @@ _BY_SECRET = sign_ins.select().where(
 
 @writes
 def begin(tx: Tx, proved: Sequence[Grant], replacing: str = "") -> str:
-    """Returns the secret of a sign-in that uses the first of `proved`.
+    """Returns the secret of a sign-in whose default is the first of `proved`.
 
     The browser keeps the other workspaces of the sign-in that it is `replacing`, but not the
     accounts of an earlier person at the provider.
@@ -34,7 +34,8 @@ def begin(tx: Tx, proved: Sequence[Grant], replacing: str = "") -> str:
     kept = [
         grant
         for grant in _held(tx, replacing)
-        if all(grant.workspace_id != each.workspace_id for each in proved)
+        if grant.status == "active"
+        and all(grant.workspace_id != each.workspace_id for each in proved)
         and not (is_account and grant.kind is GrantKind.ACCOUNT)
     ]
     expires_at = now() + LIFETIME
@@ -45,31 +46,24 @@ def begin(tx: Tx, proved: Sequence[Grant], replacing: str = "") -> str:
 
 
 @writes
-def switch(tx: Tx, secret: str, grant_id: str) -> str:
-    """Returns a new secret, so that a form left open in another tab cannot go to this workspace."""
-    row, held = _row(tx, secret), [grant.id for grant in _held(tx, secret)]
-    if row is None or grant_id not in held:
-        raise NotFound("this browser is not signed in to that workspace.")
-    return _replace(tx, secret, sorted(held, key=lambda each: each != grant_id), row.expires_at)
-
-
-@reads
-def find(tx: Tx, secret: str) -> tuple[str, list[Grant]] | None:
-    """The id of the grant in use, for `TokenCache` to check, and the browser's other grants."""
-    if row := _row(tx, secret):
-        return row.token_id, _active(tx, row.other_ids or [])
-    return None
+def switch(tx: Tx, secret: str, grant_id: str) -> None:
+    """Makes one of the browser's grants its default. Pages that are open keep their workspace."""
+    held = [grant.id for grant in _held(tx, secret)]
+    if grant_id in held:
+        held.remove(grant_id)
+        this = sign_ins.update().filter_by(hash=grants.hashed(secret))
+        tx.run(this.values(token_id=grant_id, other_ids=held))
 
 
 def _held(tx: Tx, secret: str) -> list[Grant]:
-    row = _row(tx, secret)
-    return _active(tx, [row.token_id, *(row.other_ids or ())] if row else [])
+    """The browser's grants with its default first, and with those that have ended."""
+    if (row := _row(tx, secret)) is None:
+        return []
+    found = grants.select(tx, one_of(tokens.c.id, [row.token_id, *(row.other_ids or ())]))
+    return sorted(found, key=lambda grant: (grant.id != row.token_id, grant.workspace))
 
 
-def _active(tx: Tx, grant_ids: list[str]) -> list[Grant]:
-    found = grants.select(tx, one_of(tokens.c.id, grant_ids)) if grant_ids else []
-    active = [grant for grant in found if grant.status == "active"]
-    return sorted(active, key=lambda grant: grant.workspace)
+find = reads(_held)
 
 
 def _end(tx: Tx, secret: str) -> None:

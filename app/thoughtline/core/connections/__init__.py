@@ -1,1 +1,1 @@
-"""Clients' open streams: their limits, and relaying a message to the process that holds one."""
+"""What processes share about their clients: open streams, relayed messages and sent forms."""

@@ -48,6 +48,8 @@ NOT_WRITTEN = {
     "members": "name legacy_session_id",
     "tokens": "id member role hash kind name parent_id client_id audience person rule",
     "sign_ins": "hash token_id other_ids",
+    # Both are made with a key that only the browser which sent the form has.
+    "sent_forms": "id result",
     "admission_rules": "claim value role",
     "bars": "kind value name",
     "arrivals": "hash person",

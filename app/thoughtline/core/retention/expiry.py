@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from thoughtline.core.connections import sent_forms
 from thoughtline.core.transfer import uploads
 from thoughtline.db import Database, Row, Tx, database, reads, tables, writes
 from thoughtline.models import now
@@ -27,6 +28,7 @@ RULES = (
     Rule(tables.chains.c.used_at, timedelta(days=90)),
     Rule(tables.mentions.c.created_at, timedelta(days=30)),
     Rule(tables.uploads.c.created_at, uploads.KEPT_FOR, rows_at_once=4),
+    Rule(tables.sent_forms.c.created_at, sent_forms.KEPT_FOR),
     Rule(tables.sign_ins.c.expires_at),
     Rule(tables.arrivals.c.expires_at),
     Rule(tables.oauth_secrets.c.expires_at),

@@ -17,7 +17,7 @@ from thoughtline.core.sessions import erasure, sessions, visibility
 from thoughtline.db import Database, Tx, database, reads, writes
 from thoughtline.db.tables import workspaces
 from thoughtline.errors import Conflict, InvalidInput
-from thoughtline.models import Caller, Role
+from thoughtline.models import Caller, Role, Session
 
 # A call returns before a proxy gives up on it, and its caller confirms what is left.
 CALL_SECONDS = 20
@@ -112,8 +112,15 @@ def _begin_deleting(tx: Tx, caller: Caller, criteria: Criteria, ids: list[str]) 
     erasure.begin(tx, caller.workspace_id, doomed)
     actor = dataclasses.replace(caller, member=caller.member.strip() or RULE_ACTOR)
     for session in doomed:
-        audit.record_on(tx, actor, "session.prune", session)
+        audit.record_on(tx, actor, "session.prune", session, _described(session))
     return [session.id for session in doomed]
+
+
+def _described(session: Session) -> str:
+    """Once the session has gone, this is all that tells what it was."""
+    project = f" in {session.project}" if session.project else ""
+    steps, last = text.counted(session.step_count, "step"), f"{session.updated_at:%Y-%m-%d}"
+    return f"{session.title}, by {session.author}{project}, {steps}, last on {last}"
 
 
 def of_rule(policy: Policy) -> Criteria | None:
@@ -122,11 +129,15 @@ def of_rule(policy: Policy) -> Criteria | None:
     return Criteria(ages.cutoff(policy.prune), empty=policy.prune_empty)
 
 
-async def rule_warning(db: Database, caller: Caller, policy: Policy) -> str | None:
-    """For an admin who sets a rule, while there is still time to take it back."""
+async def due_by_rule(db: Database, caller: Caller, policy: Policy) -> list[Old]:
     if (criteria := of_rule(policy)) is None:
-        return None
-    due = (await _report(db, visibility.any_teammate(caller), criteria)).due
+        return []
+    return (await _report(db, visibility.any_teammate(caller), criteria)).due
+
+
+async def rule_warning(db: Database, caller: Caller, policy: Policy) -> str | None:
+    """For an operator who sets a rule, while there is still time to take it back."""
+    due = await due_by_rule(db, caller, policy)
     return f"The rule will delete {_counted(due)} within the hour." if due else None
 
 

@@ -28,6 +28,7 @@ LEFT_OUT = {
     "search_postings",
     "search_queue",
     "search_segments",
+    "sent_forms",
     "session_vectors",
     "sign_ins",
     "sse_inbox",

@@ -14,8 +14,9 @@ NAMED = 20
 @reads
 def of_sessions(tx: Tx, caller: Caller, new: Sequence[Session]) -> dict[str, str]:
     """A description of each, by id. It never tells of another member's private session."""
-    ids = [session.id for session in new]
-    deletions = audit.by_subject(tx, caller, ("session.delete", "session.prune"), ids)
+    events = audit.by_subject(tx, caller, ("session.delete", "session.prune")) if new else {}
+    in_order = sorted(events.values(), key=lambda event: event.id)
+    deletions = {each: event for event in in_order for each in event.about.session_ids}
     return {
         session.id: f"{session.id} {text.quoted(session.title)} ({_by(deletions[session.id])})"
         for session in new

@@ -43,7 +43,6 @@ async def finalize(visit: Visit) -> Response:
             session.id,
             completion.citing(cited),
             expected_version=None if "anyway" in form.typed else form.version(),
-            request_id=visit.retry_key,
         )
     except errors.SessionFinalized:
         raise errors.SessionFinalized("someone has finalized the session already.") from None
@@ -82,9 +81,7 @@ async def reopen_form(visit: Visit) -> Response:
 async def reopen(visit: Visit) -> Response:
     session = await visit.session()
     reason = visit.form.text("reason", "the reason", outcomes.MAX_STATEMENT_CHARS)
-    receipt = await lifecycle.reopen(
-        visit.db, visit.caller, session.id, reason=reason, request_id=visit.retry_key
-    )
+    receipt = await lifecycle.reopen(visit.db, visit.caller, session.id, reason=reason)
     warnings = receipt.get("warnings", [])
     if lifecycle.REASON_NOT_STORED in warnings:
         raise errors.Conflict("the session is open already, so your reason was not stored.")

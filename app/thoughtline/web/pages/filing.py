@@ -8,7 +8,7 @@ from starlette.responses import Response
 from thoughtline import errors
 from thoughtline.core import links, projects
 from thoughtline.core.curating import moves, updates
-from thoughtline.core.sessions import labels, listing, sessions, steps
+from thoughtline.core.sessions import labels, listing, sessions
 from thoughtline.limits import (
     MAX_PROJECT_CHARS,
     MAX_REASON_CHARS,
@@ -16,6 +16,7 @@ from thoughtline.limits import (
     MAX_TITLE_CHARS,
 )
 from thoughtline.models import MarkChoice, Session, SessionStatus
+from thoughtline.web.pages import reading
 from thoughtline.web.visit import Visit, redirect
 
 SESSIONS_SUGGESTED = 50
@@ -48,15 +49,19 @@ async def privacy_form(visit: Visit) -> Response:
 
 
 async def set_privacy(visit: Visit) -> Response:
-    """The form names the state that it wants, so sending it twice does not undo it."""
+    """The form names the state that it wants, so one from an old tab does not undo a change."""
     if (wanted := visit.form.typed.get("private")) not in ("true", "false"):
         raise errors.InvalidInput("the form did not say whether to hide or share. Send it again.")
     return await _update(visit, updates.Update(private=wanted == "true"))
 
 
 async def mark_form(visit: Visit) -> Response:
+    """The present reason is shown but not filled in, since it was given for another mark."""
     session = await visit.session()
-    return await visit.page("mark.html", session=session, others=await _others(visit, session))
+    original, others = await reading.original(visit, session), await _others(visit, session)
+    if original and all(each.id != original.id for each in others):
+        others.insert(0, original)
+    return await visit.page("mark.html", session=session, original=original, others=others)
 
 
 async def mark(visit: Visit) -> Response:
@@ -65,9 +70,16 @@ async def mark(visit: Visit) -> Response:
         raise errors.InvalidInput("choose one of the marks.")
     original = await _chosen(visit, "duplicate_of", "the original") if kind == "duplicate" else None
     reason = form.text("reason", "the reason", MAX_REASON_CHARS)
-    marking = updates.Update(
-        mark=cast(MarkChoice, kind), reason=reason, duplicate_of=original.id if original else None
-    )
+    original_id, old = original.id if original else None, (await visit.session()).mark
+    marking = updates.Update(mark=cast(MarkChoice, kind), reason=reason, duplicate_of=original_id)
+    if (
+        old
+        and old.reason
+        and not reason.strip()
+        and (old.kind, old.duplicate_of) == (kind, original_id)
+    ):
+        visit.notices.append("You gave no new reason, so the mark stays as it was.")
+        marking = updates.Update()
     return await _update(visit, marking)
 
 
@@ -97,8 +109,7 @@ async def move_form(visit: Visit) -> Response:
 async def move(visit: Visit) -> Response:
     session, target = await visit.session(), await _chosen(visit, "to", "the other session")
     reference = visit.query("step") or visit.form.text("step", "the step", MAX_REFERENCE_CHARS)
-    # An id is passed on as it is, so that a double click finds that the step has moved.
-    step_id = (await visit.step(reference)).id if steps.LABEL.fullmatch(reference) else reference
+    step_id = (await visit.step(reference)).id
     try:
         step, warnings = await moves.move(visit.db, visit.caller, session.id, step_id, target.id)
     except errors.SessionFinalized:

@@ -69,9 +69,7 @@ async def _add(visit: Visit, session: Session) -> str:
         sources=_added_sources(visit),
     )
     assignee = visit.form.typed.get("assignee", "").strip() or None
-    receipt, _ = await notes.add(
-        visit.db, visit.caller, session.id, note, visit.retry_key, assignee=assignee
-    )
+    receipt, _ = await notes.add(visit.db, visit.caller, session.id, note, assignee=assignee)
     visit.notices += receipt.get("warnings", [])
     return receipt["step_id"]
 
@@ -92,7 +90,7 @@ async def _revise(visit: Visit, session: Session) -> str:
         drops_basis="drops_basis" in typed,
         drops_resolution="drops_resolution" in typed,
     )
-    receipt = await edits.apply(visit.db, visit.caller, session.id, old.id, edit, visit.retry_key)
+    receipt = await edits.apply(visit.db, visit.caller, session.id, old.id, edit)
     visit.notices += receipt["warnings"]
     return receipt["step_id"]
 

@@ -21,6 +21,9 @@ async def rename(visit: Visit) -> Response:
     project = visit.form.text("project", "the project", MAX_PROJECT_CHARS, required=True)
     to = visit.form.text("to", "the new name", MAX_PROJECT_CHARS, required=True)
     async with visit.db.heavy_call(visit.caller.workspace_id):
+        planned = await renaming.preview(visit.db, visit.caller, project, to)
+        if planned.is_merge and not visit.is_confirmed:
+            return await visit.ask("project_merge.html", merge=planned)
         renamed = await renaming.rename(visit.db, visit.caller, project, to)
     visit.notices.append(renamed.message)
     return redirect(visit.url("/projects"))

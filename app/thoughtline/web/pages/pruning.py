@@ -3,11 +3,10 @@
 from starlette.responses import Response
 
 from thoughtline.core.accounts import policies
+from thoughtline.core.accounts.policies import Policy
 from thoughtline.core.retention import ages, pruning, selection
 from thoughtline.errors import InvalidInput
 from thoughtline.web.visit import Visit, redirect
-
-SESSIONS_LISTED = 200
 
 
 async def form(visit: Visit) -> Response:
@@ -19,7 +18,7 @@ async def form(visit: Visit) -> Response:
         except InvalidInput as error:
             visit.error = error
     policy = await policies.get(visit.db, visit.caller.workspace_id)
-    return await visit.page("prune.html", policy=policy, preview=preview, most=SESSIONS_LISTED)
+    return await visit.page("prune.html", policy=policy, preview=preview)
 
 
 async def prune(visit: Visit) -> Response:
@@ -31,10 +30,12 @@ async def prune(visit: Visit) -> Response:
 
 async def set_rule(visit: Visit) -> Response:
     typed = visit.form.typed
-    rule = {"prune": ages.of_rule(typed.get("prune", "")), "prune_empty": "prune_empty" in typed}
-    policy = await policies.change(visit.db, visit.caller, **rule)
-    warning = await pruning.rule_warning(visit.db, visit.caller, policy)
-    visit.notices.append(warning or "The rule is saved.")
+    rule = Policy(prune=ages.of_rule(typed.get("prune", "")), prune_empty="prune_empty" in typed)
+    if rule.prune != ages.OFF and not visit.is_confirmed:
+        due = await pruning.due_by_rule(visit.db, visit.caller, rule)
+        return await visit.ask("prune_rule.html", rule=rule, due=due)
+    await policies.change(visit.db, visit.caller, prune=rule.prune, prune_empty=rule.prune_empty)
+    visit.notices.append("The rule is saved.")
     return redirect(visit.url("/prune"))
 
 

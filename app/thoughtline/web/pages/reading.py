@@ -40,11 +40,11 @@ async def session(visit: Visit) -> Response:
         brief,
         recalls=recalls,
         recalled=await findings.of_sessions(db, caller, recalls.told_of[:ANSWERS_RECALLED]),
-        original=await _original(visit, step_page.session),
+        original=await original(visit, step_page.session),
     )
 
 
-async def _original(visit: Visit, session: Session) -> Session | None:
+async def original(visit: Visit, session: Session) -> Session | None:
     original_id = session.mark.duplicate_of if session.mark else None
     return await reads(sessions.find)(visit.db, visit.caller, original_id) if original_id else None
 

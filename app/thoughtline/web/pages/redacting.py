@@ -13,20 +13,19 @@ from thoughtline.errors import InvalidInput, NotFound
 from thoughtline.models import Secrets, Session, Step
 from thoughtline.web.visit import Visit, redirect
 
-PLACES_LISTED = 200
-
 
 async def form(visit: Visit) -> Response:
     scan = await redaction.find_credentials(visit.db, visit.caller) if visit.query("scan") else None
-    return await _page(visit, scan=scan)
+    policy = await policies.get(visit.db, visit.caller.workspace_id)
+    return await visit.page("redact.html", policy=policy, report=scan)
 
 
 async def everywhere(visit: Visit) -> Response:
     """Shows where the text is, and redacts it when that page is confirmed."""
-    wanted, is_confirmed = visit.form.typed.get("text", ""), "confirmed" in visit.form.typed
+    wanted, is_confirmed = visit.form.typed.get("text", ""), visit.is_confirmed
     report = await redaction.everywhere(visit.db, visit.caller, wanted, dry_run=not is_confirmed)
     if not is_confirmed:
-        return await _page(visit, preview=report)
+        return await visit.ask("redact_everywhere.html", report=report)
     done = f"Redacted from {report.summary}." if report.places else "Redacted."
     visit.notices += [done, *report.warnings]
     return redirect(visit.url("/redact"))
@@ -38,15 +37,6 @@ async def set_rule(visit: Visit) -> Response:
     await policies.change(visit.db, visit.caller, secrets=rule)
     visit.notices.append("The rule is saved.")
     return redirect(visit.url("/redact"))
-
-
-async def _page(
-    visit: Visit, *, scan: redaction.Report | None = None, preview: redaction.Report | None = None
-) -> Response:
-    policy = await policies.get(visit.db, visit.caller.workspace_id)
-    return await visit.page(
-        "redact.html", policy=policy, scan=scan, preview=preview, most=PLACES_LISTED
-    )
 
 
 async def step_form(visit: Visit) -> Response:

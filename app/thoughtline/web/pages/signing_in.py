@@ -54,10 +54,9 @@ async def enter(visit: Visit, proved: Sequence[Grant], path: str) -> Response:
 
 
 async def switch(visit: Visit) -> Response:
-    secret = await sign_ins.switch(visit.db, visit.secret, visit.form.typed.get("token_id", ""))
-    response = redirect(visit.url(visit.next))
-    cookies.write(visit.request, response, visit.prefix, secret)
-    return response
+    """Its form is one of the workspace that it switches to."""
+    await sign_ins.switch(visit.db, visit.secret, visit.caller.grant_id)
+    return redirect(visit.url(visit.next, workspace=visit.workspace))
 
 
 async def sign_out_form(visit: Visit) -> Response:

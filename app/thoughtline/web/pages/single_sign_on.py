@@ -31,7 +31,7 @@ class Attempt(pydantic.BaseModel):
     next: str
     invitation: str = ""
     linking: str = ""
-    """The CSRF token of the sign-in whose member is to be linked, so that no other can be."""
+    """The id of the browser's grant whose member is to be linked."""
 
 
 async def begin(visit: Visit) -> Response:
@@ -42,7 +42,8 @@ async def begin(visit: Visit) -> Response:
 
 
 async def begin_link(visit: Visit) -> Response:
-    return await _leave(visit, Attempt(next="/account", linking=visit.csrf))
+    back = visit.url("/account").removeprefix(visit.prefix)
+    return await _leave(visit, Attempt(next=back, linking=visit.caller.grant_id))
 
 
 async def _leave(visit: Visit, attempt: Attempt) -> Response:
@@ -83,10 +84,9 @@ async def _admit(visit: Visit, attempt: Attempt, person: Person) -> people.SignI
         return await people.accept_invitation(visit.db, person, attempt.invitation)
     if not attempt.linking:
         return await people.sign_in(visit.db, person)
-    found = await sign_ins.find(visit.db, visit.secret)
-    if not (found and cookies.is_valid_csrf(visit.secret, attempt.linking)):
+    if all(grant.id != attempt.linking for grant in await sign_ins.find(visit.db, visit.secret)):
         raise Forbidden("this browser signed out or in meanwhile, so no account was linked.")
-    caller = await visit.request.app.state.token_cache.authenticate_grant(found[0])
+    caller = await visit.request.app.state.token_cache.authenticate_grant(attempt.linking)
     return await people.link(visit.db, person, caller)
 
 

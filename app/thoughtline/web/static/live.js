@@ -101,7 +101,7 @@ async function load() {
   address.searchParams.set("size", holdsTheEnd() ? indicator.dataset.maxSize : log.children.length);
   const signal = AbortSignal.timeout(FETCH_MILLISECONDS);
   const response = await fetch(address, { redirect: "manual", signal });
-  if (response.type === "opaqueredirect") return end("signed-out");
+  if (response.type === "opaqueredirect" || response.status === 401) return end("signed-out");
   if (response.status === 404) return end("gone");
   if (!response.ok) throw new Error(`status ${response.status}`);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
@@ -171,6 +171,16 @@ function update(page) {
   if (arrivals.length) announce(`${arrivals.length} new ${arrivals.length > 1 ? "steps" : "step"}`);
 }
 
+// A reload finds no form for its draft if the session was finalized meanwhile.
+function showStrandedDraft() {
+  const typed = history.state?.typed?.get("content");
+  const field = document.getElementById("ending").content.querySelector(".field")?.cloneNode(true);
+  if (!typed || !field || document.querySelector("#composer form")) return;
+  field.querySelector("textarea").value = typed;
+  document.getElementById("composer").after(field);
+}
+
+showStrandedDraft();
 document.addEventListener("visibilitychange", connect);
 addEventListener("online", connect);
 addEventListener("pagehide", disconnect);

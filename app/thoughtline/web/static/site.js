@@ -66,11 +66,11 @@ function jump(event, link) {
 }
 
 // Going Back, a browser restores only some fields, and not the version that the form was opened on.
-// So a form's history entry keeps all of them.
+// So a form's history entry keeps all of them. With its nonce, a form that was sent is known again.
 function draftFields() {
   const fields = document.querySelectorAll("[data-draft] :is(textarea, select, input)");
   return [...fields]
-    .filter((field) => !field.matches("[name=csrf], [name=nonce]"))
+    .filter((field) => !field.matches("[name=csrf], [name=workspace]"))
     .map((field) => ({
       field,
       key: field.type === "radio" ? `${field.name} ${field.value}` : field.name,
@@ -121,6 +121,14 @@ document.addEventListener("keydown", (event) => {
     search.select();
   }
 });
+
+// The browser's default workspace may change in another tab, so the address comes to name this one.
+const workspace = document.getElementById("workspace")?.textContent;
+const pinned = new URL(location.href);
+if (workspace && !pinned.searchParams.has("workspace")) {
+  pinned.searchParams.set("workspace", workspace);
+  history.replaceState(history.state, "", pinned);
+}
 
 // Replacing the history entry makes a reload a GET, so that the form is not posted twice.
 if (document.querySelector("[data-shown-once]")) history.replaceState(null, "", location.href);
