@@ -158,19 +158,47 @@ def test_codes_and_tokens_expire_and_are_stored_hashed(team, visitor):
     assert 'error="invalid_token"' in refused.headers["www-authenticate"]
 
 
-def test_processes_that_share_a_refresh_token_all_stay_signed_in(team, visitor):
+def test_processes_that_share_a_refresh_token_get_one_successor_on_any_replica(team, visitor, twin):
     client = OAuthClient(team.server)
     shared = client.tokens(visitor(team, "ana"))
     with ThreadPoolExecutor(4) as pool:
-        siblings = [reply.json() for reply in pool.map(client.refresh, [shared] * 4)]
-    assert len({each["refresh_token"] for each in [shared, *siblings]}) == 5
-    for each in [shared, *siblings]:
-        assert status_of(team.server, each["access_token"]) == 200
-        assert client.refresh(each).status_code == 200
+        replies = pool.map(lambda at: client.refresh(shared, server=at), [team.server, twin] * 2)
+        siblings = [reply.json() for reply in replies]
+    (successor,) = {each["refresh_token"] for each in siblings}
+    assert successor != shared["refresh_token"]
+    assert successor[-48:] not in str(team.server.sql(oauth_secrets.select()))
+    assert {status_of(twin, each["access_token"]) for each in [shared, *siblings]} == {200}
+    (latest,) = {client.refresh(each).json()["refresh_token"] for each in siblings}
+    assert latest != successor
+    assert client.refresh(shared).json()["refresh_token"] == latest
 
-    backdate(team.server, shared["refresh_token"], used_at=timedelta(hours=2))
-    assert error_of(client.refresh(shared)) == "invalid_grant"
-    assert {status_of(team.server, each["access_token"]) for each in siblings} == {401}
+
+def test_a_replay_after_the_window_revokes_the_client_and_is_audited(team, visitor):
+    client = OAuthClient(team.server)
+    first = client.tokens(visitor(team, "ana"))
+    backdate(team.server, first["refresh_token"], expires_at=-timedelta(minutes=1))
+    second = client.refresh(first).json()
+    backdate(team.server, first["refresh_token"], used_at=timedelta(hours=2))
+    third = client.refresh(second).json()
+    (kept,) = team.server.sql(
+        oauth_secrets.select().filter_by(hash=grants.hashed(first["refresh_token"]))
+    )
+    assert (kept.salt, kept.expires_at > now() + timedelta(days=29)) == (None, True)
+
+    assert [error_of(client.refresh(each)) for each in (first, first, third)] == [
+        "invalid_grant"
+    ] * 3
+    assert status_of(team.server, third["access_token"]) == 401
+    assert team.cli("audit", "-w", team.name).stdout.count("client.replay") == 1
+
+
+def test_a_token_that_an_earlier_release_replaced_keeps_its_window(team, visitor):
+    client = OAuthClient(team.server)
+    shared = client.tokens(visitor(team, "ana"))
+    backdate(team.server, shared["refresh_token"], used_at=timedelta(minutes=30))
+    one, other = (client.refresh(shared).json() for _ in range(2))
+    assert one["refresh_token"] == other["refresh_token"]
+    assert client.refresh(one).status_code == 200
 
 
 def test_a_refresh_leaves_an_sse_stream_open(team, visitor):

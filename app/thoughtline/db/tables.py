@@ -168,6 +168,8 @@ oauth_secrets = sa.Table(
     # What a code was asked for with.
     _optional("challenge", sa.Text),
     _optional("redirect_uri", sa.Text),
+    # For a refresh token that was just replaced: see core/oauth/exchanges.py.
+    _optional("salt", sa.Text),
     sa.Index("oauth_secrets_by_token", "token_id", "expires_at"),
     _owned_by("tokens", token_id="id"),
 )

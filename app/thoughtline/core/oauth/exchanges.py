@@ -55,7 +55,8 @@ def approve(
     grant = grants.derive(
         tx, caller, "client.approve", role, GrantKind.CLIENT, expires_at=expires_at, **columns
     )
-    return _issue(tx, grant, "code", CODE_LIFETIME, challenge=challenge, redirect_uri=redirect_uri)
+    asked_with = {"challenge": challenge, "redirect_uri": redirect_uri}
+    return _issue(tx, grant, "code", grants.new_secret(), CODE_LIFETIME, **asked_with)
 
 
 async def redeem(
@@ -66,7 +67,7 @@ async def redeem(
         raise _invalid("the code_verifier does not fit the code_challenge.")
     if redirect_uri not in (None, row.redirect_uri):
         raise _invalid("the redirect_uri differs from the one that the code was sent to.")
-    if issued := await _trade(db, row.hash, client_id, grace=None):
+    if issued := await _trade(db, row.token_id, code, client_id):
         return issued
     raise _invalid("the code was used before, so the tokens that it gave have been revoked.")
 
@@ -75,7 +76,7 @@ async def refresh(db: Database, client_id: str, refresh_token: str, audience: st
     row = await _find(db, client_id, "refresh", refresh_token)
     if audience not in (None, row.audience):
         raise _invalid("the refresh token was issued for another address.")
-    if issued := await _trade(db, row.hash, client_id, grace=REUSE_GRACE):
+    if issued := await _trade(db, row.token_id, refresh_token, client_id):
         return issued
     raise _invalid("the refresh token was replaced long ago, so the client's access was revoked.")
 
@@ -114,30 +115,60 @@ async def _find(db: Database, client_id: str, kind: str, secret: str) -> Row:
 
 
 @writes
-def _trade(tx: Tx, digest: str, client_id: str, grace: timedelta | None) -> Issued | None:
-    """None for a secret that comes again after its `grace`: it has leaked, so its grant ends."""
-    row = tx.row(oauth_secrets.select().filter_by(hash=digest).with_for_update())
+def _trade(tx: Tx, grant_id: str, secret: str, client_id: str) -> Issued | None:
+    """None for a secret that comes again when it may not: it has leaked, so its grant ends."""
+    # A grant's trades take turns, on any replica.
+    tx.rows(sa.select(tokens.c.id).filter_by(id=grant_id).with_for_update(key_share=True))
+    row = tx.row(oauth_secrets.select().filter_by(hash=grants.hashed(secret)))
     if row is None:
         raise _invalid("the client's access has ended.")
-    (grant,) = grants.select(tx, tokens.c.id == row.token_id)
-    if grant.status != "active":
-        raise _invalid(f"the client's access is {grant.status}.")
-    if row.used_at and (grace is None or row.used_at + grace < now()):
+    (grant,) = grants.select(tx, tokens.c.id == grant_id)
+    is_replay = row.used_at and (row.kind == "code" or row.used_at + REUSE_GRACE < now())
+    if is_replay and not grant.has_ended:
         grants.end(tx, grant.caller, tokens.c.id == grant.id, "client.replay")
         return None
-    tx.run(oauth_secrets.update().filter_by(hash=digest, used_at=None).values(used_at=now()))
+    if grant.status != "active":
+        raise _invalid(f"the client's access is {grant.status}.")
+    tx.run(oauth_secrets.update().filter_by(hash=row.hash, used_at=None).values(used_at=now()))
     clients.keep(tx, client_id)
     _check_room(tx, grant)
     is_login = client_id == clients.COMMAND_LINE.id
     lifetime = LOGIN_LIFETIME if is_login else ACCESS_LIFETIME
     expires_at = now() + max(lifetime, REFRESH_LIFETIME)
     tx.run(tokens.update().filter_by(id=grant.id).values(expires_at=expires_at))
-    return Issued(
-        grant.id,
-        _issue(tx, grant, "access", lifetime),
-        int(lifetime.total_seconds()),
-        None if is_login else _issue(tx, grant, "refresh", REFRESH_LIFETIME),
-    )
+    if row.kind == "refresh":
+        refresh_token = _successor(tx, grant, secret)
+    elif is_login:
+        refresh_token = None
+    else:
+        refresh_token = _issue(tx, grant, "refresh", grants.new_secret(), REFRESH_LIFETIME)
+    access_token = _issue(tx, grant, "access", grants.new_secret(), lifetime)
+    return Issued(grant.id, access_token, int(lifetime.total_seconds()), refresh_token)
+
+
+def _successor(tx: Tx, grant: Grant, token: str) -> str:
+    """The one unused refresh token that follows from this one, for all who present it.
+
+    It is derived from the token and a stored salt, so neither alone gives it away.
+    """
+    is_salted = (oauth_secrets.c.token_id == grant.id) & oauth_secrets.c.salt.is_not(None)
+    salts = tx.pairs(sa.select(*oauth_secrets.c["hash", "salt"]).where(is_salted))
+    if grants.hashed(token) in salts:
+        # A process that comes late skips ahead, or its next refresh would look like a replay.
+        while salt := salts.get(grants.hashed(token)):
+            token = f"tl_refresh_{_derived(token, salt)}"
+        return token
+    is_spent = oauth_secrets.c.used_at < now() - REUSE_GRACE
+    tx.run(oauth_secrets.update().where(is_salted, is_spent).values(salt=None))
+    salt = grants.new_secret()
+    # The token is kept for as long as its successor, so that a replay is known for one.
+    replaced = oauth_secrets.update().filter_by(hash=grants.hashed(token))
+    tx.run(replaced.values(salt=salt, expires_at=now() + REFRESH_LIFETIME))
+    return _issue(tx, grant, "refresh", _derived(token, salt), REFRESH_LIFETIME)
+
+
+def _derived(token: str, salt: str) -> str:
+    return hmac.new(token.encode(), salt.encode(), "sha256").hexdigest()[: len(salt)]
 
 
 @writes
@@ -157,8 +188,8 @@ def _check_room(tx: Tx, grant: Grant) -> None:
         )
 
 
-def _issue(tx: Tx, grant: Grant, kind: str, lifetime: timedelta, **columns: str) -> str:
-    secret = f"tl_{kind}_{grants.new_secret()}"
+def _issue(tx: Tx, grant: Grant, kind: str, seed: str, lifetime: timedelta, **columns: str) -> str:
+    secret = f"tl_{kind}_{seed}"
     row = {"hash": grants.hashed(secret), "token_id": grant.id, "kind": kind, **columns}
     tx.run(oauth_secrets.insert().values(**row, expires_at=now() + lifetime))
     return secret

@@ -54,7 +54,7 @@ NOT_WRITTEN = {
     "bars": "kind value name",
     "arrivals": "hash person",
     "oauth_clients": "id name redirect_uris secret_hash",
-    "oauth_secrets": "hash token_id kind challenge redirect_uri",
+    "oauth_secrets": "hash token_id kind challenge redirect_uri salt",
     "audit": "workspace actor action private_to",
     "sessions": "id author owner status outcome_id private_to",
     "steps": "session_id id kind author parent_id supersedes_id resolves_id basis_id "
