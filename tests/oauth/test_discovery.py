@@ -1,5 +1,6 @@
 """How a client that has only our address finds the way to a token."""
 
+import asyncio
 import re
 from urllib.parse import parse_qsl, urlsplit
 
@@ -100,20 +101,25 @@ def think_through_the_sdk(team, base_url, path):
         assert dict(parse_qsl(urlsplit(answer.headers["location"]).query))["iss"]
         await auth.finish_authorization(answer.headers["location"])
 
-    async def think():
+    def process():
         app = oauth.OAuthApp(
             "SDK",
             store=oauth.InMemoryOAuthStore(),
             redirect_uri="http://127.0.0.1:1/{issuer_hash}/callback",
             authorization_handler=approve,
         )
-        auth = app.auth(base_url + path, user_id="ana")
+        return app.auth(base_url + path, user_id="ana")
+
+    async def think():
+        auth, sibling = process(), process()
         async with (
             httpx2.AsyncClient(auth=auth, **teams.HTTP_OPTIONS) as http,
             mcp.Client(streamable_http_client(base_url + path, http_client=http)) as client,
         ):
             first = await client.call_tool("sequentialthinking", raw.thought())
-            await auth.refresh()
+            await sibling.set_tokens(await auth.get_tokens())
+            ours, theirs = await asyncio.gather(auth.refresh(), sibling.refresh())
+            assert ours.refresh_token == theirs.refresh_token
             second = await client.call_tool("sequentialthinking", raw.thought("It is warm.", 2))
             assert await auth.delete_tokens()
         assert second.structured_content["thoughtHistoryLength"] == 2
