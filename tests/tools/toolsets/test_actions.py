@@ -1,9 +1,16 @@
 import dataclasses
 import json
+import re
+import runpy
+
+import pytest
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
 
 from tests.tools import calls
 from tests.tools.calls import add, at_once, create, finalize, note, pages, search
 from thoughtline.core.accounts import audit
+from thoughtline.db import schema, tables, writes
 from thoughtline.models import Role
 
 
@@ -174,3 +181,66 @@ def test_the_actions_of_a_private_session_are_its_owners_alone(team, ana, ben):
         assert ben.fails("take_action", action_id=action["id"]).startswith("NOT_FOUND")
     admin = dataclasses.replace(team.caller("ben"), role=Role.ADMIN)
     assert session not in str(team.run(lambda db: audit.latest(db, admin)))
+
+
+@pytest.mark.parametrize("branch", ["main", "side"])
+@pytest.mark.parametrize("through", ["note", "outcome"])
+def test_an_action_that_the_outcome_repeats_is_one_action(ana, ben, through, branch):
+    def as_shown(member, session):
+        found = member.call("search_thoughts", kind="next_action", session_id=session)["thoughts"]
+        return [
+            (each.get("assignee"), each.get("resolved", False))
+            for each in found
+            if "key" in each["snippet"]
+        ]
+
+    session = create(ana)
+    done = note(ana, session, "Read the log.", "next_action")
+    note(ana, session, "It is clean.", resolves_step_id=done)
+    fork = {"branch_id": branch, "branch_from_step_id": done} if branch != "main" else {}
+    noted = note(ana, session, "Rotate the key.", "next_action", **fork)
+    finalize(ana, session, next_actions=["Tell support.", "rotate the key", "Read the log."])
+    assert said(ben) == ["Tell support.", "Rotate the key."]
+    action = noted if through == "note" else listed(ben)[0]["id"].replace(".1", ".2")
+
+    ben.call("take_action", action_id=action)
+    assert as_shown(ben, session) == [("ben", False)] * 2
+    note(ben, session, "Rotated.", resolves_step_id=action)
+    assert as_shown(ben, session) == [("ben", True)] * 2
+    assert said(ben) == ["Tell support."]
+    brief = ben.call("sequentialthinking_resume", sessionId=session)["brief"]
+    assert re.findall("Next: .*", brief) == ["Next: Tell support."]
+
+
+def resolved(member, session):
+    found = member.call("search_thoughts", kind="next_action", session_id=session)["thoughts"]
+    return [each.get("resolved", False) for each in found]
+
+
+def test_a_repeated_action_is_resolved_in_both_places_after_an_import(ana, rivals):
+    session, rex = create(ana), rivals.join("rex")
+    noted = note(ana, session, "Rotate the key.", "next_action")
+    finalize(ana, session, next_actions=["Rotate the key."])
+    rex.call("import_session", content=calls.exported(ana, session))
+    note(ana, session, "Rotated.", resolves_step_id=noted)
+    rex.call("import_session", content=calls.exported(ana, session))
+    assert resolved(rex, session) == [True, True]
+
+
+def test_the_upgrade_joins_repeated_actions_that_were_resolved_apart(team, ana):
+    session = create(ana)
+    first, second = (note(ana, session, f"Draft {n}.", "next_action") for n in (1, 2))
+    finalize(ana, session, next_actions=["One.", "Two."])
+    note(ana, session, "Done.", resolves_step_id=first)
+    note(ana, session, "Done too.", resolves_step_id=listed(ana)[1]["id"])
+    for step, content in ((first, "One."), (second, "two")):
+        team.server.sql(tables.steps.update().filter_by(id=step).values(content=content))
+    assert resolved(ana, session).count(True) == 2
+
+    def upgrade(tx):
+        (migration,) = schema.MIGRATIONS.glob("versions/*_repeated_actions.py")
+        with Operations.context(MigrationContext.configure(tx.connection)):
+            runpy.run_path(str(migration))["upgrade"]()
+
+    team.run(writes(upgrade))
+    assert (resolved(ana, session), listed(ana)) == ([True] * 4, [])

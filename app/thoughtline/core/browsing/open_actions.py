@@ -2,7 +2,7 @@
 
 import heapq
 import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,10 +12,10 @@ import sqlalchemy as sa
 
 from thoughtline.core import cursors, projects
 from thoughtline.core.recording import assignment
-from thoughtline.core.sessions import actions, outcomes, sessions, standing, steps
+from thoughtline.core.sessions import actions, sessions, standing, steps
 from thoughtline.core.sessions.visibility import visible
 from thoughtline.db import Tx, one_of, reads, tables
-from thoughtline.models import MAIN, Caller, Kind, Session, Step
+from thoughtline.models import Caller, Kind, Session, Step
 
 CHARS = 1_500
 ROWS_AT_ONCE = 100
@@ -114,36 +114,17 @@ def _of_kind(
         rest = query.where(steps.older_than(cursor)) if cursor else query
         entries = steps.fetch(tx, rest.limit(ROWS_AT_ONCE))
         owners = sessions.by_ids(tx, caller, (entry.session_id for entry in entries))
-        noted = _noted(tx, caller, [e.session_id for e in entries if e.kind is Kind.OUTCOME])
+        finalized = [entry.session_id for entry in entries if entry.kind is Kind.OUTCOME]
+        notes = actions.notes_of(tx, caller, finalized)
         dead_ends = {session.id: session.dead_ends() for session in owners.values()}
         for entry in entries:
             session = owners.get(entry.session_id)
             if session is None or entry.branch in dead_ends[session.id]:
                 continue
+            repeats = actions.repeated(session, entry, notes[session.id]) if finalized else {}
             for step in actions.after(actions.of(entry), last_id):
-                is_repeat = step is not entry and _plain(step.content) in noted[session.id]
-                if not (step.resolved_by or is_repeat):
+                if not (step.resolved_by or step.id in repeats):
                     yield Action(session, step)
         if len(entries) < ROWS_AT_ONCE:
             return
         cursor = cursors.encode([entries[-1].created_at], entries[-1].id)
-
-
-def _noted(tx: Tx, caller: Caller, session_ids: list[str]) -> dict[str, set[str]]:
-    """An outcome often repeats its session's notes. The note then stands for both."""
-    text = sa.func.substr(_STEPS.content, 1, outcomes.MAX_POINT_CHARS + 1)
-    query = sa.select(_STEPS.session_id, text).where(
-        visible(tables.steps, caller),
-        one_of(_STEPS.session_id, session_ids),
-        actions.IS_A_NOTE,
-        _STEPS.superseded_by.is_(None),
-        _STEPS.branch == MAIN,
-    )
-    noted = defaultdict(set)
-    for session_id, content in tx.rows(query) if session_ids else ():
-        noted[session_id].add(_plain(content))
-    return noted
-
-
-def _plain(content: str) -> str:
-    return " ".join(content.casefold().split()).rstrip(".")

@@ -86,13 +86,7 @@ def rename(tx: Tx, caller: Caller, old_name: str, new_name: str) -> Renamed:
         tx.announce(Change(caller.workspace_id, "session", session_id, private_to))
     _move_knowledge(tx, caller, old, new)
     action = "project.merge" if renamed.is_merge else "project.rename"
-    audit.record(
-        tx,
-        caller,
-        action,
-        f"{old} to {new}",
-        None if found.is_shared else caller.member,
-    )
+    audit.record(tx, caller, action, f"{old} to {new}", None if found.is_shared else caller.member)
     return renamed
 
 

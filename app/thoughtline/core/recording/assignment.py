@@ -60,11 +60,28 @@ def store_details(tx: Tx, caller: Caller, entry: Step) -> None:
     tx.run(tables.steps.update().where(*this).values(details=entry.details))
 
 
+def update_outcome(tx: Tx, caller: Caller, session: Session, changed: Step) -> None:
+    """Stores who has or resolved an action in the outcome, if that holds it or repeats it."""
+    outcome = steps.by_id(tx, caller, session.outcome_id) if session.outcome_id else None
+    if outcome is None:
+        return
+    if changed.entry_id != outcome.id:
+        notes = actions.notes_of(tx, caller, [session.id])[session.id]
+        actions.follow_notes(
+            session, outcome, [changed if n.id == changed.id else n for n in notes]
+        )
+    elif changed.resolved_by:
+        actions.set_in_outcome(outcome, changed.id, "resolvers", changed.resolved_by)
+    else:
+        actions.set_in_outcome(outcome, changed.id, "assignees", changed.assignee or "")
+    store_details(tx, caller, outcome)
+
+
 def _locked(tx: Tx, caller: Caller, action_id: str) -> tuple[Session, Step]:
     """The action is read again under the lock, so that of two takers one sees the other."""
     caller.require(Role.WRITER)
     session = sessions.locked(tx, caller, _find(tx, caller, action_id).session_id)
-    action = _find(tx, caller, action_id)
+    action = actions.standing_for(tx, caller, session, _find(tx, caller, action_id))
     if not standing.among(session, [action]):
         ended = "is resolved" if action.resolved_by else "was superseded or is on a dead end"
         raise Conflict(f"this action {ended}, so it is no longer open.")
@@ -87,11 +104,9 @@ def _assign(tx: Tx, caller: Caller, session: Session, action: Step, assignee: st
         action.details["assignee"] = assignee
     else:
         del action.details["assignee"]
-    entry = action
-    if action.entry_id != action.id and (outcome := steps.by_id(tx, caller, action.entry_id)):
-        entry = outcome
-        actions.set_in_outcome(outcome, action.id, "assignees", assignee or "")
-    store_details(tx, caller, entry)
+    if action.entry_id == action.id:
+        store_details(tx, caller, action)
+    update_outcome(tx, caller, session, action)
     event = "step.take" if assignee else "step.release"
     audit.record_on(tx, caller, event, session, action.id)
     sessions.announce(tx, caller.workspace_id, session)

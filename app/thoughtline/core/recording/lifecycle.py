@@ -6,6 +6,7 @@ from typing import NotRequired, TypedDict
 from thoughtline.core import text
 from thoughtline.core.accounts import audit
 from thoughtline.core.sessions import (
+    actions,
     chains,
     erasure,
     labels,
@@ -95,7 +96,10 @@ def finalize(
         for reference in completion.evidence_step_ids
     ]
     stored = completion.citing(cited).model_dump()
-    writer.append(Kind.OUTCOME, completion.outcome, details={"completion": stored})
+    outcome = writer.append(Kind.OUTCOME, completion.outcome, details={"completion": stored})
+    if completion.next_actions:
+        notes = actions.notes_of(tx, caller, [session.id])
+        actions.follow_notes(session, outcome, notes[session.id])
     receipt = _receipt(session)
     if writer.warnings:
         receipt["warnings"] = writer.warnings

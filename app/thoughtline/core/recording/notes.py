@@ -1,7 +1,7 @@
 """Records a typed note. A note without links costs one read and one write."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NotRequired, TypedDict
 
 from thoughtline.core import text
@@ -141,8 +141,8 @@ def _append(writer: LogWriter, note: Note, assignee: str | None) -> Step:
     _ensure_branch(writer, note.branch, linked(note.branch_from, "branch_from_step_id"))
     parent = linked(note.parent, "parent_step_id")
     supersedes = supersedable(linked(note.supersedes, "supersedes_step_id"))
-    is_in_outcome = action and action.entry_id != action.id
-    target = action if is_in_outcome else linked(note.resolves, "resolves_step_id")
+    is_by_label = steps.LABEL.fullmatch(note.resolves or "")
+    target = action if action and not is_by_label else linked(note.resolves, "resolves_step_id")
     resolves = _resolvable(target, supersedes)
     step = writer.append(
         note.kind,
@@ -188,8 +188,9 @@ def dead_end_warnings(session: Session, old: Step, new: Step) -> list[str]:
 def _next_action(writer: LogWriter, reference: str) -> Step | None:
     tx, caller, session = writer.tx, writer.caller, writer.session
     found = steps.find(tx, caller, session, reference) or actions.in_outcome(tx, caller, reference)
-    is_one = found and found.kind is Kind.NEXT_ACTION and found.session_id == session.id
-    return found if is_one else None
+    if found and found.kind is Kind.NEXT_ACTION and found.session_id == session.id:
+        return actions.standing_for(tx, caller, session, found)
+    return None
 
 
 def assign(writer: LogWriter, step: Step, name: str) -> None:
@@ -208,9 +209,7 @@ def assign(writer: LogWriter, step: Step, name: str) -> None:
 
 def _record_resolution(writer: LogWriter, action: Step, step: Step) -> None:
     tx, caller = writer.tx, writer.caller
-    if action.entry_id != action.id and (outcome := steps.by_id(tx, caller, action.entry_id)):
-        actions.set_in_outcome(outcome, action.id, "resolvers", step.id)
-        assignment.store_details(tx, caller, outcome)
+    assignment.update_outcome(tx, caller, writer.session, replace(action, resolved_by=step.id))
     audit.record_on(tx, caller, "step.resolve", writer.session, action.id)
 
 

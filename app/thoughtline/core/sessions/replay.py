@@ -59,6 +59,8 @@ class Replay:
         log = list(self.steps.values())
         word_samples.rebuild(self.session, log)
         backlinks.apply(self.session, log)
+        if outcome := self.steps.get(self.session.outcome_id or ""):
+            actions.follow_notes(self.session, outcome, log)
         return Transcript(self.session, log)
 
     def _resolved_by(self, step: Step) -> Step | None:
