@@ -118,7 +118,7 @@ def test_the_copies_that_the_first_release_made_are_reached(command, tmp_path):
     workspace = json.loads(command("workspace", "list", "--json", **settings).stdout)[0]["name"]
     serial = str(2**70)
 
-    assert "warn" in command("workspace", "set", workspace, **settings).stdout
+    assert "mask" in command("workspace", "set", workspace, **settings).stdout
     assert "handoff" in command("redact", "-w", workspace, "-y", input=serial, **settings).stdout
     assert serial.encode() not in stored(tmp_path)
     command("knowledge", "delete", "oven", "--purge", workspace=workspace, **settings)

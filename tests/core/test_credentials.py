@@ -2,7 +2,10 @@
 
 import base64
 import json
+import random
 import string
+import subprocess
+import sys
 import uuid
 from pathlib import Path
 from urllib.parse import quote
@@ -10,6 +13,7 @@ from urllib.parse import quote
 import pytest
 
 import thoughtline
+from tests.core import credential_forms
 from tests.harness import fakes
 from tests.harness.fakes import HEX, noise
 from thoughtline.core import credentials
@@ -33,6 +37,7 @@ TOKENS = [
     ("Anthropic key", "sk-ant-" + "api03-" + noise(40) + "_" + noise(54)),
     ("OpenAI key", "sk-" + noise(48)),
     ("OpenAI key", "sk-proj-" + noise(70) + "-" + noise(85)),
+    ("key", "sk-" + "ws-" + noise(12) + "." + noise(30)),
     ("OpenRouter key", "sk-or-v1-" + noise(64, HEX)),
     ("Hugging Face token", "hf_" + noise(34)),
     ("npm token", "npm_" + noise(36)),
@@ -76,12 +81,12 @@ IN_CONTEXT = [
     ("token", "headers['Authorization'] = 'Token {}'", noise(40, HEX)),
     ("token", "İ AUTHORIZATION: Bearer {}.", noise(30, string.ascii_letters)),
     ("token", "Authorization:  Bearer  {}", noise(20) + "1"),
-    ("token", "X-Api-Key: {}", noise(32, HEX)),
+    ("key", "X-Api-Key: {}", noise(32, HEX)),
     ("token", "Bearer {}", noise(32, HEX)),
     ("token", "https://example.com/a?b=1&access_token={}#top", noise(32, HEX)),
-    ("AWS key", "aws_secret_access_key = {}", noise(40)),
-    ("AWS key", '"SecretAccessKey": "{}",', noise(20) + "/" + noise(19)),
-    ("Azure key", "AccountName=shop;AccountKey={};", noise(86) + "=="),
+    ("key", "aws_secret_access_key = {}", noise(40)),
+    ("key", '"SecretAccessKey": "{}",', noise(20) + "/" + noise(19)),
+    ("key", "AccountName=shop;AccountKey={};", noise(86) + "=="),
     ("Slack webhook", "https://hooks.slack.com/" + "services/T0123456/B0123456/{}", noise(24)),
 ]
 ORDINARY = [
@@ -108,8 +113,8 @@ ORDINARY = [
 ]
 
 
-def masked(text):
-    return credentials.masked(text, credentials.find(text))
+def masked(text, name=""):
+    return credentials.masked(text, credentials.find(text, name))
 
 
 def test_a_token_is_masked_wherever_it_stands():
@@ -147,8 +152,73 @@ def test_a_private_key_is_masked_however_it_was_pasted(kind):
         )
 
 
+@pytest.mark.parametrize("value", ["hunter2", "S3cr3t!Pass", "my-s3cret-pw", noise(32, HEX)])
+def test_a_value_is_masked_by_its_name_in_any_syntax_and_nothing_else_is(value):
+    for form in credential_forms.NAMED:
+        once = masked(form.replace("§", value))
+        assert credentials.MARKER.sub("§", once) == form
+        assert masked(once) == once
+
+
+def test_a_plain_word_is_masked_where_it_can_only_be_a_literal():
+    for form in ("password: {}", "DB_PASSWORD={}", "api_key = '{}'", "mysql --password={} shop"):
+        assert "swordfish" not in masked(form.format("swordfish"))
+    for form in ("connect(password={})", "    password = {}", "So the password: {} knows it."):
+        assert not credentials.find(form.format("swordfish"))
+    assert masked('passphrase = "correct horse battery"') == 'passphrase = "[masked password]"'
+
+
+def test_generated_passwords_are_masked_whole():
+    chance = random.Random(20)
+    for _ in range(200):
+        value = "aB3" + "".join(chance.choices(fakes.ALPHANUMERIC + "!@#$%^*+/=(", k=17))
+        for form in ("DB_PASSWORD={}\nDB_USER=app", '{{"secret": "{}"}}'):
+            assert credentials.MARKER.sub("§", masked(form.format(value))) == form.format("§")
+
+
+def test_a_value_is_judged_by_the_key_that_it_is_stored_under():
+    for name in ("database.password", "stripe.api.key", "shop.dbPassword.prod"):
+        assert credentials.MARKER.fullmatch(masked("hunter2", name))
+    assert masked("hunter2 (until May)", "db.password") == "[masked password] (until May)"
+    for said in ("Kept in Vault under db/prod", "${DB_PASSWORD}", "rotated monthly", "12", ""):
+        assert masked(said, "db.password") == said
+    for name in ("db.password_file", "cache.key", "auth.client_id", "key", ""):
+        assert not credentials.find(noise(20), name)
+
+
+def test_the_prose_after_a_cut_off_key_stays():
+    start = "\n".join(fakes.private_key().splitlines()[:3])
+    for prose in (
+        "The chain is wrong. " * 235 + "It ends at -----END CERTIFICATE----- too early.",
+        f"It should end with {fakes.key_line('END')}, and does not.",
+        f"{noise(40, HEX)} is the commit.",
+        "NullPointerException follows.",
+        "timeout=30 fails.",
+    ):
+        assert masked(f"{start}\n{prose}") == f"[masked private key]\n{prose}"
+    mention = f"{fakes.key_line('BEGIN')}\nNote: internationalization {fakes.key_line('END')}"
+    assert masked(mention) == mention
+
+
+def test_a_key_with_other_text_between_its_lines_loses_only_its_own():
+    lines = fakes.private_key().splitlines()
+    logged = masked("\n".join(f"app | {line}" for line in lines))
+    assert logged.count("app | ") == len(lines)
+    assert not any(line in logged for line in lines[1:-1])
+    assert masked("\n".join([*lines[:3], "and then the rest", *lines[3:]])) == (
+        "[masked private key]\nand then the rest\n[masked private key]"
+    )
+
+
+def test_it_needs_only_the_standard_library():
+    script = "import sys; known = set(sys.modules); import thoughtline.core.credentials; "
+    script += "print(*{name.partition('.')[0] for name in set(sys.modules) - known})"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert set(loaded) - sys.stdlib_module_names == {"thoughtline"}
+
+
 def test_ordinary_text_and_code_stay_as_they_are():
-    assert [text for text in ORDINARY if credentials.find(text)] == []
+    assert [text for text in ORDINARY + credential_forms.HARMLESS if credentials.find(text)] == []
     assert not credentials.find(quote(" ".join(ORDINARY)))
 
 

@@ -9,7 +9,7 @@ import asyncpg
 import pytest
 
 import thoughtline
-from tests.harness import databases, index_check, servers
+from tests.harness import databases, fakes, index_check, servers
 from tests.releases import interface, record
 from tests.tools import calls
 from thoughtline.core.accounts.token_cache import TokenCache
@@ -87,6 +87,9 @@ def test_its_data_answers_as_it_did_and_takes_more(release, database, opening):
                 assert list(interface.breaks(then, json.loads(json.dumps(reply)), tool)) == []
             onward = await catalog.call(context, "sequentialthinking", calls.thought("Onward.", 6))
             assert onward.data["sessionId"] == reply["sessionId"]
+            leak = calls.thought(f"CI uses {fakes.github_token()}", 7)
+            masked = await catalog.call(context, "sequentialthinking", leak)
+            assert "was masked" in masked.warnings[0]
             assert await index_check.faults(db, context.caller.workspace_id) == []
 
     asyncio.run(check(opening(release, database)))

@@ -76,12 +76,12 @@ def test_warn_and_off_store_what_was_written_and_a_change_holds_at_once(team, an
         set_rule(team, rule)
         replies.append(calls.warned(calls.add(ana, session, said)))
 
-    assert calls.contents(ana, session) == [said, said, f"CI uses {MASKED}", said]
+    assert calls.contents(ana, session) == [said, said, *[f"CI uses {MASKED}"] * 2]
     assert "(GitHub token), which the workspace stores as it is" in replies[0]
     assert replies[1] == ""
-    assert replies[3] == replies[0]
+    assert replies[3] == replies[2]
     assert [action for _, action, _ in audited(team)] == [
-        f"credential.{rule}" for rule in ("warn", "mask", "warn")
+        f"credential.{rule}" for rule in ("mask", "mask", "warn")
     ]
 
 
@@ -97,6 +97,39 @@ def test_knowledge_is_masked_at_any_depth_and_loses_no_entry(solo):
     }
     assert "GitHub token, JWT" in calls.warned(first)
     assert not again["changed"]
+
+
+def test_a_value_is_masked_by_the_key_beside_it_or_above_it(team, ana):
+    secret, marker = fakes.password(), "[masked password]"
+    nested = {"user": "app", "password": secret, "env": [{"name": "DB_PASS", "value": secret}]}
+    ana.call("set_knowledge", key="a.password", value=secret)
+    ana.call("set_knowledge", key="b", value=nested | {"max_tokens": 512})
+    ana.call("set_knowledge", entries=[{"key": "c.password", "value": {"prod": [secret]}}])
+    ana.call("import_session", content=json.dumps({"projectKnowledge": {"d": {"passwd": secret}}}))
+    ana.call("set_knowledge", key="e.password", value="It is in the vault.")
+
+    assert [entry["value"] for entry in ana.call("get_knowledge")["entries"]] == [
+        marker,
+        json.loads(json.dumps(nested).replace(secret, marker)) | {"max_tokens": 512},
+        {"prod": [marker]},
+        marker,
+        "It is in the vault.",
+    ]
+    assert traces.columns_with(team, secret) == set()
+
+
+def test_a_long_thought_is_masked_too(solo):
+    said = "The pool is full. " * 5_000
+    session = calls.think(solo, f"password={fakes.password()} {said}")["sessionId"]
+    assert calls.contents(solo, session)[0].startswith("password=[masked password] The pool")
+
+
+def test_yaml_that_is_sent_in_parts_keeps_its_shape(solo):
+    parts = [f"projectKnowledge:\n  db.password: {fakes.password()}\n  db.user: app\n", "  a: b\n"]
+    for number, part in enumerate(parts, 1):
+        solo.call("import_session", content=part, upload="u", part=number, parts=2)
+    entry = solo.call("get_knowledge", key="db.password")["entries"][0]
+    assert entry["value"] == "[masked password]"
 
 
 def test_a_connections_project_is_masked_too(sqlite_team):

@@ -16,7 +16,7 @@ from thoughtline.models import Caller, Role, Secrets, without_none
 class Policy:
     """Each field is a column of `workspaces`. Its default stands in for NULL."""
 
-    secrets: Secrets = "warn"
+    secrets: Secrets = "mask"
     prune: str = "off"
     """The age at which sessions are deleted, such as `90d`."""
     prune_empty: bool = False

@@ -4,24 +4,31 @@ Tool calls, posted forms and imported files each pass through a `Screen` whole, 
 or field is covered without a thought for it.
 """
 
+import asyncio
 import contextlib
 import dataclasses
 import re
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import pydantic_core
 import sqlalchemy as sa
 
 from thoughtline.core import credentials, text
 from thoughtline.core.accounts import audit, policies
 from thoughtline.db import Database, Tx, tables, writes
 from thoughtline.errors import StorageError
-from thoughtline.models import Caller, Secrets
+from thoughtline.models import Caller, JsonObject, Secrets
 
 T = TypeVar("T")
 
+ON_THE_LOOP_BYTES = 4_000
+NAME_CHARS = 100
+
 # What may follow the first half of a credential: part of a line, or of a private key's last line.
-_CUT_OFF = re.compile(r"(?:\s|\\[nr])*+[\w\\+/=.-]{0,64}(?: [A-Z ]{0,40}-{0,4})?")
+_CUT_OFF = re.compile(r"(?:\s|\\[nr])*+(?:\S{0,64}|[\w\\+/=.-]{0,64} [A-Z ]{0,40}-{0,4})")
+# In YAML, a marker in place of a whole bare value would be read as a list.
+_YAML_KEY = re.compile(r"(?:^|\n)[ \w.-]*[:-] +$")
 
 
 @dataclass(slots=True)
@@ -37,9 +44,20 @@ class Screen:
         result: T = self._masked(value)
         return result
 
+    async def masked_aside(self, value: T) -> T:
+        """For JSON. A hop to a thread costs more than an ordinary call's screening does."""
+        if len(pydantic_core.to_json(value)) <= ON_THE_LOOP_BYTES:
+            return self.masked(value)
+        return await asyncio.to_thread(self.masked, value)
+
     def masked_part(self, part: str) -> str:
-        """Leaves a credential that may go on in the next part, where half could not be told."""
-        whole = [c for c in credentials.find(part) if not _CUT_OFF.fullmatch(part, c.end)]
+        """Leaves to the whole file what may go on in the next part, or change how it is read."""
+        whole = [
+            found
+            for found in credentials.find(part)
+            if not _CUT_OFF.fullmatch(part, found.end)
+            and not _YAML_KEY.search(part[max(0, found.start - NAME_CHARS) : found.start])
+        ]
         return self._without(part, whole)
 
     async def settle(self, db: Database, caller: Caller) -> bool:
@@ -72,21 +90,33 @@ class Screen:
     def _kinds(self) -> str:
         return ", ".join(dict.fromkeys(self.found.values()))
 
-    def _masked(self, value: Any) -> Any:
+    def _masked(self, value: Any, name: str = "") -> Any:
+        """`name` is the dotted path of keys that leads to `value`."""
         if isinstance(value, str):
-            return self._without(value, credentials.find(value))
+            return self._without(value, credentials.find(value, name))
+        if type(value) is int and name and (found := credentials.find(str(value), name)):
+            return self._without(str(value), found)
         if isinstance(value, list | tuple):
-            items = list(map(self._masked, value))
+            items = [self._masked(item, name) for item in value]
             return value if items == list(value) else type(value)(items)
         if isinstance(value, dict):
             keys = text.renamed(value, self._masked)
-            entries = {keys.get(key, key): self._masked(item) for key, item in value.items()}
+            entries = {keys.get(key, key): item for key, item in self._items(value, name).items()}
             return value if entries == value else entries
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            fields = ((name, getattr(value, name)) for name in value.__dataclass_fields__)
-            changes = {name: new for name, old in fields if (new := self._masked(old)) is not old}
+            old = {key: getattr(value, key) for key in value.__dataclass_fields__}
+            changes = {key: new for key, new in self._items(old, "").items() if new is not old[key]}
             return dataclasses.replace(value, **changes) if changes else value
         return value
+
+    def _items(self, entries: JsonObject, name: str) -> JsonObject:
+        """In a pair such as a knowledge entry, the `key` or `name` beside a `value` names it."""
+        label = entries.get("key") or entries.get("name") or entries.get("Name")
+        names = dict.fromkeys(("value", "Value"), label) if isinstance(label, str) else {}
+        return {
+            key: self._masked(item, f"{name}.{names.get(key, key)}"[-NAME_CHARS:])
+            for key, item in entries.items()
+        }
 
     def _without(self, said: str, found: list[credentials.Credential]) -> str:
         if not found:

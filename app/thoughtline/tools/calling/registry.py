@@ -126,13 +126,12 @@ class Tool:
             declared = self.schema["properties"]
             arguments = privacy_requests.honoured(self.name, arguments, declared, warnings)
         cleaned, screen = cleanup.clean(arguments, self.schema, warnings), Screen()
+        # Validation comes first, so that a text that is too long is refused without being screened.
+        parsed = self._parsed(cleaned, warnings)
         if self.effect is not Effect.READS:
-            caller, cleaned = await self._screened(context.db, caller, cleaned, screen)
+            caller, screened = await self._screened(context.db, caller, cleaned, screen)
+            parsed = parsed if screened is cleaned else self._parsed(screened, warnings)
         context = context.of(caller)
-        try:
-            parsed = self.arguments.model_validate(cleaned)
-        except pydantic.ValidationError as error:
-            raise _invalid(error.errors(include_input=False), warnings) from None
         args = await legacy_id.resolved(context.db, context.caller, self.name, parsed)
         reply = await self.handler(context, args)
         session_id = reply.data.get("sessionId") or reply.data.get("session_id")
@@ -143,10 +142,17 @@ class Tool:
         reply.warnings[:0] = screen.warnings + warnings
         return reply
 
+    def _parsed(self, arguments: JsonObject, warnings: list[str]) -> schemas.Arguments:
+        try:
+            return self.arguments.model_validate(arguments)
+        except pydantic.ValidationError as error:
+            raise _invalid(error.errors(include_input=False), warnings) from None
+
     async def _screened(
         self, db: Database, caller: Caller, arguments: JsonObject, screen: Screen
     ) -> tuple[Caller, JsonObject]:
-        masked = {n: v if n in self.verbatim else screen.masked(v) for n, v in arguments.items()}
+        stored = {name: value for name, value in arguments.items() if name not in self.verbatim}
+        masked = arguments | await screen.masked_aside(stored)
         project, repository = screen.masked((caller.project, caller.repository))
         if await screen.settle(db, caller):
             project, repository = projects.label(project), projects.label(repository)

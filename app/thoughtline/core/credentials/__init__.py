@@ -1,0 +1,64 @@
+"""Finds and masks credentials. It needs only the standard library, so any command can afford it."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from thoughtline.core.credentials import formats, named, private_keys
+
+REDACTED = "[redacted]"
+MARKER = re.compile(r"\[(?:masked [\w ]{1,40}|redacted)\]")
+"""What stands in stored text where something was masked or redacted."""
+
+
+class Credential(NamedTuple):
+    start: int
+    end: int
+    kind: str
+
+    @property
+    def marker(self) -> str:
+        return f"[masked {self.kind}]"
+
+
+def find(text: str, name: str = "") -> list[Credential]:
+    """In order, and not overlapping. `name` is the key whose value `text` is, if it has one."""
+    found = [
+        *private_keys.find(text),
+        *formats.find(text),
+        *named.find(text),
+        *named.under(name, text),
+    ]
+    merged: list[Credential] = []
+    for each in sorted(map(Credential._make, found), key=lambda credential: credential.start):
+        if merged and each.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(merged[-1].end, each.end))
+        else:
+            merged.append(each)
+    return merged
+
+
+def masked(text: str, found: Iterable[Credential]) -> str:
+    parts: list[str] = []
+    done = 0
+    for credential in found:
+        parts += text[done : credential.start], credential.marker
+        done = credential.end
+    return "".join(parts) + text[done:]
+
+
+def could_be_same(one: str, other: str) -> bool:
+    """Whether the texts are equal, but for what has been masked or redacted in either."""
+    return one == other or _fits(one, other) or _fits(other, one)
+
+
+def _fits(marked: str, text: str) -> bool:
+    first, *rest = MARKER.split(marked)
+    if not rest or not text.startswith(first):
+        return False
+    position = len(first)
+    for part in rest[:-1]:
+        if (position := text.find(part, position)) < 0:
+            return False
+        position += len(part)
+    return text.endswith(rest[-1], position)
