@@ -8,7 +8,7 @@ import pytest
 
 from tests.harness import fakes, index_check, traces
 from tests.tools import calls
-from thoughtline.core.accounts import audit
+from thoughtline.core.accounts import audit, policies
 from thoughtline.core.index import postings, staging
 from thoughtline.core.redaction import finding, inventory, redaction, rewriting
 from thoughtline.core.transfer import reindex
@@ -135,6 +135,44 @@ def test_an_automatic_title_that_quotes_a_part_of_the_text_is_made_again(team, r
 
     assert root.call("list_sessions")["sessions"][0]["title"] == "[redacted] Payroll is late."
     assert traces.columns_with(team, "mallory") == set()
+
+
+@pytest.mark.parametrize(
+    ("edit", "expected"),
+    [
+        ("HR: {title} (closed)", "HR: {lead}[redacted]… (closed)"),
+        ("{bare}... closed", "{lead}[redacted]... closed"),
+        ("{bare}", "{lead}[redacted]"),
+        ("Payroll for Mallory", "Payroll for Mallory"),
+    ],
+)
+def test_an_edited_title_loses_only_its_cut_copy(team, root, edit, expected):
+    lead = "Payroll export fails for the Berlin office since Monday because "
+    phrase = "Mallory earns 91,000 under a side letter that only the board has ever been shown"
+    session = calls.think(root, f"{lead}{phrase}.")["sessionId"]
+    title = root.call("list_sessions")["sessions"][0]["title"]
+    calls.exported(root, session, "markdown")
+    edited = edit.format(title=title, bare=title.removesuffix("…"))
+    root.call("update_session", session_id=session, title=edited)
+    calls.exported(root, session, "mermaid")
+    unrelated = calls.create(root, "A card for Mallory…")
+    redact(root, phrase)
+
+    titles = {s["id"]: s["title"] for s in root.call("list_sessions")["sessions"]}
+    assert titles == {session: expected.format(lead=lead), unrelated: "A card for Mallory…"}
+    assert traces.columns_with(team, "earns") == set()
+    assert index_check.faults_of(team) == []
+
+
+def test_a_title_loses_a_quote_from_the_middle_or_of_a_step_that_is_elsewhere(team, root):
+    phrase = "Let me think. Mallory earns 91,000 a year. Let me think again."
+    session = calls.think(root, phrase)["sessionId"]
+    calls.exported(root, session, "markdown")
+    root.call("update_session", session_id=session, title="HR: mallory earns 91,000 a year.")
+    calls.create(root, f"Copied: {phrase[:36]}…")
+    redact(root, phrase)
+
+    assert traces.columns_with(team, "earns") == set()
 
 
 def test_names_that_would_collide_stay_apart(root):
@@ -291,6 +329,12 @@ def test_scan_names_places_and_kinds_but_no_value(team, root):
     ]
     assert step in scan
     assert token not in scan
+
+
+def test_scan_finds_a_value_by_its_key(team, root):
+    team.run(lambda db: policies.change(db, team.operator, secrets="off"))
+    root.call("set_knowledge", key="db.password", value=fakes.password())
+    assert [place["found"] for place in root.call("redact", scan=True)["places"]] == [["password"]]
 
 
 def test_a_private_session_is_reached_and_not_revealed(team, root, ana):

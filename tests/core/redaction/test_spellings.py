@@ -1,5 +1,6 @@
 """A text is found in every spelling that our own writers, JSON or a URL can give it."""
 
+import itertools
 import json
 import random
 from urllib.parse import quote
@@ -18,6 +19,28 @@ def test_random_texts_are_found_however_they_are_escaped():
         spellings = Spellings(wanted)
         for escape in ESCAPES:
             assert spellings.redact(f"({escape(wanted)})") == "([redacted])", (wanted, escape)
+
+
+def test_an_escape_within_an_escape_is_found():
+    chance = random.Random(20)
+    for _ in range(150):
+        wanted = "q" + "".join(chance.choices(PIECES, k=4)) + "z"
+        for inner, outer in itertools.product(ESCAPES[3:], ESCAPES):
+            stored = outer(inner(wanted))
+            assert Spellings(wanted).redact(f"({stored})") == "([redacted])", (wanted, stored)
+
+
+def test_letters_that_change_length_with_their_case_leave_their_neighbours_whole():
+    letters = " ".join(c for c in map(chr, range(0x20000)) if len(c.casefold()) > 1)
+    assert Spellings("Straße 7").redact(f"{letters} STRASSE\n 7!") == f"{letters} [redacted]!"
+    assert Spellings("IŞIK").redact("Bir ışık.") == "Bir [redacted]."
+
+
+def test_the_end_of_a_long_repetitive_dump_is_found_whole_or_cut():
+    dump = "00 " * 100_000 + "ff"
+    spellings = Spellings(dump[-20_000:])
+    assert spellings.redact(dump) == dump[:-20_000] + "[redacted]"
+    assert spellings.redact_in_copy(dump[:-1] + "…") == dump[:-20_000] + "[redacted]…"
 
 
 def test_a_near_miss_is_left_and_does_not_backtrack():

@@ -1,15 +1,12 @@
 """Renews what is derived from a session's text, once some of that text has been redacted."""
 
-from collections.abc import Sequence
-
 from thoughtline.core.index import documents, removal, segments
 from thoughtline.core.meaning import vectors
-from thoughtline.core.sessions import chains, retries, sessions, titles, visibility, word_samples
+from thoughtline.core.redaction import quoted_titles
+from thoughtline.core.redaction.quoted_titles import Edits
+from thoughtline.core.sessions import chains, retries, sessions, visibility, word_samples
 from thoughtline.db import Tx, tables
-from thoughtline.models import Session, Step
-
-Edits = Sequence[tuple[Step, Step]]
-"""Each changed step, as it was and as it is."""
+from thoughtline.models import Session
 
 
 def renew(tx: Tx, workspace_id: int, before: Session, edits: Edits) -> Session:
@@ -17,7 +14,9 @@ def renew(tx: Tx, workspace_id: int, before: Session, edits: Edits) -> Session:
     reader = visibility.whole_workspace(workspace_id)
     session = sessions.resolve(tx, reader, before.id)
     if edits or session != before:
-        session.title = titles.after_edits(before.title, edits) or session.title
+        session.title = tx.in_thread(
+            lambda: quoted_titles.renewed(before.title, session.title, edits)
+        )
         word_samples.reload(tx, reader, session)
         # A writer that read the old row now loses its race, and cannot put the old names back.
         session.version += 1
@@ -30,7 +29,7 @@ def renew(tx: Tx, workspace_id: int, before: Session, edits: Edits) -> Session:
 
 
 def _reindex(tx: Tx, workspace_id: int, before: Session, after: Session, edits: Edits) -> None:
-    pairs = [(documents.of_step(old), documents.of_step(new)) for old, new in edits]
+    pairs = tx.in_thread(lambda: [(documents.of_step(a), documents.of_step(b)) for a, b in edits])
     pairs.append((documents.of_title(before), documents.of_title(after)))
     changed = [(old, new) for old, new in pairs if old != new]
     removal.remove(tx, workspace_id, [old for old, _ in changed])

@@ -104,12 +104,13 @@ def _hit(table: sa.Table, row: JsonObject, found: Collection[str]) -> Hit:
 def places(tx: Tx, caller: Caller, found: Sequence[Hit], hide: inventory.Replace) -> list[Place]:
     """The hits that the caller may know of. `hide` takes what was looked for out of their names."""
     seen = sessions.by_ids(tx, caller, {hit.session_id for hit in found if hit.session_id})
-    return [
+    shown = (
         Place(_noun(hit.table), hide(hit.name), hit.found, hit.session_id, hit.step_id)
         for hit in found
         if hit.private_to in (None, caller.member)
         and (not hit.session_id or hit.session_id in seen)
-    ]
+    )
+    return tx.in_thread(lambda: list(shown))
 
 
 def _noun(table: sa.Table) -> str:

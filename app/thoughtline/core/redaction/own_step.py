@@ -1,5 +1,6 @@
 """An author's redaction of one step: of a text in it, or of all that it says."""
 
+import asyncio
 import functools
 
 import sqlalchemy as sa
@@ -35,7 +36,9 @@ async def redact(
         raise InvalidInput(f"that action is part of an outcome. Redact it in step {step.entry_id}.")
     redactor = None if wanted is None else redaction.Redactor(wanted)
     replace = redactor.spellings.redact if redactor else lambda said: said and REDACTED
-    found = tuple(_edited(steps.to_row(caller.workspace_id, step), replace))
+    found = tuple(
+        await asyncio.to_thread(_edited, steps.to_row(caller.workspace_id, step), replace)
+    )
     if redactor and not found:
         raise NotFound(
             "the step does not hold that text, so nothing was changed. "

@@ -1,12 +1,14 @@
 """Finds credentials, and redacts a text from a whole workspace or from one step."""
 
+import asyncio
 from collections import Counter
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
-from thoughtline.core import credentials, text
+from thoughtline.core import text
 from thoughtline.core.accounts import audit
+from thoughtline.core.accounts.screening import Screen
 from thoughtline.core.credentials import REDACTED
 from thoughtline.core.index import staging
 from thoughtline.core.redaction import finding, inventory, rewriting
@@ -18,6 +20,8 @@ from thoughtline.models import MAIN, Caller, JsonObject, Role
 
 MIN_CHARS = 4
 MAX_CHARS = 20_000
+# Many titles are cut, and one on another subject can end in the text's first word or two.
+SHORTEST_CUT_IN_A_TITLE = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,9 +61,13 @@ class Redactor:
             "details", ()
         )
         redact = self.spellings.redact_in_copy if is_copy else self.spellings.redact
-        return inventory.rewritten(
+        changes = inventory.rewritten(
             table, row, lambda said: self._new_names.get(said) or redact(said)
         )
+        if table is tables.sessions:
+            title = self.spellings.redact_in_copy(row["title"], SHORTEST_CUT_IN_A_TITLE)
+            changes |= {"title": title} if title != row["title"] else {}
+        return changes
 
 
 def checked(wanted: str) -> str:
@@ -85,22 +93,15 @@ async def find_credentials(db: Database, caller: Caller) -> Report:
     caller.require(Role.ADMIN)
     async with db.heavy_call(caller.workspace_id):
         hits = await finding.hits(db, caller.workspace_id, _kinds_of_credentials)
-    return Report(await finding.places(db, caller, hits, _masked))
+    return Report(await finding.places(db, caller, hits, Screen().masked))
 
 
 def _kinds_of_credentials(table: sa.Table, row: JsonObject) -> list[str]:
-    kinds: set[str] = set()
-
-    def note(said: str) -> str:
-        kinds.update(found.kind for found in credentials.find(said))
-        return said
-
-    inventory.rewritten(table, row, note)
-    return sorted(kinds)
-
-
-def _masked(said: str) -> str:
-    return credentials.masked(said, credentials.find(said))
+    screen = Screen()
+    inventory.rewritten(table, row, screen.masked)
+    # These values go by their keys, which the texts alone do not show.
+    screen.masked([row.get("knowledge"), {row["key"]: row["value"]} if "value" in row else None])
+    return sorted(set(screen.found.values()))
 
 
 async def everywhere(db: Database, caller: Caller, wanted: str, *, dry_run: bool = False) -> Report:
@@ -114,7 +115,7 @@ async def everywhere(db: Database, caller: Caller, wanted: str, *, dry_run: bool
             return report
         # Recorded first, so that a run that is interrupted is on the record too.
         await writes(audit.record)(db, caller, "text.redact", report.summary or "nowhere listed")
-        redactor.settle_names()
+        await asyncio.to_thread(redactor.settle_names)
         await rewriting.apply(db, caller.workspace_id, hits, redactor.edit)
         # A reindex that was killed has left words that no removal reaches.
         for segment_id in await staging.leftovers(db):

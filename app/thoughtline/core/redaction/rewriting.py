@@ -12,7 +12,7 @@ from typing import TypeAlias
 import sqlalchemy as sa
 
 from thoughtline.core.knowledge import knowledge
-from thoughtline.core.redaction import derived, finding, inventory
+from thoughtline.core.redaction import derived, finding, inventory, quoted_titles
 from thoughtline.core.redaction.finding import Hit
 from thoughtline.core.redaction.spellings import Spellings
 from thoughtline.core.sessions import retries, sessions, steps, visibility
@@ -48,16 +48,20 @@ def _batches(found: Sequence[Hit]) -> Iterator[tuple[str | None, list[Rows]]]:
     yield from ((None, list(map(_row, hits))) for hits in others.values())
 
 
-def _batches_of_session(session_id: str, hits: Sequence[Hit]) -> list[list[Rows]]:
+def _batches_of_session(session_id: str, hits: Sequence[Hit]) -> Iterator[list[Rows]]:
     """A branch is renamed at once in all that names it. `_rename_branches` does its many steps."""
-    rows = [_row(hit) for hit in hits if (hit.table, hit.found) != (tables.steps, ("branch",))]
-    batches = [rows[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE)]
+    also: list[Rows] = []
     if any(hit.table is tables.sessions and "branches" in hit.found for hit in hits):
         # These are found again under the lock, since there may be more of them by then.
         markers = (_STEPS.session_id == session_id) & _STEPS.kind.in_([Kind.MERGE, Kind.ABANDON])
-        batches[0] += [(t, t.c.session_id == session_id) for t in (tables.chains, tables.handoffs)]
-        batches[0].append((tables.steps, markers))
-    return batches
+        also += [(t, t.c.session_id == session_id) for t in (tables.chains, tables.handoffs)]
+        also.append((tables.steps, markers))
+    left = [hit for hit in hits if (hit.table, hit.found) != (tables.steps, ("branch",))]
+    # Exports go before steps. Once a title is out of one, the rest of the text would not be found.
+    left.sort(key=lambda hit: (hit.table is not tables.sessions, hit.table is not tables.exports))
+    for start in range(0, len(left), ROWS_AT_ONCE):
+        yield [*map(_row, left[start : start + ROWS_AT_ONCE]), *also]
+        also = []
 
 
 def _row(hit: Hit) -> Rows:
@@ -89,9 +93,8 @@ def rewrite(
     if before is None:
         return
     after = derived.renew(tx, workspace_id, before, edits)
-    if edits and after.title != before.title:
-        # An automatic title may have quoted only a part of the text, and exports quote the title.
-        redact = Spellings(before.title).redact_in_copy
+    for title in quoted_titles.outdated(before.title, after.title, edits) if edits else ():
+        redact = Spellings(title).redact_in_copy
         without_title = functools.partial(inventory.rewritten, replace=redact)
         its = tables.exports.c.session_id == session_id
         _update(tx, workspace_id, tables.exports, its, without_title)
@@ -116,11 +119,9 @@ def _update(
     tx: Tx, workspace_id: int, table: sa.Table, which: sa.ColumnElement[bool], edit: Edit
 ) -> list[tuple[JsonObject, JsonObject]]:
     """Returns each changed row as it was and as it is."""
-    changed = []
     query = table.select().filter_by(workspace_id=workspace_id).where(which)
-    for row in tx.rows(query.with_for_update(key_share=True)):
-        old = row._asdict()
-        if changes := edit(table, old):
-            tx.run(table.update().where(_with_key(table, finding.key_of(table, old))), changes)
-            changed.append((old, old | changes))
-    return changed
+    rows = [row._asdict() for row in tx.rows(query.with_for_update(key_share=True))]
+    edited = tx.in_thread(lambda: [(old, new) for old in rows if (new := edit(table, old))])
+    for old, changes in edited:
+        tx.run(table.update().where(_with_key(table, finding.key_of(table, old))), changes)
+    return [(old, old | changes) for old, changes in edited]

@@ -1,6 +1,16 @@
-"""Finds one text however it has been stored: in any case, rewrapped, escaped or cut short."""
+"""Finds one text however it has been stored: in any case, rewrapped, escaped or cut short.
 
+The stored text is unescaped one layer at a time, and each layer is searched as plain text. So the
+cost is linear in the two lengths, however repetitive either is.
+"""
+
+import bisect
+import functools
+import json
 import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeAlias
+from urllib.parse import unquote
 
 from thoughtline.core import text
 from thoughtline.core.credentials import REDACTED
@@ -8,60 +18,145 @@ from thoughtline.core.credentials import REDACTED
 # A shorter start before an ellipsis is as likely to be that of another word.
 SHORTEST_CUT = 5
 
-# A unit is one character, or a few whose escapes would be ambiguous if they were matched apart.
-_UNITS = re.compile(r"\\*+\s+|\\+|%[0-9A-Fa-f]{2}|.", re.DOTALL)
-_PERCENT = "(?:%|#37;)"
-_BACKSLASH = rf"(?:\\|{_PERCENT}5C|#92;)"
-_BLANK = rf"(?:\s|{_BACKSLASH}{{1,8}}[nrt]|{_PERCENT}(?:20|0[9AD])|#32;)"
-_PART_OF_AN_ESCAPE = re.compile(rf"(?:{_BACKSLASH}|{_PERCENT})[0-9a-fA-Fu%#;\\]{{0,24}}|")
+Span: TypeAlias = tuple[int, int]
+
+
+class _Decoder(NamedTuple):
+    pattern: re.Pattern[str]
+    decode: Callable[[re.Match[str]], str]
+
+
+_HEX = "[0-9a-fA-F]{4}"
+_BACKSLASHES = _Decoder(
+    re.compile(
+        rf"\\(?:(u(?=[dD][89abAB]){_HEX}\\u{_HEX}|u(?![dD][89abAB]){_HEX}|[nrt])|[^\w\s]|_)"
+    ),
+    lambda escape: json.loads(f'"{escape[0]}"') if escape[1] else escape[0][1],
+)
+_MERMAID = _Decoder(re.compile("#([0-9]{1,6});"), lambda escape: chr(int(escape[1])))
+_URL = _Decoder(
+    re.compile("%(?:[0-7][0-9A-F]|[C-F][0-9A-F](?:%[89AB][0-9A-F]){1,3})", re.IGNORECASE),
+    lambda escape: unquote(escape[0]),
+)
+# Outermost first: an export can quote JSON that holds JSON, or a URL that holds another.
+_LAYERS = (*[_BACKSLASHES] * 4, _MERMAID, _BACKSLASHES, _BACKSLASHES, _URL, _BACKSLASHES, _URL)
+# The last class holds every letter that `casefold` turns into several.
+_FOLDING = _Decoder(
+    re.compile(r"(\s\s+|[^\S ])|(\\\\+)|([İı])|[ßŉǰΐΰևẖ-ẞὐ-ῼﬀ-ﬗ]"),
+    lambda found: " \\i"[found.lastindex - 1] if found.lastindex else found[0].casefold(),
+)
+_LONGEST_ESCAPE = 25
+_PART_OF_AN_ESCAPE = re.compile(rf"(?=[\\%#])[0-9a-fu%#;\\]{{1,{_LONGEST_ESCAPE}}}|")
+
+
+class _Reading:
+    """A text with some of its escapes decoded, which knows where each character came from."""
+
+    def __init__(self, said: str, source: "tuple[_Reading, _Decoder] | None" = None) -> None:
+        self.text = said
+        self._source = source
+
+    def decoded(self, decoder: _Decoder) -> "_Reading":
+        said = decoder.pattern.sub(decoder.decode, self.text)
+        return self if said == self.text else _Reading(said, (self, decoder))
+
+    def stored_span(self, start: int, end: int) -> Span:
+        if not self._source:
+            return start, end
+        return self._source[0].stored_span(self._origin(start)[0], self._origin(end - 1)[1])
+
+    def _origin(self, position: int) -> Span:
+        """What the character at `position` was decoded from."""
+        index = bisect.bisect(self._escapes, position, key=lambda escape: escape[0]) - 1
+        _, end, origin = self._escapes[index]
+        plain = origin[1] + position - end
+        return origin if position < end else (plain, plain + 1)
+
+    @functools.cached_property
+    def _escapes(self) -> list[tuple[int, int, Span]]:
+        """Where each decoded escape starts and ends here, and its span in the source."""
+        assert self._source
+        source, decoder = self._source
+        escapes, shift = [(0, 0, (0, 0))], 0
+        for escape in decoder.pattern.finditer(source.text):
+            start = escape.start() + shift
+            end = start + len(decoder.decode(escape))
+            escapes.append((start, end, escape.span()))
+            shift = end - escape.end()
+        return escapes
 
 
 class Spellings:
     def __init__(self, wanted: str) -> None:
-        # Each group is atomic, or a near miss could take exponential time.
-        self._units = [f"(?>{_spellings_of(unit)})" for unit in _UNITS.findall(wanted)]
-        self._whole = re.compile(f"{''.join(self._units)}|{re.escape(wanted)}", re.IGNORECASE)
-        self._start = re.compile("".join(self._units[:SHORTEST_CUT]), re.IGNORECASE)
-        # No escape changes these characters, and `in` finds them far sooner than a pattern.
-        self._longest_word = max(re.findall("[A-Za-z0-9]*", wanted), key=len).lower()
+        self._wanted = _Reading(wanted).decoded(_FOLDING).text.casefold()
+        # No escape changes these characters, so most texts are ruled out without decoding.
+        # The letter i is left out because Turkish has two more.
+        self._longest_word = max(re.findall("[A-HJ-Za-hj-z0-9]*", wanted), key=len).lower()
 
     def redact(self, said: str) -> str:
-        return self._whole.sub(REDACTED, said) if self._longest_word in said.lower() else said
+        if self._longest_word not in said.casefold():
+            return said
+        return _redacted(said, self._whole)
 
-    def redact_in_copy(self, copy: str) -> str:
+    def redact_in_copy(self, copy: str, shortest_cut: int = SHORTEST_CUT) -> str:
         """For what the server has quoted, and may have cut off in the middle of the text."""
-        *cut, rest = self.redact(copy).split(text.ELLIPSIS)
-        return text.ELLIPSIS.join([*map(self._without_start, cut), rest])
+        copy = self.redact(copy)
+        if text.ELLIPSIS not in copy:
+            return copy
+        return _redacted(copy, lambda folded: self._cut_off(folded, shortest_cut))
 
-    def _without_start(self, before_cut: str) -> str:
-        position = 0
-        while start := self._start.search(before_cut, position):
-            if self._runs_to_the_end(before_cut, start.end()):
-                return before_cut[: start.start()] + REDACTED
-            position = start.start() + 1
-        return before_cut
+    def _whole(self, folded: str) -> Iterator[Span]:
+        end = 0
+        while self._wanted and (start := folded.find(self._wanted, end)) >= 0:
+            end = start + len(self._wanted)
+            yield start, end
 
-    def _runs_to_the_end(self, said: str, position: int) -> bool:
-        for unit in self._units[SHORTEST_CUT:]:
-            if not (match := re.compile(unit, re.IGNORECASE).match(said, position)):
-                break
-            position = match.end()
-        return bool(_PART_OF_AN_ESCAPE.fullmatch(said, position))
+    def _cut_off(self, folded: str, shortest: int) -> Iterator[Span]:
+        """The starts of the text that run up to an ellipsis, by Knuth, Morris and Pratt."""
+        read = matched = 0
+        for ellipsis in re.finditer(text.ELLIPSIS, folded):
+            cut = ellipsis.start()
+            if (earliest := cut - len(self._wanted) - _LONGEST_ESCAPE) > read:
+                read, matched = earliest, 0
+            for position in range(read, cut):
+                matched = self._advanced(matched, folded[position], self._borders)
+                if matched >= shortest and _PART_OF_AN_ESCAPE.fullmatch(folded, position + 1, cut):
+                    yield position + 1 - matched, cut
+            read = cut
+
+    @functools.cached_property
+    def _borders(self) -> list[int]:
+        """For the text's start of each length, the longest shorter start that it ends with."""
+        borders = [0, 0]
+        for character in self._wanted[1:]:
+            borders.append(self._advanced(borders[-1], character, borders))
+        return borders
+
+    def _advanced(self, matched: int, character: str, borders: list[int]) -> int:
+        while not self._wanted.startswith(character, matched):
+            if not matched:
+                return 0
+            matched = borders[matched]
+        return matched + 1
 
 
-def _spellings_of(unit: str) -> str:
-    """A pattern for a unit as it is, and as Markdown, JSON, a URL and Mermaid escape it."""
-    if unit[-1].isspace():
-        return f"{_BLANK}+" if unit.isspace() else f"{_BACKSLASH}+{_BLANK}+"
-    if unit[0] == "\\":
-        return f"{_BACKSLASH}+"
-    if len(unit) > 1:
-        return f"{_PERCENT}(?:25)?{unit[1:]}"
-    if unit.isascii() and unit.isalnum():
-        return unit
-    in_url = "".join(f"{_PERCENT}{byte:02X}" for byte in unit.encode())
-    halves = unit.encode("utf-16-be").hex(" ", 2).split()
-    in_json = "".join(f"{_BACKSLASH}{{0,8}}u{half}" for half in halves)
-    # The character itself comes last, since `%` and `#` begin their own escapes.
-    plain = "|".join(map(re.escape, (f"#{ord(unit)};", unit.casefold(), unit)))
-    return f"{in_json}|{_BACKSLASH}{{0,8}}(?:{in_url}|{plain})"
+def _redacted(said: str, find: Callable[[str], Iterable[Span]]) -> str:
+    spans = [
+        folded.stored_span(*span)
+        for folded in (reading.decoded(_FOLDING) for reading in _readings(said))
+        for span in find(folded.text.casefold())
+    ]
+    parts: list[str] = []
+    done = 0
+    for start, end in sorted(spans):
+        if start >= done:
+            parts += said[done:start], REDACTED
+        done = max(done, end)
+    return "".join(parts) + said[done:]
+
+
+def _readings(said: str) -> Iterator[_Reading]:
+    yield (reading := _Reading(said))
+    for decoder in _LAYERS:
+        if (decoded := reading.decoded(decoder)) is not reading:
+            yield (reading := decoded)

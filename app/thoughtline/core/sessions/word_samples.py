@@ -101,7 +101,8 @@ def reload(tx: Tx, caller: Caller, session: Session) -> None:
     thoughts = steps.IN_SESSION.where(tables.steps.c.kind == Kind.THOUGHT)
     first = steps.fetch(tx, thoughts.order_by(version).limit(1), key)
     last = steps.fetch(tx, thoughts.order_by(version.desc()).limit(THOUGHTS_KEPT), key)
-    rebuild(session, first + [step for step in reversed(last) if step not in first])
+    ends = first + [step for step in reversed(last) if step not in first]
+    tx.in_thread(lambda: rebuild(session, ends))
 
 
 def count_shared(session: Session, said: Words) -> int:
