@@ -13,6 +13,8 @@ password: §
 DB_PASSWORD = "§"
 API_KEY=§
 S3_SECRET=§
+Authorization: Token token=§
+ParameterKey=DBPassword,ParameterValue=§
 export DEPLOY_TOKEN=§;make all
 mysql --password=§
 curl -u admin:§ x.test
@@ -166,6 +168,8 @@ api_key=settings.OPENAI_KEY_V2
 next_page_token = resp.nextPageToken
 password: required
 token=%s
+the session token is base64url.
+the access token is RS256-signed
 password is base64-encoded
 password_hashing: argon2id
 Refresh token: PROJ-1234 tracks it

@@ -210,6 +210,13 @@ def test_a_key_with_other_text_between_its_lines_loses_only_its_own():
     )
 
 
+def test_a_credential_is_found_once_wherever_it_lies_in_a_long_text():
+    said = f"{fakes.private_key()} password={fakes.password()} "
+    for before in range(0, len(said), 100):
+        lead = "." * (credentials.WINDOW_CHARS - before) + " "
+        assert masked(lead + said) == f"{lead}[masked private key] password=[masked password] "
+
+
 def test_it_needs_only_the_standard_library():
     script = "import sys; known = set(sys.modules); import thoughtline.core.credentials; "
     script += "print(*{name.partition('.')[0] for name in set(sys.modules) - known})"

@@ -1,7 +1,7 @@
 """Finds and masks credentials. It needs only the standard library, so any command can afford it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from thoughtline.core.credentials import formats, named, private_keys
@@ -9,6 +9,10 @@ from thoughtline.core.credentials import formats, named, private_keys
 REDACTED = "[redacted]"
 MARKER = re.compile(r"\[(?:masked [\w ]{1,40}|redacted)\]")
 """What stands in stored text where something was masked or redacted."""
+
+# `re` holds the interpreter's lock while it scans, so a long text is read a window at a time.
+WINDOW_CHARS = 100_000
+OVERLAP_CHARS = 20_000
 
 
 class Credential(NamedTuple):
@@ -23,12 +27,7 @@ class Credential(NamedTuple):
 
 def find(text: str, name: str = "") -> list[Credential]:
     """In order, and not overlapping. `name` is the key whose value `text` is, if it has one."""
-    found = [
-        *private_keys.find(text),
-        *formats.find(text),
-        *named.find(text),
-        *named.under(name, text),
-    ]
+    found = [*_in_windows(text), *named.under(name, text)]
     merged: list[Credential] = []
     for each in sorted(map(Credential._make, found), key=lambda credential: credential.start):
         if merged and each.start < merged[-1].end:
@@ -36,6 +35,16 @@ def find(text: str, name: str = "") -> list[Credential]:
         else:
             merged.append(each)
     return merged
+
+
+def _in_windows(text: str) -> Iterator[tuple[int, int, str]]:
+    for first in range(0, len(text), WINDOW_CHARS):
+        offset = max(0, first - OVERLAP_CHARS)
+        window = text[offset : first + WINDOW_CHARS + OVERLAP_CHARS]
+        for finder in (private_keys.find, formats.find, named.find):
+            for start, end, kind in finder(window):
+                if first <= offset + start < first + WINDOW_CHARS:
+                    yield offset + start, offset + end, kind
 
 
 def masked(text: str, found: Iterable[Credential]) -> str:

@@ -15,7 +15,7 @@ JUDGED_CHARS = 100
 
 Span: TypeAlias = tuple[int, int]
 
-_HINT = re.compile("pass|pw|secret|token|key|auth|credential|pat(?![a-z])")
+_HINT = re.compile("pass|pw|psk|secret|token|key|auth|credential|pat(?![a-z])")
 _NAME_PART = re.compile(rf"[A-Za-z0-9_.-]{{0,{JUDGED_CHARS}}}")
 _QUOTE = r"""(?:\\{0,7}["'`])"""
 _ASSIGNS = r"(?::=|=>|[?|]{0,2}=(?!=)|<-|:(?![:=/])|\uff1a)"
@@ -23,8 +23,8 @@ _TYPE = r"(?::\ ?[\w&'.<>\[\]|?\ ]{1,30}|\ string|\[[0-9]*\])"
 # What can stand between a name and its value. Each group is a syntax.
 _LINK = re.compile(
     rf"""
-    {_QUOTE}?[\s,]{{1,40}}{_QUOTE}?value{_QUOTE}?\ ?(?P<paired>[:=])\ {{0,4}}
-    | (?:{_QUOTE}|</\w{{3,4}}|\ \w{{1,20}}="[^"<]{{0,200}}")?
+    {_QUOTE}?[\s,]{{1,40}}{_QUOTE}?(?:parameter)?value{_QUOTE}?\ ?(?P<paired>[:=])\ {{0,4}}
+    | (?:{_QUOTE}|</\w{{3,4}})?(?:\ \w{{1,20}}="[^"<]{{0,200}}")?
       (?P<element>>)\s{{0,40}}(?:<!\[CDATA\[|<value>|<string>)?
       (?=[^<\n]{{1,500}}+\s{{0,40}}</)
     | (?P<typed>{_TYPE})\ ?=\ {{0,4}}(?=[a-z]{{0,2}}{_QUOTE})
@@ -42,7 +42,9 @@ _LINK = re.compile(
 _WRAPPER = r"(?P<wrapper>(?:new )?(?:[A-Z]\w{1,30}(?:(?:::|\.)(?:from|of|new))?|\[\]byte)\(|\[)"
 _OPENING = re.compile(rf"{_WRAPPER}??(?:[bruBLN@]{{0,2}}(?P<quote>{_QUOTE}|[“\u2018]))")
 _CLOSING = {"“": "”", "\u2018": "\u2019"}
-_SCHEME = re.compile(r"(?:bearer|token|basic|api-?key|bot|ssws) +", re.IGNORECASE)
+_SCHEME = re.compile(
+    r"(?:bearer|token|basic|api-?key|bot|ssws) ++(?![a-z_]{1,20}=.?\w)", re.IGNORECASE
+)
 _TAG = re.compile(rf"(?:<(?:\w+:)?|(?:name|key)(?:>|={_QUOTE}))$")
 _CODE = re.compile(r"[&*!@$]?([A-Za-z_][\w.:?>-]*+)!?[()\[{<]|[(\[]|[A-Za-z_.]+[+*/|,=][a-z_.]+$")
 _ANOTHER_SETTING = re.compile(r"[\w.-]{1,40}[=:][^=\s]")
@@ -124,7 +126,9 @@ def _value(text: str, name_start: int, link: re.Match[str], name: Name) -> Span 
         return None
     if link.lastgroup == "spoken" and not is_setting:
         is_another = _ANOTHER_SETTING.match(text, link.end())
-        return None if is_another else _bare(text, link.end(), name, _needed_in_prose(name))
+        return (
+            None if is_another else _bare(text, link.end(), name, _needed_in_prose(written, name))
+        )
     return _assigned(text, before, written, link, name)
 
 
@@ -180,7 +184,7 @@ def _needed_in_quotes(before: str, written: str, link: re.Match[str], name: Name
             is_first = re.search(rf"\( ?{_QUOTE}$", before)
             return (Look.MIXED if written.islower() else Look.WORD) if is_first else Look.RANDOM
         case "spoken" if not (written.isupper() or written.startswith("-")):
-            return _needed_in_prose(name)
+            return _needed_in_prose(written, name)
     return Look.NAME
 
 
@@ -189,8 +193,8 @@ def _needed_in_a_call(function: str) -> Look:
     return Look.RANDOM if re.search("(?i)get|env|read|load|fetch|find", function) else Look.MIXED
 
 
-def _needed_in_prose(name: Name) -> Look:
-    return Look.MIXED if name.kind == "password" or len(name.words) > 1 else Look.RANDOM
+def _needed_in_prose(written: str, name: Name) -> Look:
+    return Look.MIXED if name.kind == "password" or "_" in written else Look.RANDOM
 
 
 def _quoted(text: str, opening: re.Match[str], name: Name, needs: Look) -> Span | None:

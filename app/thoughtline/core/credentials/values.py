@@ -34,7 +34,7 @@ def _set(words: str) -> frozenset[str]:
 
 
 _PIECES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
-_PASSWORD = re.compile(r".*pass(?:word|wd|phrase|code)")
+_PASSWORD = re.compile(r".*pass(?:word|wd|phrase|code)|psk")
 _SHORT_PASSWORD = re.compile(r"(?:db|ssh|key|store|require|admin|root|user|bind)?(?:pass|pwd?)")
 # After one of these, a token or a key is surely a credential.
 _GRANTING = _set(
@@ -95,7 +95,7 @@ _PLACEHOLDER = re.compile(
 _REFERENCE = re.compile(
     r"""
     \w+://.* | arn:.* | (?:env|file|vault|ref|secret|ssm):.* | ENC[\[(].* | [A-Za-z]:\\.*
-    | [~.]{1,2}/.* | /[a-z_.-]+[0-9]?(?:/.*)? | [A-Z]{2,10}-[0-9]{1,5} | id_\w+
+    | [~.]{1,2}/.* | /[a-z_.-]+[0-9]?(?:/.*)? | [A-Z]{2,10}-[0-9]{1,5} | id_\w+ | 1Password
     | /[A-Z][a-z]+/.* | [a-z_-]+(?:/[a-z_-]*+[0-9]*+)++(?:\#\w+)?
     | [\w./-]+\.(?:pem|key|crt|json|txt|ya?ml|env|p12|jks|py|js|ts)(?::[0-9]+)*
     | [\w.]+\(\) | --[a-z].* | \#[0-9a-fA-F]{6} | %s.*
@@ -221,7 +221,7 @@ def _of_identifier(value: str, name: Name) -> Look:
     is_common = any(_is_common(word) for word in words if len(word) > 2)
     if is_common and len(parts) == 1 and words != ["secret"] and words != ["admin"]:
         return Look.NONE
-    if digits >= 3 and len(value) >= 6 and not re.search("(?:128|256|384|512)$", value):
+    if digits >= 3 and len(value) >= 6 and not re.search("(?:128|256|384|512)(?:$|[-_])", value):
         return Look.MIXED
     if is_common and "." in value:
         return Look.NONE
