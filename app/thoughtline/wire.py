@@ -1,24 +1,23 @@
 """JSON-RPC messages as bytes, before the SDK parses them. The server and the bridge share this."""
 
-import array
 import asyncio
 import contextlib
-import itertools
 import json
 import re
 
 import mcp_types as types
 import pydantic
+import pydantic_core
 
+from thoughtline import json_size
 from thoughtline.errors import InvalidInput, LimitExceeded, ThoughtlineError
-from thoughtline.limits import MAX_JSON_DEPTH, MAX_JSON_VALUES, MAX_REQUEST_BYTES
+from thoughtline.limits import MAX_JSON_DEPTH, MAX_PROTOCOL_VALUES, MAX_REQUEST_BYTES
 
 SERVER_ERROR = -32000
 # Revision 2026-07-28 asks servers to keep their own codes out of JSON-RPC's reserved range.
 REFUSED = -31000
 # The message, its params and their arguments do not count against the caller's own nesting.
 _MAX_DEPTH = MAX_JSON_DEPTH + 3
-_CHUNK = 2**16
 
 _ANY_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _LONE_SURROGATE = re.compile(
@@ -28,8 +27,6 @@ _LONE_SURROGATE = re.compile(
 _ID = rb'"id"\s*:\s*(-?[1-9][0-9]{0,17}|0|"[ !#-\[\]-~]{0,100}")'
 _LEADING_ID = re.compile(rb"\s*\{[^{\[]{0,200}?" + _ID)
 _TRAILING_ID = re.compile(_ID + rb"[^}\]]{0,200}\}\s*$")
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
-_AS_STEPS = bytes.maketrans(b"[{]},", b"\x01\x01\xff\xff\x00")
 
 
 class RequestTooLarge(LimitExceeded):
@@ -73,11 +70,15 @@ class Unanswered:
 
 
 def checked(body: bytes) -> bytes:
-    """Checks the limits, and returns a body that the SDK can parse. Raises `LimitExceeded`."""
+    """Checks the limits, and returns a body that the SDK can parse. Raises `InvalidInput`."""
     check_size(len(body))
-    if body.count(b"{") + body.count(b"[") > _MAX_DEPTH or body.count(b",") > MAX_JSON_VALUES:
-        _check_structure(body)
-    return _without_lone_surrogates(body) if _ANY_SURROGATE.search(body) else body
+    is_small = json_size.most_values(body) <= MAX_PROTOCOL_VALUES
+    is_flat = body.count(b"{") + body.count(b"[") <= _MAX_DEPTH
+    values = 0 if is_small and is_flat else _checked_values(body)
+    body = _without_lone_surrogates(body) if _ANY_SURROGATE.search(body) else body
+    if values > MAX_PROTOCOL_VALUES:
+        _check_protocol_values(body)
+    return body
 
 
 def check_size(size: int) -> None:
@@ -118,21 +119,33 @@ def _without_lone_surrogates(body: bytes) -> bytes:
     return _LONE_SURROGATE.sub(rb"\\u0000", body.replace(b"\\\\", b"\\u005c"))
 
 
-def _check_structure(body: bytes) -> None:
-    """Counts depth and values without parsing, which takes twenty times the text's memory."""
-    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
-    structure = unescaped.translate(_AS_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
-    depth = in_string = values = 0
-    for start in range(0, len(structure), _CHUNK):
-        parts = structure[start : start + _CHUNK].split(b'"')
-        steps = array.array("b", b"".join(parts[in_string::2]))
-        if max(itertools.accumulate(steps, initial=depth)) > _MAX_DEPTH:
+def _checked_values(body: bytes) -> int:
+    values = 0
+    for depth, values, _ in json_size.so_far(body):
+        if depth > _MAX_DEPTH:
             raise LimitExceeded(
                 f"JSON may be nested {MAX_JSON_DEPTH} levels deep. Flatten the value."
             )
-        if (values := values + steps.count(0) + steps.count(1)) > MAX_JSON_VALUES:
+        json_size.check_request(values)
+    return values
+
+
+def _check_protocol_values(body: bytes) -> None:
+    """The SDK builds an error for each bad value that it validates: all but a tool's arguments."""
+    try:
+        parsed = pydantic_core.from_json(body)
+    except ValueError:
+        raise InvalidInput("that is not JSON in UTF-8.") from None
+    values = 0
+    for message in parsed if isinstance(parsed, list) else [parsed]:
+        match message:
+            case {"method": "tools/call", "params": {"arguments": _, **params}} | {
+                "params": params
+            }:
+                sizes = json_size.so_far(pydantic_core.to_json(params))
+                values += max((size.values for size in sizes), default=0)
+        if values > MAX_PROTOCOL_VALUES:
             raise LimitExceeded(
-                f"a request may hold {MAX_JSON_VALUES:,} JSON values. Send it in smaller parts."
+                f"a request may hold {MAX_PROTOCOL_VALUES:,} JSON values outside a tool's "
+                "arguments. Send fewer."
             )
-        depth += sum(steps)
-        in_string = (in_string + len(parts) - 1) % 2

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from pydantic_core import ErrorDetails
+import pydantic
+from pydantic_core import CoreSchema, ErrorDetails
 
 from thoughtline.core import text
 from thoughtline.errors import LimitExceeded
@@ -10,6 +11,35 @@ from thoughtline.limits import MAX_JSON_DEPTH
 
 TOO_DEEP = f"JSON may be nested {MAX_JSON_DEPTH} levels deep"
 _REPLACED = "NUL characters or lone surrogates cannot be stored, and were replaced with U+FFFD."
+
+
+class Model(pydantic.BaseModel):
+    """The base of a model for outside data. Each list or dict stops at its first bad item.
+
+    Pydantic would otherwise build an error for every one, at a thousand times the input's size.
+    """
+
+    model_config = pydantic.ConfigDict(defer_build=True)
+
+    @classmethod
+    def __get_pydantic_core_schema__(
+        cls, source: type[pydantic.BaseModel], handler: pydantic.GetCoreSchemaHandler
+    ) -> CoreSchema:
+        schema = handler(source)
+        _fail_fast(schema)
+        return schema
+
+
+def _fail_fast(schema: Any) -> None:
+    if isinstance(schema, dict):
+        if schema.get("type") in ("list", "dict"):
+            schema["fail_fast"] = True
+        for key, inner in schema.items():
+            if key != "default":
+                _fail_fast(inner)
+    elif isinstance(schema, list):
+        for inner in schema:
+            _fail_fast(inner)
 
 
 def storable(value: Any, warnings: list[str], depth: int = 0) -> Any:

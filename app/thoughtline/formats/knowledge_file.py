@@ -8,9 +8,10 @@ from typing import Any
 
 from thoughtline.core import text
 from thoughtline.core.knowledge import knowledge
-from thoughtline.errors import InvalidInput
+from thoughtline.errors import InvalidInput, LimitExceeded
 from thoughtline.formats import placeholders
 from thoughtline.formats.parsing import config_text, decoding
+from thoughtline.limits import MAX_JSON_DEPTH
 from thoughtline.models import JsonObject
 
 WRAPPER = "projectKnowledge"
@@ -25,9 +26,9 @@ class Fact:
     keywords: list[str] = field(default_factory=list)
 
 
-def read(source: str, repairs: list[str], name: str = "") -> list[Fact]:
+def read(source: str, repairs: list[str], name: str = "", *, is_sent: bool = False) -> list[Fact]:
     """Nested objects become dotted keys. Any other value is one entry."""
-    tree = config_text.parse(source, repairs, name)
+    tree = config_text.parse(source, repairs, name, is_sent=is_sent)
     if not isinstance(tree, dict):
         raise decoding.fault(1, "knowledge is an object of keys and values, and this is not one")
     metadata = {}
@@ -42,6 +43,11 @@ def read(source: str, repairs: list[str], name: str = "") -> list[Fact]:
     keywords = _keywords(metadata, source)
     facts: dict[str, Fact] = {}
     for written, value in _flattened(tree, "", keywords):
+        if len(facts) == knowledge.MAX_ENTRIES:
+            raise LimitExceeded(
+                f"a workspace has at most {len(facts):,} knowledge entries, and the file has more. "
+                "Nothing was imported."
+            )
         try:
             edit = knowledge.Edit(key=written, value=value, keywords=keywords.get(written, []))
             key = knowledge.checked(edit).key
@@ -83,7 +89,7 @@ def dumps(facts: Iterable[Fact]) -> str:
 def _fault_at_key(source: str, key: str, cause: str) -> InvalidInput:
     """Finds the key's line by looking for each of its parts in turn, which suits every syntax."""
     offset = 0
-    for part in key.split("."):
+    for part in key.split(".", MAX_JSON_DEPTH):
         pattern = rf"""(?<![\w-]){re.escape(part[:1000]) or '""'}["']?[ \t]*[:=.\]]"""
         if found := re.compile(pattern).search(source, offset):
             offset = found.end() - 1

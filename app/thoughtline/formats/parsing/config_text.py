@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any, Literal, TypeAlias
 
-from thoughtline.core import text
+from thoughtline.core import json_values, text
 from thoughtline.errors import InvalidInput, LimitExceeded
 from thoughtline.formats.parsing import decoding, json_text
 from thoughtline.limits import MAX_JSON_DEPTH
 
 # The JSON5 parser is pure Python and slow, so it is tried only on small files that are not JSON.
 MAX_JSON5_CHARS = 50_000
+# So are the YAML and TOML parsers. A server takes no more than this, and the command any size.
+MAX_SENT_CHARS = 250_000
 
 Syntax: TypeAlias = Literal["json", "yaml", "toml"]
 _SUFFIXES: dict[str, Syntax] = {".yaml": "yaml", ".yml": "yaml", ".toml": "toml"}
@@ -21,17 +23,24 @@ _FIRST_LINE = re.compile(r"^[ \t\xa0]*+(?!#)(\S.*)", re.MULTILINE)
 _TOML_KEY = r"""(?:[\w-]++|"[^"]*+"|'[^']*+')"""
 _TOML_PATH = rf"{_TOML_KEY}(?:\s*+\.\s*+{_TOML_KEY})*+"
 _TOML_LINE = re.compile(rf"\[\[?\s*{_TOML_PATH}\s*\]\]?\s*(#|$)|{_TOML_PATH}\s*=")
+# The parser's memory grows with the square of a key's parts.
+_DEEP_TOML_KEY = re.compile(rf"(?:\.[ \t]*+{_TOML_KEY}[ \t]*+){{{2 * MAX_JSON_DEPTH}}}")
 # A line up to its value: the indentation, and a key or a list's dash.
 _LINE_START = re.compile(r"""^[ \xa0]*+(?:[\w."'-]++[ \xa0]*+[:=]|-)?[ \xa0]*+""", re.MULTILINE)
 
 
-def parse(source: str, repairs: list[str], name: str = "") -> Any:
+def parse(source: str, repairs: list[str], name: str = "", *, is_sent: bool = False) -> Any:
     if not source.strip():
         raise decoding.fault(1, "the file is empty")
     syntax = _syntax_of(source, name)
+    if syntax == "json":
+        return _json(source, repairs)
+    if is_sent and len(source) > MAX_SENT_CHARS:
+        raise LimitExceeded(
+            f"YAML or TOML may have {MAX_SENT_CHARS:,} characters here. Nothing was imported. "
+            "Give the file to `thoughtline knowledge import`, or send it as JSON."
+        )
     try:
-        if syntax == "json":
-            return _json(source, repairs)
         source = _with_plain_spaces(source, repairs)
         if syntax == "toml":
             return json_text.storable(_toml(source), repairs)
@@ -92,6 +101,8 @@ def _repeated_keys(source: str) -> Iterator[str]:
 
 
 def _toml(source: str) -> Any:
+    if _DEEP_TOML_KEY.search(source):
+        raise LimitExceeded(json_values.TOO_DEEP)
     try:
         return _as_json(tomllib.loads(source))
     except ValueError as error:

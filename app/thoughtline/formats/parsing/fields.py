@@ -5,10 +5,11 @@ from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, cast
 
 import pydantic
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from thoughtline import models
+from thoughtline.core import json_values
 from thoughtline.core.sessions import outcomes
 from thoughtline.limits import MAX_NUMBER
 
@@ -45,10 +46,8 @@ Count = Annotated[int, Field(ge=0, le=2 * MAX_NUMBER)]
 LooseNumber = Annotated[int | None, BeforeValidator(whole_number)]
 
 
-class Record(BaseModel):
+class Record(json_values.Model):
     """Unknown keys are ignored, and a null counts as absent."""
-
-    model_config = ConfigDict(defer_build=True)
 
     @pydantic.model_validator(mode="before")
     @classmethod

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import pydantic
 from pydantic_core import ErrorDetails
 
+from thoughtline import json_size
 from thoughtline.core import json_values, text
 from thoughtline.errors import InvalidInput, LimitExceeded
 from thoughtline.formats.parsing import decoding, fields
@@ -25,15 +26,25 @@ M = TypeVar("M", bound=pydantic.BaseModel)
 # A file wraps a stored value in levels of its own, which do not count towards the depth limit.
 _WRAPPING_LEVELS = 9
 
+# What a file may hold for each so many characters, or if it is shorter. Real files hold far less.
+_STRETCH = 8_000_000
+_VALUES_PER_STRETCH = 1_000_000
+_OBJECTS_PER_STRETCH = 100_000
+
 # The patterns match whole strings first, so that they never match anything inside one.
 STRING = r'"(?:[^"\\]++|\\.)*+"?'
 # No-break spaces come with text that was copied from a web page.
-_IGNORED = re.compile(rf"{STRING}|(//[^\n]*|/\*.*?(?:\*/|\Z)|\xa0++)", re.DOTALL)
+_IGNORED = re.compile(rf"{STRING}|((?:(?://[^\n]*|/\*.*?(?:\*/|\Z)|\xa0)\s*+)++)", re.DOTALL)
 _HASH_COMMENTS = re.compile(r"^[ \t]*+#.*", re.MULTILINE)
 _TRAILING_COMMAS = re.compile(rf"{STRING}|(,)(?=\s*+[\]}}])", re.DOTALL)
 _BRACKETS = re.compile(rf"{STRING}|([\[{{])|([\]}}])", re.DOTALL)
 _LONG_NUMBER = re.compile(r"[0-9]{1000}")
+_SPACES = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 _SEPARATORS = re.compile(r"[\s,:]*")
+
+
+class _TooDense(LimitExceeded):
+    pass
 
 
 def _number(written: str) -> float | str:
@@ -83,21 +94,41 @@ class Document:
 
 
 def parse(source: str, repairs: list[str], *, first_line: int = 1) -> Document:
+    check_density(source)
     try:
         try:
             value = _DECODER.decode(source)
         except json.JSONDecodeError:
-            source = _blanked(_TRAILING_COMMAS, _blanked(_IGNORED, source))
+            source = _blanked(_IGNORED, source)
+            # A quotation mark in a comment may have hidden values from the first count.
+            check_density(source)
+            source = _blanked(_TRAILING_COMMAS, source)
             value = _DECODER.decode(source)
         return Document(storable(value, repairs), source, first_line)
     except json.JSONDecodeError as error:
         offset, cause = error.pos, _syntax_cause(error)
+    except _TooDense:
+        raise
     except (RecursionError, LimitExceeded):
         offset, cause = _too_deep_at(source), json_values.TOO_DEEP
     except ValueError:
         number = _LONG_NUMBER.search(source)
         offset, cause = number.start() if number else 0, "a number has too many digits"
     raise decoding.fault(first_line + decoding.line_at(source, offset) - 1, cause)
+
+
+def check_density(source: str) -> None:
+    """Keeps the memory that reading takes in proportion to the file's length."""
+    if len(source) < _OBJECTS_PER_STRETCH:
+        return
+    stretches = max(1, len(source) / _STRETCH)
+    values, objects = int(_VALUES_PER_STRETCH * stretches), int(_OBJECTS_PER_STRETCH * stretches)
+    for size in json_size.so_far(source.encode(errors="replace")):
+        if size.values > values or size.objects > objects:
+            raise _TooDense(
+                f"a file of this length may hold {values:,} JSON values, and {objects:,} of them "
+                "may be objects. Nothing was imported. Split the file, and import the parts."
+            )
 
 
 def without_hash_comments(source: str) -> str:
@@ -111,7 +142,11 @@ def storable(value: Any, repairs: list[str]) -> Any:
 
 def _blanked(pattern: re.Pattern[str], source: str) -> str:
     """Replaces what `pattern` captures with spaces, so that lines and columns stay the same."""
-    return pattern.sub(lambda hit: re.sub(r".", " ", hit[1]) if hit[1] else hit[0], source)
+
+    def blank(hit: re.Match[str]) -> str:
+        return hit[1].encode("ascii", "replace").translate(_SPACES).decode() if hit[1] else hit[0]
+
+    return pattern.sub(blank, source)
 
 
 def _syntax_cause(error: json.JSONDecodeError) -> str:

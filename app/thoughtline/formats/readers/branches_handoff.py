@@ -93,7 +93,7 @@ def _state_block(source: str, context: ReadContext) -> json_text.Document:
 
 def _report_skipped_knowledge(source: str, context: ReadContext) -> None:
     with contextlib.suppress(InvalidInput):
-        if facts := knowledge_file.read(knowledge(source), []):
+        if facts := knowledge_file.read(knowledge(source), [], is_sent=True):
             context.repairs.append(
                 f"Left out the file's project knowledge ({text.counted(len(facts), 'key')}), as "
                 "it may hold secrets. `thoughtline knowledge import` takes it from the same file."

@@ -9,9 +9,15 @@ from typing import Any
 
 from thoughtline.core import credentials, ids, text
 from thoughtline.core.index import subjects
-from thoughtline.core.sessions.replay import Replay
+from thoughtline.core.sessions.replay import SPLIT_ADVICE, Replay
 from thoughtline.core.stages import legacy
-from thoughtline.limits import MAX_BRANCH_NAME_CHARS, MAX_STEP_CHARS, MAX_TITLE_CHARS
+from thoughtline.errors import LimitExceeded
+from thoughtline.limits import (
+    MAX_BRANCH_NAME_CHARS,
+    MAX_FILE_SESSIONS,
+    MAX_STEP_CHARS,
+    MAX_TITLE_CHARS,
+)
 from thoughtline.models import MAIN, Branch, Kind, Session, Step, now
 
 EXAMPLES_PER_REPAIR = 5
@@ -49,6 +55,11 @@ class ReadContext:
 def session_id_from(*parts: object) -> str:
     """Derives an id for a format with none, so that later copies of a file find its session."""
     return ids.derived("session", *parts, chars=ids.STEP_ID_CHARS)
+
+
+def check_session_count(count: int) -> None:
+    if count > MAX_FILE_SESSIONS:
+        raise LimitExceeded(f"a file has at most {MAX_FILE_SESSIONS:,} sessions. {SPLIT_ADVICE}")
 
 
 def _is_usable(given_id: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from thoughtline.core.transfer.import_diff import Incoming
-from thoughtline.errors import InvalidInput
+from thoughtline.errors import InvalidInput, LimitExceeded
 from thoughtline.formats import backup, knowledge_file
 from thoughtline.formats.parsing import decoding, json_text
 from thoughtline.formats.readers import (
@@ -78,8 +78,8 @@ def _read_json(source: str, context: ReadContext) -> Contents:
         return _knowledge(source, context)
     document = _parsed(source, context)
     match document.value:
-        case {"format": archive.FORMAT}:
-            return Contents(archive.FORMAT, own_archive.read(document, context))
+        case {"format": archive.FORMAT | own_archive.STORE_FORMAT as name}:
+            return Contents(name, own_archive.read(document, context))
         case {"format": notes_archive.FORMAT} | {"session_id": _, "steps": _}:
             return Contents("notes-archive", notes_archive.read(document, context))
         case {knowledge_file.WRAPPER: _}:
@@ -102,7 +102,7 @@ def _parsed(source: str, context: ReadContext) -> json_text.Document:
     try:
         return json_text.parse(source, context.repairs)
     except InvalidInput as error:
-        if _FORMAT_MARKER.search(source):
+        if isinstance(error, LimitExceeded) or _FORMAT_MARKER.search(source):
             raise
         raise decoding.Unrecognised(error.message) from None
 
@@ -115,5 +115,5 @@ def _is_lateral(item: tuple[str, Any]) -> bool:
 
 
 def _knowledge(source: str, context: ReadContext) -> Contents:
-    facts = knowledge_file.read(source, context.repairs, context.name)
+    facts = knowledge_file.read(source, context.repairs, context.name, is_sent=True)
     return Contents("branches-config", knowledge=facts)

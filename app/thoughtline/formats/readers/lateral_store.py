@@ -5,6 +5,7 @@ from datetime import datetime
 
 from pydantic import RootModel
 
+from thoughtline.core import json_values
 from thoughtline.core.index import subjects
 from thoughtline.core.transfer.import_diff import Incoming
 from thoughtline.formats.parsing import fields, json_text
@@ -25,7 +26,7 @@ class _Thought(fields.CamelRecord):
     timestamp: fields.Time | None = None
 
 
-class _Store(RootModel[dict[str, _Thought]]):
+class _Store(RootModel[dict[str, _Thought]], json_values.Model):
     model_config = fields.Record.model_config
 
 
@@ -68,7 +69,11 @@ class _Tree:
 def read(document: json_text.Document, context: ReadContext) -> list[Incoming]:
     roots: list[_Tree] = []
     trees: dict[str, _Tree] = {}
-    for old_id, thought in _parents_first(document.validated(_Store).root):
+    thoughts = document.validated(_Store).root
+    building.check_session_count(
+        sum(t.branch_from_thought not in thoughts for t in thoughts.values())
+    )
+    for old_id, thought in _parents_first(thoughts):
         tree = trees.get(thought.branch_from_thought or "")
         if tree is None:
             if thought.branch_from_thought:

@@ -10,6 +10,7 @@ from thoughtline.core.sessions.outcomes import Completion
 from thoughtline.core.transfer.import_diff import Incoming
 from thoughtline.errors import InvalidInput
 from thoughtline.formats.parsing import fields, json_text
+from thoughtline.formats.readers import building
 from thoughtline.formats.readers.building import ReadContext, SessionBuilder
 from thoughtline.formats.writers import archive
 from thoughtline.limits import MAX_BRANCH_NAME_CHARS, MAX_PROJECT_CHARS, MAX_REASON_CHARS
@@ -24,6 +25,9 @@ from thoughtline.models import (
     MarkKind,
     Position,
 )
+
+STORE_FORMAT = "notes-sqlite"
+"""What the command calls the archive that it makes of a SQLite store, to send it as text."""
 
 # The search index has room for a version of so many bits, and a session must be able to go on.
 _Version = Annotated[int, Field(ge=0, lt=2 ** (VERSION_BITS - 1))]
@@ -106,6 +110,8 @@ class _Archive(fields.Record):
 
 def read(document: json_text.Document, context: ReadContext) -> list[Incoming]:
     document.require_version(archive.VERSION)
+    if isinstance(listed := document.value.get("sessions"), list):
+        building.check_session_count(len(listed))
     sessions = document.validated(_Archive).sessions
     return [
         _incoming(session, written["steps"], context)

@@ -1,5 +1,6 @@
 """The staged thoughts of mcp-sequential-thinking: its JSON exports, and the JSONL store of 0.6."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from datetime import datetime
@@ -20,6 +21,9 @@ from thoughtline.models import MAIN, Details, Kind, Step, without_empty
 VERSIONS = (1, 2)
 
 _STRINGS = re.compile(json_text.STRING)
+# A formatter may spread a record over lines, but only its first line starts with a brace.
+_RECORD_START = re.compile(r"^[ \t\ufeff]*+\{", re.MULTILINE)
+_CLOSING_BRACE = re.compile(r"\}[^\S\n]*+$", re.MULTILINE)
 _NO_ZONE = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+")
 
 
@@ -49,6 +53,7 @@ def read_export(document: json_text.Document, context: ReadContext) -> list[Inco
 
 
 def read_store(source: str, context: ReadContext) -> list[Incoming]:
+    json_text.check_density(source)
     records = list(_thoughts(_records(source, context)))
     thoughts = [record.validated(Thought) for record in records]
     return _incoming(thoughts, [record.value for record in records], context)
@@ -126,36 +131,28 @@ def _add(
     )
 
 
-def _records(source: str, context: ReadContext) -> list[json_text.Document]:
-    *whole, (last_line, last) = _record_texts(source)
-    records = [json_text.parse(piece, context.repairs, first_line=line) for line, piece in whole]
-    try:
-        records.append(json_text.parse(last, context.repairs, first_line=last_line))
-    except InvalidInput:
-        if not _is_cut_off(last):
-            raise
-        context.repairs.append(f"Line {last_line} was cut off, as by a crash, and was left out.")
-    return records
-
-
-def _record_texts(source: str) -> list[tuple[int, str]]:
-    """Each record's line number and text. Only LF splits: thoughts can hold other line breaks."""
-    lines = source.split("\n")
-    # A formatter may spread a record over lines, but only its first line starts with a brace.
-    starts = [index for index, line in enumerate(lines) if line.lstrip(" \t\ufeff")[:1] == "{"]
-    ends = [*starts[1:], len(lines)]
-    return [
-        (start + 1, "\n".join(lines[start:end]).lstrip("\ufeff"))
-        for start, end in zip([0, *starts[1:]], ends, strict=True)
-    ]
+def _records(source: str, context: ReadContext) -> Iterator[json_text.Document]:
+    """Only LF ends a line: thoughts can hold other line breaks."""
+    starts = (found.start() for found in _RECORD_START.finditer(source))
+    next(starts, None)
+    start, line = 0, 1
+    for end in itertools.chain(starts, [len(source)]):
+        piece = source[start:end].lstrip("\ufeff")
+        try:
+            yield json_text.parse(piece, context.repairs, first_line=line)
+        except InvalidInput:
+            if end < len(source) or not _is_cut_off(piece):
+                raise
+            context.repairs.append(f"Line {line} was cut off, as by a crash, and was left out.")
+        start, line = end, line + piece.count("\n")
 
 
 def _is_cut_off(piece: str) -> bool:
     """A record that has its closing brace was not cut off, so its parse error is real damage."""
-    return not any(line.rstrip().endswith("}") for line in _STRINGS.sub("", piece).split("\n"))
+    return not _CLOSING_BRACE.search(_STRINGS.sub("", piece))
 
 
-def _thoughts(records: list[json_text.Document]) -> Iterator[json_text.Document]:
+def _thoughts(records: Iterator[json_text.Document]) -> Iterator[json_text.Document]:
     for record in records:
         if _is_header(record.value):
             record.require_version(*VERSIONS)

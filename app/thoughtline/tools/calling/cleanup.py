@@ -2,10 +2,12 @@
 
 import contextlib
 import re
+from dataclasses import dataclass
 from typing import Any
 
 import pydantic_core
 
+from thoughtline import json_size
 from thoughtline.core import json_values, text
 from thoughtline.models import JsonObject
 
@@ -18,15 +20,22 @@ _CLOSING_TAG = re.compile(r"</[\w:]{1,40}>")
 _ARGUMENT_TAG = re.compile(r"<(?:(?:\w{1,20}:)?parameter\s+name=[\"']?)?(\w{1,40})[\"']?>")
 
 
+@dataclass(slots=True)
+class _Call:
+    warnings: list[str]
+    decoded_values: int = 0
+    """Counts the values of JSON that came as text, which the limit on a request has not seen."""
+
+
 def clean(arguments: JsonObject, schema: JsonObject, warnings: list[str]) -> JsonObject:
     """A value that cannot be converted is left unchanged, so that validation reports it."""
-    cleaned = _object(arguments, schema, warnings, depth=0)
+    cleaned = _object(arguments, schema, _Call(warnings), depth=0)
     _warn_of_inlined(cleaned, schema["properties"], warnings)
     return cleaned
 
 
-def _object(given: JsonObject, schema: JsonObject, warnings: list[str], depth: int) -> JsonObject:
-    properties = schema["properties"]
+def _object(given: JsonObject, schema: JsonObject, call: _Call, depth: int) -> JsonObject:
+    properties, warnings = schema["properties"], call.warnings
     required = schema.get("required", ())
     cleaned: JsonObject = {}
     unknown = []
@@ -34,9 +43,11 @@ def _object(given: JsonObject, schema: JsonObject, warnings: list[str], depth: i
         name = sent if sent in properties else declared_name(sent, properties)
         if name is None:
             unknown.append(sent)
+            if depth and len(unknown) == MAX_UNKNOWN_NAMED:
+                break
         elif value is not None:
             declared = properties[name]
-            value = _value(value, declared, warnings, depth + 1)
+            value = _value(value, declared, call, depth + 1)
             if name not in required and _is_placeholder(value, declared, depth):
                 continue
             if cleaned.get(name, value) != value:
@@ -77,10 +88,10 @@ def _is_placeholder(value: Any, declared: JsonObject, depth: int) -> bool:
     return value in ("", ZERO_UUID, [])
 
 
-def _value(value: Any, declared: JsonObject, warnings: list[str], depth: int) -> Any:
+def _value(value: Any, declared: JsonObject, call: _Call, depth: int) -> Any:
     match declared.get("type"), value:
         case "string", str():
-            stored = json_values.storable(value, warnings, depth)
+            stored = json_values.storable(value, call.warnings, depth)
             return _enum_member(stored, declared["enum"]) if "enum" in declared else stored
         case "string", int() if value and not isinstance(value, bool):
             return str(value)
@@ -90,18 +101,22 @@ def _value(value: Any, declared: JsonObject, warnings: list[str], depth: int) ->
             return _BOOLEANS.get(value.strip().lower(), value)
         case "boolean", 0 if "asked_for" in declared:
             return False
-        case "array" | "object", str() if isinstance(decoded := _decoded(value), list | dict):
-            return _value(decoded, declared, warnings, depth)
+        case "array" | "object", str() if isinstance(decoded := _decoded(value, call), list | dict):
+            return _value(decoded, declared, call, depth)
         case "array", list():
-            return [_value(item, declared["items"], warnings, depth + 1) for item in value]
+            return [_value(item, declared["items"], call, depth + 1) for item in value]
         case "object", dict() if "properties" in declared:
-            return _object(value, declared, warnings, depth)
-    return json_values.storable(value, warnings, depth)
+            return _object(value, declared, call, depth)
+    return json_values.storable(value, call.warnings, depth)
 
 
-def _decoded(encoded: str) -> Any:
+def _decoded(encoded: str, call: _Call) -> Any:
+    data, before = text.storable(encoded).encode(), call.decoded_values
+    for size in json_size.so_far(data):
+        call.decoded_values = before + size.values
+        json_size.check_request(call.decoded_values)
     with contextlib.suppress(ValueError):
-        return pydantic_core.from_json(text.storable(encoded), allow_inf_nan=False)
+        return pydantic_core.from_json(data, allow_inf_nan=False)
     return None
 
 
@@ -114,7 +129,8 @@ def _warn_of_inlined(arguments: JsonObject, properties: JsonObject, warnings: li
     """After a long text, a model may write its next arguments into that text as XML tags."""
     for name, value in arguments.items():
         if isinstance(value, str) and "</" in value and _CLOSING_TAG.search(value):
-            tagged = (declared_name(tag, properties) for tag in set(_ARGUMENT_TAG.findall(value)))
+            names = {_normalized(each): each for each in properties}
+            tagged = (names.get(_normalized(tag[1])) for tag in _ARGUMENT_TAG.finditer(value))
             if lost := sorted({tag for tag in tagged if tag and tag not in arguments}):
                 warnings.append(
                     f"{name} seems to hold later arguments as markup. The text was kept as it "

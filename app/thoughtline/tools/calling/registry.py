@@ -1,5 +1,6 @@
 """Declares tools, and runs a call: the role check, argument clean-up, validation, the handler."""
 
+import asyncio
 import dataclasses
 import functools
 import typing
@@ -15,7 +16,7 @@ from thoughtline.core import json_values, projects, text
 from thoughtline.core.accounts.screening import Screen
 from thoughtline.core.meaning.service import Meaning
 from thoughtline.db import Database
-from thoughtline.errors import InvalidInput
+from thoughtline.errors import InvalidInput, LimitExceeded
 from thoughtline.models import Caller, JsonObject, Role
 from thoughtline.tools.calling import cleanup, legacy_id, origin, privacy_requests, schemas
 
@@ -25,6 +26,8 @@ R = TypeVar("R", bound=Mapping[str, object], covariant=True)
 TOOLSETS = ("thinking", "notes", "knowledge", "lateral", "stages", "curating", "research")
 DEFAULT_TOOLSETS = frozenset(TOOLSETS) - {"stages", "curating", "research"}
 MAX_ERRORS_NAMED = 5
+MAX_ARGUMENTS = 10_000
+CHARS_WORTH_A_THREAD = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,12 +125,11 @@ class Tool:
         context.caller.require(self.role)
         caller, arguments = origin.of_arguments(context.caller, arguments)
         warnings: list[str] = []
-        if self.effect is not Effect.READS:
-            declared = self.schema["properties"]
-            arguments = privacy_requests.honoured(self.name, arguments, declared, warnings)
-        cleaned, screen = cleanup.clean(arguments, self.schema, warnings), Screen()
-        # Validation comes first, so that a text that is too long is refused without being screened.
-        parsed = self._parsed(cleaned, warnings)
+        read = functools.partial(self._read, arguments, warnings)
+        is_large = len(str(arguments)) > CHARS_WORTH_A_THREAD
+        # Validated before it is screened, so that what is past a limit is refused quickly.
+        cleaned, parsed = await asyncio.to_thread(read) if is_large else read()
+        screen = Screen()
         if self.effect is not Effect.READS:
             caller, screened = await self._screened(context.db, caller, cleaned, screen)
             parsed = parsed if screened is cleaned else self._parsed(screened, warnings)
@@ -141,6 +143,17 @@ class Tool:
             await screen.record(context.db, caller, self.name, session_id)
         reply.warnings[:0] = screen.warnings + warnings
         return reply
+
+    def _read(
+        self, arguments: JsonObject, warnings: list[str]
+    ) -> tuple[JsonObject, schemas.Arguments]:
+        if len(arguments) > MAX_ARGUMENTS:
+            raise LimitExceeded(f"a call has at most {MAX_ARGUMENTS:,} arguments. Send fewer.")
+        if self.effect is not Effect.READS:
+            declared = self.schema["properties"]
+            arguments = privacy_requests.honoured(self.name, arguments, declared, warnings)
+        cleaned = cleanup.clean(arguments, self.schema, warnings)
+        return cleaned, self._parsed(cleaned, warnings)
 
     def _parsed(self, arguments: JsonObject, warnings: list[str]) -> schemas.Arguments:
         try:

@@ -3,16 +3,17 @@
 import typing
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from thoughtline.core import json_values
 from thoughtline.models import JsonObject
 
 
-class Arguments(BaseModel):
+class Arguments(json_values.Model):
     """A tool's arguments. They are advertised in snake_case, and accepted in either casing."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     def sent(self, name: str) -> Any:
         """The argument, or None where its default stands in for it."""
