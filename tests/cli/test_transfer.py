@@ -57,9 +57,11 @@ def test_a_folder_is_imported_by_content_and_one_bad_file_stops_no_other(run, tm
     assert len(parsed(run("sessions", "--json"))) == 5
 
 
-def test_the_legacy_session_of_a_store_is_split_when_the_suggestion_is_followed(run, tmp_path):
+def test_the_legacy_session_of_a_store_is_split_unless_it_is_stored_whole(run, tmp_path):
     files.write_notes_store(store := tmp_path / "worklog.sqlite3", files.two_problems())
-    assert "import it again with --split" in run("import", store).stdout
+    assert "Split a history into 2 sessions" in run("import", store, "--dry-run").stdout
+    assert "in 2 sessions" in run("import", store, "--no-split").stdout
+    assert "Nothing to add" in run("import", store).stdout
     (result,) = parsed(run("import", store, "--split", "--json"))
     assert [session["added_count"] for session in result["sessions"]] == [4, 3, 0]
     assert "is still there" in result["repairs"][-1]

@@ -17,6 +17,8 @@ from thoughtline.tools import catalog
 from thoughtline.tools.calling.registry import Context
 
 RELEASES = sorted(path.parent for path in record.FOLDER.glob("*/interface.json"))
+# The changelog says what to do about each.
+ON_PURPOSE = {"/tools/import_session/arguments/properties/split/default was False and is None"}
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
@@ -33,7 +35,8 @@ def test_this_version_is_recorded():
 
 
 def test_no_public_name_is_gone_and_no_limit_is_stricter(release):
-    assert list(interface.breaks(load(release / "interface.json"), interface.current())) == []
+    found = interface.breaks(load(release / "interface.json"), interface.current())
+    assert set(found) - ON_PURPOSE == set()
 
 
 @pytest.mark.parametrize(

@@ -94,11 +94,13 @@ def test_an_upload_that_cannot_be_imported_says_why(sqlite_team, visitor):
     assert (huge.status_code, "at most 20 MiB" in words(huge)) == (413, True)
 
 
-def test_an_upload_can_be_split_into_its_problems(sqlite_team, visitor):
+def test_an_upload_is_split_into_its_problems_unless_it_is_to_stay_whole(sqlite_team, visitor):
     ben = visitor(sqlite_team, "ben")
-    sent = ben.fields("/import") | {"split": "on"}
+    sent = ben.fields("/import")
     history = {"file": ("current_session.jsonl", files.staged_store(files.two_problems()).encode())}
-    assert 'name="split"' in ben.get("/import").text
+    assert 'name="whole"' in ben.get("/import").text
+    whole = sent | {"whole": "on", "dry_run": "on"}
+    assert "7 steps in 1 session." in words(ben.post("/import", data=whole, files=history))
     assert "Added 7 steps in 2 sessions." in words(ben.post("/import", data=sent, files=history))
 
 

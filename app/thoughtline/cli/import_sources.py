@@ -12,7 +12,6 @@ from thoughtline.core import text
 from thoughtline.errors import InvalidInput, NotFound
 from thoughtline.formats import files
 from thoughtline.formats.parsing import decoding
-from thoughtline.models import JsonObject
 
 PEEK_BYTES = 4_096
 SKIPPED_FOLDERS = {".git", ".venv", "__pycache__", "node_modules", "venv"}
@@ -29,12 +28,11 @@ class Found:
     def name(self) -> str:
         return "" if self.path == files.STANDARD_STREAM else text.storable(self.path.name)
 
-    def read(self, repairs: list[str]) -> tuple[str, JsonObject]:
-        """The text to import, and fields that replace those in the import's result."""
+    def read(self, repairs: list[str]) -> str:
         path = self.path
         start = read_bytes(path, PEEK_BYTES) if path.is_file() else b""
         if start.startswith(decoding.SQLITE_MAGIC):
-            return _store_as_archive(path, repairs), {"format": "notes-sqlite"}
+            return _store_as_archive(path, repairs)
         if self.in_folder and EXAMPLE_SUFFIXES.intersection(path.suffixes):
             raise decoding.Unrecognised("the file is an example. Name it to import it.")
         decoding.encoding_of(start)  # Refuses a binary file before all of it is read.
@@ -45,7 +43,7 @@ class Found:
             raise InvalidInput("line 1: the file is empty.")
         elif path.stem == "config":
             content = _as_config(content, path.name, repairs)
-        return content, {}
+        return content
 
 
 def files_in(path: Path) -> Iterator[Found]:
@@ -77,13 +75,14 @@ def _check(content: str) -> None:
 
 
 def _store_as_archive(path: Path, repairs: list[str]) -> str:
-    from thoughtline.formats.readers import building, notes_store
+    from thoughtline.formats.readers import building, notes_store, own_archive
     from thoughtline.formats.writers import archive
 
     context = building.ReadContext(author="")
     found = notes_store.read(path, context)
     repairs += context.all_repairs()
-    return archive.dumps(archive.entry(each.transcript) for each in found)
+    entries = [archive.entry(each.transcript) for each in found]
+    return archive.entry_text({"format": own_archive.STORE_FORMAT, "sessions": entries})
 
 
 def _as_config(content: str, name: str, repairs: list[str]) -> str:

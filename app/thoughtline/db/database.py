@@ -53,6 +53,8 @@ class Database(ABC):
     """The database's address, for messages. It holds no password."""
     storage: str
     """The kind of store, as tool replies name it."""
+    has_one_writer = False
+    """Whether a long write holds up every other, in any workspace."""
     caveats: Sequence[str] = ()
     """What an operator should know, such as an option of the URL that is not honoured."""
 

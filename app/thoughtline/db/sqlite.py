@@ -87,6 +87,7 @@ class SqliteTx(Tx):
 
 class Sqlite(Database):
     storage = "local_plaintext_sqlite"
+    has_one_writer = True
 
     def __init__(self, path: Path, *, long_running: bool) -> None:
         super().__init__()

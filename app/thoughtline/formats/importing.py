@@ -1,7 +1,6 @@
 """Imports a file: detects its format, stores what is new, and reports the result."""
 
 import asyncio
-import dataclasses
 from dataclasses import dataclass, field
 
 from thoughtline.core import projects, text
@@ -9,17 +8,16 @@ from thoughtline.core.accounts import policies
 from thoughtline.core.accounts.screening import Screen
 from thoughtline.core.knowledge import knowledge
 from thoughtline.core.retention import pruning
-from thoughtline.core.sessions import sessions, titles
 from thoughtline.core.stages import legacy
-from thoughtline.core.transfer import comebacks, imports
+from thoughtline.core.transfer import comebacks, import_redactions, imports, redacted_entries
 from thoughtline.core.transfer.import_diff import Addition, Incoming
-from thoughtline.db import Database, reads
+from thoughtline.db import Database
 from thoughtline.errors import InvalidInput
 from thoughtline.formats import splitting
 from thoughtline.formats.knowledge_file import Fact
 from thoughtline.formats.readers import detection
 from thoughtline.formats.readers.building import ReadContext
-from thoughtline.models import Caller, Role, Session, Step, Transcript
+from thoughtline.models import Caller, Role, Session, Step
 
 MAX_REPAIRS = 20
 
@@ -48,6 +46,8 @@ class Report:
     entries_added: int = 0
     came_back: list[str] = field(default_factory=list)
     """The ids of the sessions, or the keys, that had been deleted on purpose."""
+    left_out: list[str] = field(default_factory=list)
+    """The file's keys whose entries would bring back what was redacted."""
     is_legacy: bool = False
     """Whether the imported session becomes the caller's `legacy` session."""
 
@@ -85,20 +85,24 @@ async def import_file(
     name: str = "",
     session_id: str | None = None,
     dry_run: bool = False,
-    split: bool = False,
+    split: bool | None = None,
 ) -> Report:
     """Stores everything or nothing. New sessions and knowledge go to `caller.project`.
 
     `name` is what the file was called. A `session_id` must be one that the file has, or else
-    `legacy`: then the file's session becomes the caller's `legacy` session. With `split`, each
-    problem of a staged history becomes a session.
+    `legacy`: then the file's session becomes the caller's `legacy` session. Without one, each
+    problem of a staged history becomes a session, unless `split` says otherwise.
     """
     caller.require(Role.WRITER)
     context = ReadContext(caller.member, text.storable(name))
     async with db.heavy_call(caller.workspace_id):
         contents = await asyncio.to_thread(detection.read, data, context)
         chosen = _chosen(contents.sessions, session_id)
-        incoming, advice = await _split(db, caller, chosen, contents.format, context, asked=split)
+        asked = bool(split) if session_id else split
+        incoming, advice = await splitting.split(
+            db, caller, chosen, contents.format, context, asked=asked
+        )
+        incoming = await import_redactions.carry_over(db, caller, incoming)
         # Masking comes after reading, so that the ids derived from a file never depend on the rule.
         read, screen = (incoming, contents.knowledge, context.all_repairs()), Screen()
         masked = await asyncio.to_thread(_masked, screen, *read)
@@ -106,7 +110,7 @@ async def import_file(
         plan = await imports.add(db, caller, incoming, dry_run=dry_run)
         repairs = [*advice, *repaired, *plan.remarks]
         report = Report(contents.format, dry_run, repairs, screen.warnings)
-        report.sessions = list(map(_imported, incoming, plan.additions, plan.handoff_names))
+        report.sessions = list(map(_imported, plan.additions))
         if new := [each.session for each in report.sessions if each.is_new]:
             _note_comebacks(report, await comebacks.of_sessions(db, caller, new), "session")
             repairs[:0] = await _at_risk_of_pruning(db, caller, new)
@@ -127,17 +131,8 @@ async def import_file(
 def _masked(
     screen: Screen, incoming: list[Incoming], facts: list[Fact], repairs: list[str]
 ) -> tuple[list[Incoming], list[Fact], list[str]]:
-    retitled = list(map(_retitled, incoming, screen.masked(incoming)))
+    retitled = list(map(import_redactions.retitled, incoming, screen.masked(incoming)))
     return retitled, screen.masked(facts), screen.masked(repairs)
-
-
-def _retitled(read: Incoming, masked: Incoming) -> Incoming:
-    """An automatic title may end in half a credential, which no pattern would find."""
-    edits = zip(read.transcript.steps, masked.transcript.steps, strict=True)
-    if title := titles.after_edits(read.transcript.session.title, edits):
-        session = dataclasses.replace(masked.transcript.session, title=title)
-        return dataclasses.replace(masked, transcript=Transcript(session, masked.transcript.steps))
-    return masked
 
 
 def _chosen(found: list[Incoming], session_id: str | None) -> list[Incoming]:
@@ -153,45 +148,14 @@ def _chosen(found: list[Incoming], session_id: str | None) -> list[Incoming]:
     )
 
 
-async def _split(
-    db: Database,
-    caller: Caller,
-    found: list[Incoming],
-    file_format: str,
-    context: ReadContext,
-    *,
-    asked: bool,
-) -> tuple[list[Incoming], list[str]]:
-    """The sessions to import, and what to tell about histories that hold several problems."""
-    incoming, advice = [], []
-    for each in found:
-        if not (problems := splitting.problems(each, file_format)):
-            incoming.append(each)
-            continue
-        whole, first = each.transcript.session.id, splitting.session_id(problems[0])
-        stored = await reads(sessions.by_ids)(db, caller, [whole, first])
-        # Imported whole now, the history would join its first part, which has its first step.
-        if asked or (first in stored and whole not in stored):
-            incoming += await asyncio.to_thread(splitting.parts, each, problems, context)
-            advice.append(f"Split a history into {len(problems):,} sessions, one for each problem.")
-            continue
-        incoming.append(each)
-        if first not in stored:
-            advice.append(
-                f"The history starts again at thought 1, so it seems to hold {len(problems):,} "
-                "problems. To make a session of each, import it again with --split (split: true)."
-            )
-    return incoming, advice
-
-
-def _imported(incoming: Incoming, addition: Addition, handoffs: list[str]) -> Imported:
+def _imported(addition: Addition) -> Imported:
     return Imported(
         session=addition.session,
         is_new=addition.stored_version is None,
-        steps=_count_numbered(incoming.transcript.steps),
+        steps=_count_numbered(addition.given.transcript.steps),
         added=_count_numbered(addition.steps),
         changed=addition.adds_anything,
-        handoffs=handoffs,
+        handoffs=addition.handoff_names,
     )
 
 
@@ -223,16 +187,20 @@ async def _add_knowledge(db: Database, caller: Caller, facts: list[Fact], report
         for entry in in_force
         if projects.are_same(entry.project, caller.project)
     }
-    if differing := [f.key for f in facts if f.key in stored and stored[f.key] != f.value]:
+    edits = [
+        knowledge.Edit(key=fact.key, value=fact.value, keywords=fact.keywords, expected_version=0)
+        for fact in facts
+    ]
+    redacted = await redacted_entries.among(db, caller, caller.project, edits)
+    report.left_out = list(redacted)
+    report.repairs[:0] = redacted_entries.remarks(redacted.values())
+    edits = [edit for edit in edits if edit.key not in redacted]
+    if differing := [e.key for e in edits if e.key in stored and stored[e.key] != e.value]:
         report.repairs.append(
             f"Kept the stored values of {text.listed(differing)}. "
             "To replace them, use `thoughtline knowledge import`."
         )
-    edits = [
-        knowledge.Edit(key=fact.key, value=fact.value, keywords=fact.keywords, expected_version=0)
-        for fact in facts
-        if fact.key not in stored
-    ]
+    edits = [edit for edit in edits if edit.key not in stored]
     back = await comebacks.of_keys(db, caller, caller.project, [edit.key for edit in edits])
     _note_comebacks(report, back, "key")
     if edits and not report.dry_run:

@@ -4,6 +4,8 @@ import pytest
 
 from tests.formats import files
 from tests.formats.files import HANDOFF_NAME, Branches, pretty, staged, uid
+from tests.harness import waiting
+from thoughtline.core.transfer import imports
 from thoughtline.limits import MAX_NUMBER
 
 FORMATS = files.every_text_format()
@@ -49,9 +51,12 @@ HISTORIES = {
 @pytest.mark.parametrize("history", HISTORIES.values(), ids=list(HISTORIES))
 def test_split_makes_a_session_of_each_problem_once(ana, history, whole_first):
     if whole_first:
-        whole = ana.call("import_session", content=history)
-        assert (whole["session_count"], "--split" in whole["repairs"][0]) == (1, True)
-    result = ana.call("import_session", content=history, split=True)
+        whole = ana.call("import_session", content=history, split=False)
+        assert (
+            whole["session_count"],
+            ana.call("import_session", content=history)["added_count"],
+        ) == (1, 0)
+    result = ana.call("import_session", content=history, split=whole_first or None)
     invoices, mail = (session["session_id"] for session in result["sessions"])
 
     said = [thought["thought"] for thought in PROBLEMS]
@@ -66,9 +71,8 @@ def test_split_makes_a_session_of_each_problem_once(ana, history, whole_first):
 
     before = listed(ana)
     assert len(before) == 2 + whole_first
-    for split in (True, False):
-        again = ana.call("import_session", content=history, split=split)
-        assert (again["added_count"], "--split" in str(again["repairs"])) == (0, False)
+    for split in (True, False, None):
+        assert ana.call("import_session", content=history, split=split)["added_count"] == 0
     assert listed(ana) == before
 
 
@@ -83,6 +87,81 @@ def test_split_extends_the_last_problem_and_leaves_other_files_whole(solo):
     too_long = files.staged_store([staged(1, "long " * 50_000)])
     for content in (resent, too_long, FORMATS["branches-handoff"], FORMATS["notes-archive"]):
         assert solo.call("import_session", content=content, split=True)["session_count"] == 1
+
+
+@pytest.mark.parametrize("stored", [PROBLEMS[:2], PROBLEMS[:5]], ids=["one", "two"])
+def test_a_history_that_is_stored_whole_gets_new_sessions_only_for_new_problems(ana, stored):
+    whole = ana.call("import_session", content=files.staged_store(stored), split=False)
+    later = [*PROBLEMS, staged(1, "Logs are loud.")]
+    result = ana.call("import_session", content=files.staged_store(later))
+    assert result["session_id"] == whole["session_id"]
+    held = [contents(ana, each["session_id"]) for each in result["sessions"]]
+    said = [thought["thought"] for thought in later]
+    assert held == ([said[:4], said[4:7]] if len(stored) == 2 else [said[:7]]) + [said[7:]]
+    for split in (None, False):
+        again = ana.call("import_session", content=files.staged_store(later), split=split)
+        assert (again["added_count"], len(listed(ana))) == (0, len(held))
+
+
+def test_our_archive_is_split_only_when_asked_and_then_stays_private(team, rivals):
+    ana, rex = team.join("ana", private=1), rivals.join("rex")
+    result = ana.call("import_session", content=HISTORIES["store"], session_id="legacy")
+    name = ana.call("export_session", session_id=result["sessions"][0]["session_id"])["uri"]
+    archive = ana.run(lambda client: client.read_resource(name)).contents[0].text
+    assert rex.call("import_session", content=archive, dry_run=True)["session_count"] == 1
+    assert rex.call("import_session", content=archive, split=True)["session_count"] == 2
+    assert listed(rivals.join("roy")) == []
+
+
+@pytest.mark.parametrize("kind", ["branches-handoff", "notes-jsonl", "unconventional-thoughts"])
+@pytest.mark.parametrize("private", [False, True])
+def test_importing_again_does_not_undo_a_move(team, kind, private):
+    ana, ben = team.join("ana", toolsets="all"), team.join("ben")
+    source = ana.call("import_session", content=FORMATS[kind])["session_id"]
+    target = ana.call("create_session", title="Elsewhere", private=private)["session_id"]
+    move = {"session_id": source, "to_session_id": target}
+    moved = next(
+        step
+        for step in reversed(steps_of(ana, source))
+        if not ana.result("move_step", step_id=step["id"], **move).is_error
+    )
+    before = listed(ana)
+    for member in (ana, ben):
+        again = member.call("import_session", content=FORMATS[kind])
+        assert (again["added_count"], "1 step that had been moved" in str(again)) == (0, True)
+    assert (listed(ana), contents(ana, target)) == (before, [moved["content"]])
+    delete(ana, target)
+    assert ana.call("import_session", content=FORMATS[kind])["added_count"] == 0
+
+
+def delete(member, session_id):
+    version = next(each["version"] for each in listed(member) if each["id"] == session_id)
+    member.call("delete_session", session_id=session_id, expected_version=version)
+
+
+def test_a_moved_step_stays_out_of_a_later_file_and_of_a_session_that_comes_back(team):
+    ana, notes = team.join("ana", toolsets="all"), files.upload_notes()
+    source = ana.call("import_session", content=pretty(files.notes_archive(notes[:2])))[
+        "session_id"
+    ]
+    target = ana.call("create_session", title="Scanner")["session_id"]
+    ana.call("move_step", session_id=source, step_id=uid("guess"), to_session_id=target)
+    later = pretty(files.notes_archive(completion={"evidence_step_ids": [uid("guess")]}))
+    assert ana.call("import_session", content=later)["added_count"] == 3
+    delete(ana, source)
+    assert ana.call("import_session", content=later)["added_count"] == 4
+    assert uid("guess") not in str(ana.call("read_session", session_id=source))
+    assert ana.call("search_thoughts", query="virus")["count"] == 1
+
+
+def test_a_problem_that_was_moved_out_of_a_history_does_not_come_in_as_a_part(team):
+    ana = team.join("ana", toolsets="all")
+    history = files.staged_store([staged(1, "Mail is late."), staged(1, "Logs are loud.")])
+    source = ana.call("import_session", content=history, split=False)["session_id"]
+    target = ana.call("create_session", title="Logs")["session_id"]
+    ana.call("move_step", session_id=source, step_id=uid("Logs are loud."), to_session_id=target)
+    assert (ana.call("import_session", content=history)["added_count"], len(listed(ana))) == (0, 2)
+    assert ana.call("import_session", content=history, split=True)["session_count"] == 1
 
 
 def test_imported_work_is_found_and_its_old_ids_resolve(team):
@@ -228,3 +307,25 @@ def test_a_session_id_must_be_the_files_own(sqlite_team):
     ana, archive = sqlite_team.join("ana"), FORMATS["notes-archive"]
     assert uid("uploads") in ana.fails("import_session", content=archive, session_id=uid("other"))
     assert "Fields: content, file_path" in ana.fails("import_session")
+
+
+@pytest.mark.slow
+def test_sqlite_lets_others_write_during_a_large_import(sqlite_team):
+    count = 3 * imports.ROWS_PER_WRITE // 100
+    when = {"created_at": files.at(0)}
+    note = {"kind": "note", "content": "Slow.", **when}
+    sessions = [
+        {"id": f"s{n}", "title": "Disk", **when}
+        | {"steps": [{"id": f"s{n}-{i}", **note} for i in range(99)]}
+        for n in range(count)
+    ]
+    archive = pretty({"format": "thoughtline-archive", "sessions": sessions})
+    ana, ben = sqlite_team.join("ana"), sqlite_team.join("ben")
+    last = {"format": "thoughtline-archive", "sessions": sessions[-1:]}
+    with ThreadPoolExecutor(1) as pool:
+        importing = pool.submit(ana.call, "import_session", content=archive)
+        waiting.until(lambda: listed(ben), "the first sessions", seconds=60)
+        # This makes the plan stale, so the rest of the file is planned again.
+        assert ben.call("import_session", content=pretty(last))["added_count"] == 99
+    result = importing.result()
+    assert (result["session_count"], result["added_count"]) == (count, 99 * (count - 1))

@@ -12,7 +12,7 @@ from thoughtline.cli import terminal, tool_client
 from thoughtline.cli.options import AsJson, DryRun
 from thoughtline.cli.target import Use
 from thoughtline.core import text
-from thoughtline.models import JsonObject, without_empty
+from thoughtline.models import JsonObject
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -36,19 +36,19 @@ def import_files(
         str | None, typer.Option(help="The project for new sessions and for knowledge.")
     ] = None,
     split: Annotated[
-        bool,
+        bool | None,
         typer.Option(
-            "--split", help="Start a new session wherever a staged history returns to thought 1."
+            "--split/--no-split",
+            help="A session for each problem of a staged history. Default: for each new one.",
         ),
-    ] = False,
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Import other servers' files and our own archives. It only adds what is new."""
     from thoughtline.cli import import_sources
 
     files = [found for path in paths for found in import_sources.files_in(path)]
-    # An older server does not know `split`, so it is sent only when it is asked for.
-    options = {"dry_run": dry_run, "project": project} | without_empty({"split": split})
+    options = {"dry_run": dry_run, "project": project, "split": split}
 
     async def send_all(tools: tool_client.Tools) -> list[JsonObject]:
         results = []
@@ -78,7 +78,7 @@ async def _import_file(tools: tool_client.Tools, found: "Found", **options: obje
     repairs: list[str] = []
     file = {"file": text.storable(str(found.path))}
     try:
-        content, known = found.read(repairs)
+        content = found.read(repairs)
         result: JsonObject = await _send(tools, content, file_path=found.name, **options)
     except FATAL:
         raise
@@ -87,7 +87,7 @@ async def _import_file(tools: tool_client.Tools, found: "Found", **options: obje
         return file | {"status": "skipped" if skipped else "failed", "error": str(error)}
     # A config.json is read both here and by the server, so a remark on it can come twice.
     repairs = list(dict.fromkeys([*repairs, *result.pop("warnings", ()), *result["repairs"]]))
-    return file | result | known | {"repairs": repairs}
+    return file | result | {"repairs": repairs}
 
 
 async def _send(tools: tool_client.Tools, content: str, **arguments: object) -> Any:

@@ -40,8 +40,10 @@ def import_entries(
     facts = _read(file, repairs)
     entries = [{"key": f.key, "value": f.value, "keywords": f.keywords or None} for f in facts]
     if dry_run or not entries:
-        result: Any = _predicted_counts(facts, project)
-        repairs += _predicted_comebacks(facts, project) if result["added"] else []
+        left_out, remarks = _predicted_remarks(facts, project)
+        result: Any = _predicted_counts([f for f in facts if f.key not in left_out], project)
+        result["unchanged"] += len(left_out)
+        repairs += remarks
     else:
         result = tool_client.run(
             lambda tools: tools.call("set_knowledge", entries=entries, project=project), Use.ADD
@@ -166,19 +168,24 @@ def _predicted_counts(facts: "list[Fact]", project: str | None) -> "SetCounts":
     return {"added": len(facts) - len(known), "updated": len(known) - same, "unchanged": same}
 
 
-def _predicted_comebacks(facts: "list[Fact]", project: str | None) -> list[str]:
-    """`set_knowledge` has no dry run, so this asks `import_session`, which a reader may not."""
+def _predicted_remarks(facts: "list[Fact]", project: str | None) -> tuple[list[str], list[str]]:
+    """The keys to leave out, and the remarks on those and on keys that would come back.
+
+    `set_knowledge` has no dry run, so this asks `import_session`, which a reader may not.
+    """
     from thoughtline.formats import knowledge_file
 
-    keys = knowledge_file.dumps(knowledge_file.Fact(fact.key, "") for fact in facts)
-    arguments = {"content": keys, "project": None if project == "*" else project, "dry_run": True}
+    file = knowledge_file.dumps(facts)
+    arguments = {"content": file, "project": None if project == "*" else project, "dry_run": True}
     try:
         result = tool_client.run(
             lambda tools: tools.call("import_session", **arguments), Use.PREVIEW
         )
     except Forbidden:
-        return []
-    return list(result["repairs"][:1]) if "came_back" in result else []
+        return [], []
+    # Each of these lists has one remark, and they come first.
+    count = len(result.keys() & {"came_back", "left_out"})
+    return result.get("left_out", []), result["repairs"][:count]
 
 
 def _in_force(use: Use = Use.READ, /, **arguments: str | None) -> "list[Entry]":

@@ -29,12 +29,19 @@ def of_keys(tx: Tx, caller: Caller, project: str | None, keys: Collection[str]) 
     """A description of each, by key. Call this before they are set."""
     latest = knowledge.latest_by_key(tx, caller, project, keys)
     ended = {key: _by(entry) for key, entry in latest.items() if entry.deleted}
-    # A purge leaves nothing of an entry but its event.
+    purged = purged_keys(tx, caller, project)
+    ended |= {key: _by(event) for key, event in purged.items() if key not in latest}
+    return {key: f"{text.quoted(key)} ({ended[key]})" for key in keys if key in ended}
+
+
+def purged_keys(tx: Tx, caller: Caller, project: str | None) -> dict[str, audit.Event]:
+    """A purge leaves nothing of an entry but its event."""
+    found = {}
     for subject, event in audit.by_subject(tx, caller, ("knowledge.purge",)).items():
         key, _, its_project = subject[:-1].rpartition(" (") if project else (subject, "", "")
-        if key not in latest and projects.are_same(its_project, project):
-            ended[key] = _by(event)
-    return {key: f"{text.quoted(key)} ({ended[key]})" for key in keys if key in ended}
+        if projects.are_same(its_project, project):
+            found[key] = event
+    return found
 
 
 def _by(deletion: audit.Event | Knowledge) -> str:

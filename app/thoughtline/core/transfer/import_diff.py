@@ -5,9 +5,20 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from thoughtline.core import credentials, ids
+from thoughtline.core import ids
 from thoughtline.core.sessions import backlinks, outcomes, replay, sessions
-from thoughtline.models import MAIN, Caller, Handoff, Kind, Session, Step, Transcript
+from thoughtline.core.transfer import markers
+from thoughtline.models import (
+    MAIN,
+    Branch,
+    Caller,
+    Handoff,
+    Kind,
+    Position,
+    Session,
+    Step,
+    Transcript,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +35,7 @@ class Incoming:
 
 @dataclass(slots=True)
 class Addition:
+    given: Incoming
     session: Session
     """The session as it will be after the import."""
     stored_version: int | None
@@ -32,6 +44,8 @@ class Addition:
     relinked: list[Step]
     """Stored steps that the new ones supersede, resolve or outdate."""
     handoffs: list[Handoff] = field(default_factory=list)
+    handoff_names: list[str] = field(default_factory=list)
+    """Every name under which the file's handoffs can now be resumed."""
 
     @property
     def changes_session(self) -> bool:
@@ -40,6 +54,16 @@ class Addition:
     @property
     def adds_anything(self) -> bool:
         return self.changes_session or bool(self.handoffs)
+
+
+def other_id(session_id: str, step_id: str) -> str:
+    """A step's id in a session, if another session has its own."""
+    return ids.derived(session_id, step_id, chars=ids.STEP_ID_CHARS)
+
+
+def other_name(session_id: str, name: str) -> str:
+    """A handoff's name in a session, if another session has its own."""
+    return f"{name.removesuffix('.md')}-{session_id}.md"
 
 
 def step_ids(
@@ -51,7 +75,7 @@ def step_ids(
     def id_of(step_id: str) -> str:
         if step_id in present or not (present or step_id in step_owners):
             return step_id
-        other = ids.derived(session_id, step_id, chars=ids.STEP_ID_CHARS)
+        other = other_id(session_id, step_id)
         return other if other in present or step_id in step_owners else step_id
 
     return {step.id: id_of(step.id) for step in incoming.transcript.steps}
@@ -66,9 +90,8 @@ def contradiction(
     """
     contents = {step.id: step.content for step in stored.steps}
     for step in incoming.transcript.steps:
-        if not credentials.could_be_same(
-            contents.get(new_ids[step.id], step.content), step.content
-        ):
+        content = contents.get(new_ids.get(step.id, ""), step.content)
+        if not markers.could_be_same(content, step.content):
             return step
     return None
 
@@ -80,26 +103,21 @@ def addition(
     stored: Transcript | None,
     new_ids: Mapping[str, str],
 ) -> Addition:
+    session = stored.session if stored else _blank(caller, incoming.transcript.session, session_id)
+    incoming = with_branch_names(incoming, _masked_names(incoming, session))
     given = incoming.transcript.session
-    session = stored.session if stored else _blank(caller, given, session_id)
     log = replay.Replay(session, stored.steps if stored else ())
     stored_version = session.version if stored else None
     before = {step.id: _links(step) for step in log.steps.values()}
 
-    names = _redacted_names(given, session)
-    known = session.branches.keys() | names
-    forks = [branch for branch in given.side_branches if branch.name not in known]
+    forks = [branch for branch in given.side_branches if branch.name not in session.branches]
     for branch in map(replay.as_forked, forks):
-        branch.parent = names.get(branch.parent or "", branch.parent)
         branch.origin_id = new_ids.get(branch.origin_id or "")
         log.fork(branch)
     steps = [
         _with_new_ids(s, new_ids) for s in incoming.transcript.steps if new_ids[s.id] not in before
     ]
     for step in steps:
-        step.branch = names.get(step.branch, step.branch)
-        if (closed := step.details.get("branch")) in names:
-            step.details = step.details | {"branch": names[closed]}
         # A note's number is its position, which steps that were written here may have moved.
         step.number = None if stored and step.kind is not Kind.THOUGHT else step.number
         log.add(step)
@@ -111,19 +129,49 @@ def addition(
     whole = log.transcript()
     relinked = [s for s in whole.steps if s.id in before and _links(s) != before[s.id]]
     versions = {s.version: log.steps[new_ids[s.id]].version for s in incoming.transcript.steps}
-    handoffs = [_renumbered(handoff, whole, versions, names) for handoff in incoming.handoffs]
-    return Addition(session, stored_version, steps, relinked, handoffs)
+    handoffs = [_renumbered(handoff, whole, versions) for handoff in incoming.handoffs]
+    return Addition(incoming, session, stored_version, steps, relinked, handoffs)
 
 
-def _redacted_names(given: Session, stored: Session) -> dict[str, str]:
-    """The stored name of each of the file's branches that masking or redaction has renamed."""
-    return {
-        there.name: here.name
-        for there in given.side_branches
-        if there.name not in stored.branches
-        for here in stored.side_branches
-        if here.name not in given.branches and credentials.could_be_same(here.name, there.name)
-    }
+def _masked_names(incoming: Incoming, stored: Session) -> dict[str, str]:
+    """The stored name of each of the file's branches that is masked in only one of the two."""
+    given = incoming.transcript.session.branches
+    ours = [name for name in stored.branches if name not in given]
+    theirs = (name for name in given if name not in stored.branches)
+    return {there: here for there in theirs for here in ours if markers.could_be_same(here, there)}
+
+
+def with_branch_names(incoming: Incoming, names: Mapping[str, str]) -> Incoming:
+    if not names:
+        return incoming
+
+    def new(name: str) -> str:
+        return names.get(name, name)
+
+    def moved(step: Step) -> Step:
+        step = dataclasses.replace(step, branch=new(step.branch))
+        if step.kind.is_marker:
+            step.details = step.details | {"branch": new(step.details["branch"])}
+        return step
+
+    def renamed(branches: Mapping[str, Branch]) -> dict[str, Branch]:
+        return {
+            new(name): dataclasses.replace(b, name=new(name), parent=b.parent and new(b.parent))
+            for name, b in branches.items()
+        }
+
+    session, log = incoming.transcript.session, incoming.transcript.steps
+    session = dataclasses.replace(session, branches=renamed(session.branches))
+    handoffs = [
+        dataclasses.replace(
+            each,
+            position=Position(new(each.position.branch), each.position.number),
+            branches=renamed(each.branches),
+        )
+        for each in incoming.handoffs
+    ]
+    transcript = Transcript(session, list(map(moved, log)))
+    return dataclasses.replace(incoming, transcript=transcript, handoffs=handoffs)
 
 
 def _links(step: Step) -> object:
@@ -157,15 +205,12 @@ def _with_new_ids(step: Step, new_ids: Mapping[str, str]) -> Step:
     return moved
 
 
-def _renumbered(
-    handoff: Handoff, whole: Transcript, versions: Mapping[int, int], renamed: Mapping[str, str]
-) -> Handoff:
+def _renumbered(handoff: Handoff, whole: Transcript, versions: Mapping[int, int]) -> Handoff:
     """`versions` gives each step's version here, by its version in the file."""
     seen = (here for there, here in versions.items() if there <= handoff.version)
     version = max([min(handoff.version, whole.session.version), *seen])
-    names = [renamed.get(name, name) for name in (MAIN, handoff.position.branch, *handoff.branches)]
-    position = dataclasses.replace(handoff.position, branch=names[1])
+    names = MAIN, handoff.position.branch, *handoff.branches
     branches = replay.branches_at(whole, version, names)
     return dataclasses.replace(
-        handoff, session_id=whole.session.id, version=version, position=position, branches=branches
+        handoff, session_id=whole.session.id, version=version, branches=branches
     )

@@ -2,56 +2,83 @@
 
 import dataclasses
 import functools
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core import credentials, ids, text
+from thoughtline.core import ids, text
+from thoughtline.core.credentials import REDACTED
 from thoughtline.core.handoffs import handoffs
-from thoughtline.core.index import documents, postings
 from thoughtline.core.sessions import reading, sessions, visibility
-from thoughtline.core.transfer import import_diff
+from thoughtline.core.transfer import import_diff, import_moves, markers
 from thoughtline.core.transfer.import_diff import Addition, Incoming
 from thoughtline.db import Tx, one_of, snapshots, tables
-from thoughtline.models import Caller, Handoff, Transcript
+from thoughtline.models import Caller, Handoff, Session, Transcript
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
     additions: list[Addition]
-    handoff_names: list[list[str]]
-    """For each addition, every name under which its file's handoffs can now be resumed."""
     remarks: list[str]
 
 
+class _Destination(NamedTuple):
+    session_id: str
+    stored: Transcript | None
+    gone: set[str]
+    """The file's steps that have been moved elsewhere."""
+    new_ids: dict[str, str]
+
+
 @snapshots
-def make(
-    tx: Tx, caller: Caller, incoming: Sequence[Incoming]
-) -> tuple[Plan, list[postings.Segment]]:
+def make(tx: Tx, caller: Caller, incoming: Sequence[Incoming]) -> Plan:
     planner = _Planner(tx, caller, incoming)
     for each in incoming:
         planner.add(each)
-    return planner.plan, tx.in_thread(lambda: _segments(planner.plan.additions))
+    return planner.plan
+
+
+@snapshots
+def imported_before(tx: Tx, caller: Caller, incoming: Sequence[Incoming]) -> list[set[str]]:
+    """For each of the file's sessions, its steps that the session it would join has, or had."""
+    planner, found = _Planner(tx, caller, incoming), []
+    for _, stored, gone, new_ids in map(planner.destination, incoming):
+        present = {step.id for step in stored.steps} if stored else set()
+        kept = {old for old, new in new_ids.items() if new in present}
+        found.append(kept | gone if stored else set())
+    return found
 
 
 class _Planner:
     def __init__(self, tx: Tx, caller: Caller, incoming: Sequence[Incoming]) -> None:
         self._tx, self._caller = tx, caller
-        self.plan = Plan([], [], [])
+        self.plan = Plan([], [])
         # These private sessions of others hold an id or a name of the file. No remark tells of one.
         self._hidden: set[str] = set()
         step_ids = [step.id for each in incoming for step in each.transcript.steps]
         self._step_owners = self._sessions_of(tables.steps.c.id, step_ids)
         self._handoff_owners: dict[str, str] = {}
         self._planned: set[str] = set()
+        self._moves = import_moves.Moves(tx, caller)
+        # Most of a file's sessions are new, and then need no statement of their own.
+        named = [each.transcript.session.id for each in incoming]
+        self._unused = set(named) - self._sessions_of(tables.sessions.c.id, named).keys()
 
     def add(self, incoming: Incoming) -> None:
-        session_id, stored, new_ids = self._destination(incoming)
+        session_id, stored, gone, new_ids = self.destination(incoming)
+        if gone:
+            self.plan.remarks.append(
+                f"Left out {text.counted(len(gone), 'step')} that had been moved elsewhere."
+            )
+            if not (stored or new_ids):
+                return
+        rest = import_moves.without(incoming, gone)
         addition = self._tx.in_thread(
-            lambda: import_diff.addition(self._caller, incoming, session_id, stored, new_ids)
+            lambda: import_diff.addition(self._caller, rest, session_id, stored, new_ids)
         )
+        addition.given = incoming
         added = {step.id for step in addition.steps}
         renamed = sum(
             new != old and new in added and self._step_owners.get(old) not in self._hidden
@@ -70,7 +97,7 @@ class _Planner:
             )
         self._step_owners |= dict.fromkeys(new_ids.values(), session_id)
         self._planned.add(session_id)
-        self.plan.handoff_names.append(self._name_handoffs(addition, incoming))
+        addition.handoff_names = self._name_handoffs(addition, incoming)
         self.plan.additions.append(addition)
 
     def _note_whole(self, part: Incoming, session_id: str) -> None:
@@ -82,25 +109,21 @@ class _Planner:
         if whole != session_id and whole not in self._hidden and remark not in self.plan.remarks:
             self.plan.remarks.append(remark)
 
-    def _destination(self, incoming: Incoming) -> tuple[str, Transcript | None, dict[str, str]]:
+    def destination(self, incoming: Incoming) -> _Destination:
         """The session that the file names, or a derived one if their steps conflict."""
-        given = incoming.transcript
-        session_id = given.session.id
-        is_stored = sessions.find(self._tx, self._caller, session_id) is not None
-        if given.steps and not incoming.named and not is_stored:
-            holder = self._step_owners.get(given.steps[0].id, session_id)
-            session_id = session_id if holder in self._hidden else holder
+        session_id = incoming.transcript.session.id
+        first = next((step.id for step in incoming.transcript.steps), "")
+        holder = self._step_owners.get(first)
+        may_follow = not (incoming.named or first in self._moves or holder in self._hidden)
+        if holder and may_follow and not self._find(session_id):
+            session_id = holder
         while True:
             stored = self._stored(session_id)
-            new_ids = self._tx.in_thread(
-                functools.partial(
-                    import_diff.step_ids, incoming, session_id, stored, self._step_owners
-                )
-            )
-            differs = import_diff.contradiction(incoming, stored, new_ids) if stored else None
+            found = self._tx.in_thread(functools.partial(self._as, incoming, session_id, stored))
+            differs = import_diff.contradiction(incoming, stored, found.new_ids) if stored else None
             is_taken = session_id in self._planned or (not stored and self._is_hidden(session_id))
             if not (differs or is_taken):
-                return session_id, stored, new_ids
+                return found
             if differs:
                 self.plan.remarks.append(
                     f"Session {session_id} has other text at {text.quoted(differs.label)}, "
@@ -109,12 +132,23 @@ class _Planner:
             cause = (differs.id, differs.content) if differs else ()
             session_id = ids.derived(session_id, *cause, chars=ids.STEP_ID_CHARS)
 
+    def _as(self, incoming: Incoming, session_id: str, stored: Transcript | None) -> _Destination:
+        gone = self._moves.gone(incoming, session_id, stored)
+        new_ids = import_diff.step_ids(incoming, session_id, stored, self._step_owners)
+        kept = {old: new for old, new in new_ids.items() if old not in gone}
+        return _Destination(session_id, stored, gone, kept)
+
     def _is_hidden(self, session_id: str) -> bool:
-        hidden = visibility.is_hidden(sa.literal(session_id), self._caller)
-        return bool(self._tx.value(sa.select(hidden)))
+        if session_id not in self._unused:
+            self._sessions_of(tables.sessions.c.id, [session_id])
+        return session_id in self._hidden
+
+    def _find(self, session_id: str) -> Session | None:
+        is_unused = session_id in self._unused
+        return None if is_unused else sessions.find(self._tx, self._caller, session_id)
 
     def _stored(self, session_id: str) -> Transcript | None:
-        session = sessions.find(self._tx, self._caller, session_id)
+        session = self._find(session_id)
         if session is None:
             return None
         return Transcript(session, reading.all_steps(self._tx, self._caller, session))
@@ -122,7 +156,9 @@ class _Planner:
     def _name_handoffs(self, addition: Addition, incoming: Incoming) -> list[str]:
         """Leaves in `addition` only the handoffs that are new."""
         session_id = addition.session.id
-        named = [self._with_unused_name(self._as_stored(each)) for each in addition.handoffs]
+        is_joined = addition.handoffs and addition.stored_version is not None
+        stored = handoffs.names(self._tx, self._caller, session_id) if is_joined else []
+        named = [self._with_unused_name(_as_stored(each, stored)) for each in addition.handoffs]
         new = {h.name: h for h in named if self._handoff_owners.get(h.name) != session_id}
         if len(new) < len(named) and not incoming.named:
             # The same handoff, saved under another name.
@@ -131,18 +167,8 @@ class _Planner:
         self._handoff_owners |= dict.fromkeys(new, session_id)
         return [h.name for h in named if self._handoff_owners.get(h.name) == session_id]
 
-    def _as_stored(self, handoff: Handoff) -> Handoff:
-        """Gives it the name that it has here, if redaction has changed that."""
-        stored = handoffs.names(self._tx, self._caller, handoff.session_id)
-        same = [name for name in stored if credentials.could_be_same(name, handoff.name)]
-        return (
-            handoff
-            if handoff.name in stored or not same
-            else dataclasses.replace(handoff, name=same[0])
-        )
-
     def _with_unused_name(self, handoff: Handoff) -> Handoff:
-        other = f"{handoff.name.removesuffix('.md')}-{handoff.session_id}.md"
+        other = import_diff.other_name(handoff.session_id, handoff.name)
         self._handoff_owners |= self._sessions_of(tables.handoffs.c.name, [handoff.name, other])
         holder = self._handoff_owners.get(handoff.name, handoff.session_id)
         if holder == handoff.session_id:
@@ -158,21 +184,18 @@ class _Planner:
         table = key.table
         # Not `visible`: an id or a name is taken even if the caller cannot see its session.
         ours = table.c.workspace_id == self._caller.workspace_id
-        is_hidden = visibility.is_hidden(table.c.session_id, self._caller)
-        holders = sa.select(key, table.c.session_id, is_hidden).where(ours, one_of(key, values))
+        holder = table.c.get("session_id", key)
+        is_hidden = visibility.is_hidden(holder, self._caller)
+        holders = sa.select(key, holder, is_hidden).where(ours, one_of(key, values))
         rows = self._tx.rows(holders)
         self._hidden.update(session_id for _, session_id, hidden in rows if hidden)
         return {value: session_id for value, session_id, _ in rows}
 
 
-def _segments(additions: Sequence[Addition]) -> list[postings.Segment]:
-    return [
-        _segment([each for each in additions if each.session.private_to == private_to], private_to)
-        for private_to in {addition.session.private_to for addition in additions}
-    ]
-
-
-def _segment(additions: Sequence[Addition], private_to: str | None) -> postings.Segment:
-    titles = (documents.of_title(a.session) for a in additions if a.stored_version is None)
-    written = (documents.of_step(step) for addition in additions for step in addition.steps)
-    return postings.invert(itertools.chain(titles, written), private_to)
+def _as_stored(handoff: Handoff, names: Sequence[str]) -> Handoff:
+    """Gives it the name that it has here, if only one of the two is masked."""
+    if handoff.name in names:
+        return handoff
+    # A redacted name has been carried over already, to the one handoff that it stands for.
+    same = (n for n in names if REDACTED not in n and markers.could_be_same(n, handoff.name))
+    return dataclasses.replace(handoff, name=next(same, handoff.name))

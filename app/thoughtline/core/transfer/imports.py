@@ -1,29 +1,39 @@
-"""Adds a file's sessions to a workspace, all or none. It never replaces or removes anything.
+"""Adds a file's sessions to a workspace. It never replaces or removes anything.
 
 The slow part is planned on a snapshot and holds no lock. The write then checks that the plan
 is still right, and if it is not, the import is planned again.
 """
 
+import asyncio
+import contextlib
+import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import sqlalchemy as sa
 
 from thoughtline.core import text
 from thoughtline.core.accounts import audit
 from thoughtline.core.handoffs import handoffs
-from thoughtline.core.index import postings, segments
+from thoughtline.core.index import documents, postings, segments
 from thoughtline.core.recording import assignment
 from thoughtline.core.sessions import backlinks, sessions, steps
 from thoughtline.core.sessions.visibility import visible
 from thoughtline.core.transfer import import_plans
 from thoughtline.core.transfer.import_diff import Addition, Incoming
 from thoughtline.db import Database, Tx, tables, writes
-from thoughtline.errors import InvalidInput, StorageBusy
+from thoughtline.errors import InvalidInput, LimitExceeded, StorageBusy, ThoughtlineError
 from thoughtline.models import Caller, JsonObject, Role
 
 MAX_PLANS = 5
 ROWS_AT_ONCE = 500
+# Where a write holds up all others, a larger import takes several, each of whole sessions.
+ROWS_PER_WRITE = 10_000
+CHARS_PER_ROW = 500
+# Each handoff is worked out from its session's whole log, and holds a copy of its branches.
+HANDOFF_WORK = 5_000_000
+HANDOFF_WORK_PER_STEP = 50
+BRANCH_WORK = 20
 
 
 class _StalePlan(Exception):
@@ -34,18 +44,82 @@ async def add(
     db: Database, caller: Caller, incoming: Sequence[Incoming], *, dry_run: bool = False
 ) -> import_plans.Plan:
     caller.require(Role.WRITER)
+    _check(incoming)
+    done: list[Addition] = []
+    remarks: list[str] = []
+    try:
+        for _ in range(MAX_PLANS):
+            plan = await import_plans.make(db, caller, incoming)
+            if dry_run:
+                return plan
+            before = len(done)
+            with contextlib.suppress(_StalePlan):
+                for batch in _batches(plan.additions) if db.has_one_writer else [plan.additions]:
+                    await _store_batch(db, caller, batch)
+                    done += batch
+                return import_plans.Plan(done, list(dict.fromkeys(remarks + plan.remarks)))
+            incoming = [addition.given for addition in plan.additions[len(done) - before :]]
+            remarks += plan.remarks if len(done) > before else []
+        raise StorageBusy(
+            "others keep writing to the file's sessions. Nothing was imported; retry."
+        )
+    except ThoughtlineError as error:
+        if not (count := sum(addition.adds_anything for addition in done)):
+            raise
+        cause = error.message.partition(" Nothing was")[0]
+        raise type(error)(
+            f"{cause} The import stopped after {text.counted(count, 'whole session')}. "
+            "Import the file again to add the rest."
+        ) from error
+
+
+def _check(incoming: Sequence[Incoming]) -> None:
     counts = Counter(each.transcript.session.id for each in incoming)
     if twice := [session_id for session_id, count in counts.items() if count > 1]:
         raise InvalidInput(f"the file has session {twice[0]} twice. Nothing was imported.")
-    for _ in range(MAX_PLANS):
-        plan, index = await import_plans.make(db, caller, incoming)
-        try:
-            if not dry_run and any(addition.adds_anything for addition in plan.additions):
-                await _store(db, caller, plan.additions, index)
-        except _StalePlan:
-            continue
-        return plan
-    raise StorageBusy("others keep writing to the file's sessions. Nothing was imported; retry.")
+    room = HANDOFF_WORK
+    for each in incoming:
+        length, names = len(each.transcript.steps), each.transcript.session.branches
+        size = length + sum(BRANCH_WORK + len(name) for name in names)
+        room += HANDOFF_WORK_PER_STEP * length - len(each.handoffs) * size
+    if room < 0:
+        raise LimitExceeded(
+            "the file has too many handoffs for sessions of their size. Nothing was imported. "
+            "Remove the older handoffs from it."
+        )
+
+
+def _batches(additions: Sequence[Addition]) -> Iterator[list[Addition]]:
+    batch: list[Addition] = []
+    rows = 0
+    for addition in additions:
+        if rows > ROWS_PER_WRITE:
+            yield batch
+            batch, rows = [], 0
+        batch.append(addition)
+        rows += addition.changes_session + len(addition.handoffs)
+        rows += sum(1 + len(step.content) // CHARS_PER_ROW for step in addition.steps)
+    yield batch
+
+
+async def _store_batch(db: Database, caller: Caller, additions: list[Addition]) -> None:
+    if any(addition.adds_anything for addition in additions):
+        # While this is made, other writers have their turn.
+        index = await asyncio.to_thread(_segments, additions)
+        await _store(db, caller, additions, index)
+
+
+def _segments(additions: Sequence[Addition]) -> list[postings.Segment]:
+    return [
+        _segment([each for each in additions if each.session.private_to == private_to], private_to)
+        for private_to in {addition.session.private_to for addition in additions}
+    ]
+
+
+def _segment(additions: Sequence[Addition], private_to: str | None) -> postings.Segment:
+    titles = (documents.of_title(a.session) for a in additions if a.stored_version is None)
+    written = (documents.of_step(step) for addition in additions for step in addition.steps)
+    return postings.invert(itertools.chain(titles, written), private_to)
 
 
 @writes

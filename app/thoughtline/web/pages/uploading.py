@@ -32,7 +32,7 @@ async def upload(visit: Visit) -> Response:
         sent.file,
         name=sent.file_name,
         dry_run="dry_run" in sent.typed,
-        split="split" in sent.typed,
+        split=False if "whole" in sent.typed else None,
     )
     visit.notices += report.warnings
     return await visit.page("imported.html", report=report, most=SESSIONS_LISTED)

@@ -5,14 +5,14 @@ import bisect
 from collections.abc import Sequence
 from typing import Annotated, Any, NotRequired, TypedDict
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from thoughtline.core import links, projects, text
 from thoughtline.core.knowledge import knowledge, matchers, triggers
 from thoughtline.core.knowledge.knowledge import Edit
 from thoughtline.core.redaction import purging
 from thoughtline.core.sessions import references, sessions
-from thoughtline.core.transfer import comebacks
+from thoughtline.core.transfer import comebacks, redacted_entries
 from thoughtline.errors import InvalidInput
 from thoughtline.formats import media_types
 from thoughtline.models import Knowledge, iso, without_empty
@@ -137,10 +137,24 @@ def _entry(entry: Knowledge, value_bytes: int | None) -> Entry:
     }
 
 
+def _within_limits(entry: Any) -> Any:
+    """Checked before the call is screened for credentials, which takes far longer."""
+    knowledge.checked(
+        Edit(
+            key="value" if entry.key is None else entry.key,
+            value=entry.value,
+            keywords=entry.keywords,
+        )
+    )
+    return entry
+
+
 class EntryArguments(Arguments):
     key: Name
     value: Any = None
     keywords: list[str] | None = None
+
+    _checked = model_validator(mode="after")(_within_limits)
 
 
 class SetArguments(Arguments):
@@ -164,6 +178,8 @@ class SetArguments(Arguments):
         max_length=knowledge.MAX_ENTRIES,
         description="In place of key and value: many entries, all stored or none",
     )
+
+    _checked = model_validator(mode="after")(_within_limits)
 
 
 class SetResult(Entry, total=False):
@@ -236,13 +252,16 @@ async def _set_many(
     context: Context, project: str | None, entries: list[EntryArguments]
 ) -> Reply[SetCounts]:
     edits = [Edit(key=entry.key, value=entry.value, keywords=entry.keywords) for entry in entries]
+    redacted = await redacted_entries.among(context.db, context.caller, project, edits)
+    edits = [edit for edit in edits if edit.key.strip() not in redacted]
     keys = [edit.key.strip() for edit in edits]
     back = await comebacks.of_keys(context.db, context.caller, project, keys)
     saved = await knowledge.set_many(context.db, context.caller, project, edits, is_import=True)
     updated = sum(result.replaced is not None for result in saved)
-    unchanged = sum(not result.changed for result in saved)
-    added = len(saved) - updated - unchanged
-    warnings = comebacks.remarks(back.values(), "key") + await _overridden(context, project, keys)
+    unchanged = sum(not result.changed for result in saved) + len(redacted)
+    added = len(saved) + len(redacted) - updated - unchanged
+    warnings = redacted_entries.remarks(redacted.values())
+    warnings += comebacks.remarks(back.values(), "key") + await _overridden(context, project, keys)
     return Reply({"added": added, "updated": updated, "unchanged": unchanged}, warnings=warnings)
 
 

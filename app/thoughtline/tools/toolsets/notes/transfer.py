@@ -1,9 +1,9 @@
 """Exporting a session, and importing one from any server that this one replaces."""
 
 import dataclasses
-import json
 from typing import TYPE_CHECKING, Annotated, Any, NotRequired, TypedDict
 
+import pydantic_core
 from pydantic import BeforeValidator, Field
 
 from thoughtline.core import links, projects, text
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from thoughtline.formats.importing import Imported, Report
 
 SESSIONS_LISTED = 20
-MOST_CAME_BACK = 200
+MOST_KEYS_LISTED = 200
 MAX_PARTS = 1_000
 
 
@@ -83,7 +83,8 @@ async def export_session(context: Context, args: ExportArguments) -> Reply[Expor
 
 def _as_text(content: Any) -> Any:
     """Some clients parse an argument that looks like JSON before they send it."""
-    return json.dumps(content, indent=1) if isinstance(content, dict | list) else content
+    is_parsed = isinstance(content, dict | list)
+    return pydantic_core.to_json(content, indent=1).decode() if is_parsed else content
 
 
 class ImportArguments(Arguments):
@@ -100,8 +101,9 @@ class ImportArguments(Arguments):
         None, description="For new sessions that have none, and for knowledge"
     )
     dry_run: Annotated[bool, UNLISTED] = Field(False, description="Report, and store nothing")
-    split: Annotated[bool, UNLISTED] = Field(
-        False, description="Make a session of each problem in a staged history"
+    split: Annotated[bool | None, UNLISTED] = Field(
+        None,
+        description="A session for each problem of a staged history. Default: for each new one",
     )
     upload: Annotated[str, UNLISTED] = Field(
         "", max_length=64, description="For a file sent in parts: an id of your choice"
@@ -132,6 +134,7 @@ class ImportResult(_TransferResult, total=False):
     sessions: list[ImportedSession]
     repairs: list[str]
     came_back: list[str]
+    left_out: list[str]
 
 
 @tool(
@@ -197,7 +200,11 @@ def _reported(context: Context, report: "Report") -> ImportResult:
         "sessions": listed,
         "repairs": report.repairs,
     }
-    return result | {"came_back": report.came_back[:MOST_CAME_BACK]} if report.came_back else result
+    if report.came_back:
+        result["came_back"] = report.came_back[:MOST_KEYS_LISTED]
+    if report.left_out:
+        result["left_out"] = report.left_out[:MOST_KEYS_LISTED]
+    return result
 
 
 def _imported(context: Context, each: "Imported", dry_run: bool) -> ImportedSession:
