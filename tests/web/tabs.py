@@ -11,5 +11,6 @@ def follow(page, name):
 def send(page, button, **typed):
     for name, value in typed.items():
         page.fill(f"main [name={name}]", value)
-    with page.expect_navigation():
+    # Keeping a draft counts as a navigation too, so this waits for a page to load.
+    with page.expect_event("load"):
         page.get_by_role("button", name=button, exact=True).click()

@@ -96,6 +96,8 @@ def test_a_new_mark_does_not_take_over_the_old_reason(sqlite_team, solo, visitor
     assert re.search("stays as it was.*Marked wrong A ana .* It was DNS.", ben.read(path))
     ben.submit(f"{path}/mark", mark="confirmed")
     assert "DNS" not in ben.read(path).partition("Marked confirmed B ben")[2]
+    calls.update(solo, session, mark="outdated", reason="It moved.")
+    assert "It moved." not in str(calls.update(solo, session, mark="confirmed")["mark"])
 
 
 @pytest.mark.slow

@@ -13,11 +13,11 @@ def test_an_admin_sets_the_rule_finds_a_credential_and_redacts_it(sqlite_team, s
     admin.submit("/redact/rule", secrets="mask")
 
     scan = admin.get("/redact?scan=1")
-    assert "Step main:1 GitHub token" in words(scan)
+    assert "Step main:1 CI fails GitHub token" in words(scan)
     assert token in admin.read(link(scan, "main:1"))
     assert "at least 4" in words(admin.submit("/redact", text="a"))
     question = admin.submit("/redact", text=token)
-    assert "Found in 1 step. Place Name Found Step main:1" in words(question)
+    assert "Found in 1 step. Place Name Session Found Step main:1 CI fails" in words(question)
     assert traces.columns_with(sqlite_team, token)
 
     admin.confirm(question)

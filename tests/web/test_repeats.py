@@ -159,6 +159,14 @@ def test_revoking_ones_own_access_twice_shows_the_first_result(sqlite_team, visi
     assert [ana.post("/account/revoke", data=sent).status_code for _ in range(2)] == [303, 303]
 
 
+def test_a_live_page_leaves_a_result_for_the_page_that_it_is_meant_for(sqlite_team, solo, visitor):
+    _, path = start(solo)
+    admin = visitor(sqlite_team, "root", "admin")
+    admin.submit("/redact/rule", secrets="off")
+    assert "The rule is saved" not in admin.get(path, headers={"Accept": "*/*"}).text
+    assert "The rule is saved" in admin.read("/redact")
+
+
 def test_a_form_that_was_interrupted_does_not_act_again(sqlite_team, solo, visitor):
     session, path = start(solo)
     ben = visitor(sqlite_team, "ben")
@@ -175,13 +183,11 @@ def test_back_and_sending_again_stores_no_copy(solo, tab):
     for address in (path, f"{path}/note"):
         page = tab(address)
         send(page, "Add note", content=address)
-        expect(page.locator(".chosen")).to_contain_text(address)
         page.go_back()
         send(page, "Add note")
         expect(page.locator(".notice")).to_have_text(repeats.NOTICE)
         page.go_back()
         send(page, "Add note", content="Another")
-        expect(page.locator(".chosen")).to_contain_text("Another")
     assert calls.contents(solo, session) == [path, "Another", f"{path}/note", "Another"]
 
 

@@ -90,13 +90,13 @@ def test_a_revoked_workspace_says_so_and_offers_the_other(team, rivals, both):
     rivals.revoke("root")
     waiting.until(lambda: both.get("/").status_code == 401)
     told = words(both.get("/"))
-    assert f'no access to the workspace "{rivals.name}": the token is revoked' in told
+    assert f'no access to the workspace "{rivals.name}": your access is revoked' in told
     assert f"Sign in again Switch to {team.name}" in told
 
     switch = re.search(r'<form method="post" action="(/switch[^"]*)', both.get("/audit").text)[1]
     assert both.submit(switch, workspace=team.name).headers["location"].startswith("/audit?")
     assert workspace_of(both.get("/")) == team.name
-    assert "the token is revoked" in words(both.get(f"/?workspace={rivals.name}"))
+    assert "your access is revoked" in words(both.get(f"/?workspace={rivals.name}"))
 
 
 @pytest.mark.slow

@@ -25,6 +25,7 @@ Handler: TypeAlias = Callable[[Visit], Awaitable[Response]]
 SIGN_IN = "/sign-in"
 DOWNLOAD = "/download"
 
+_ASK = "Sign in if you have another way in, or ask that workspace's admin to invite you."
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -103,9 +104,10 @@ class Site:
         request = visit.request
         if not (page.submit and request.method == "POST"):
             await self._admit(page, visit)
-            visit.notices = cookies.read_notices(request)
+            # A live page that fetches itself again must not use up another page's notices.
+            visit.notices = cookies.read_notices(request) if visit.wants_html else []
             response = await page.show(visit)
-            if visit.notices:
+            if visit.notices and visit.wants_html:
                 cookies.write_notices(response, visit.prefix, [])
             return response
 
@@ -171,8 +173,10 @@ class Site:
                 try:
                     return await self.token_cache.authenticate_grant(grant.id)
                 except errors.Unauthorized as error:
-                    raise _signed_out_of(wanted, visit, error.message) from None
-            raise _signed_out_of(wanted, visit, "sign in to it, or ask its admin to invite you.")
+                    ended = f"your access is {grant.status}. {_ASK}"
+                    why = ended if grant.has_ended else error.message
+                    raise _signed_out_of(wanted, visit, why) from None
+            raise _signed_out_of(wanted, visit, f"it is not signed in there. {_ASK}")
         if visit.request.method == "POST":
             raise errors.Unauthorized("you are no longer signed in, so nothing was done.")
         token = self.bearer(dict(visit.request.scope["headers"]))

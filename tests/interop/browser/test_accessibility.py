@@ -75,6 +75,8 @@ def add_what_the_demo_lacks(member):
     calls.reopen(member, session_id, MARKDOWN)
     member.call("sequentialthinking_handoff", sessionId=session_id, note=MARKDOWN)
     member.call("set_knowledge", key=WIDE[:100], value=MARKDOWN)
+    for project in (WIDE[:60], "other"):
+        member.call("set_knowledge", key="in.both", value=project + WIDE, project=project)
     member.call("update_session", session_id=session_id, mark="outdated", reason=WIDE)
     return session_id
 
@@ -88,7 +90,7 @@ def kind_of(address):
     """Sessions, handoffs and entries differ in what they show. Other pages differ by parameters."""
     parts = urlsplit(address)
     route, query = route_of(address), parse_qs(parts.query)
-    if route.endswith(("}", "/entry")) and query.keys() <= {"key", "project"}:
+    if route.endswith(("}", "/entry")) and query.keys() <= {"key", "project", "workspace"}:
         return parts.path, parts.query
     return route, *sorted(query)
 
@@ -127,11 +129,14 @@ def every_page(page, session_id):
         ("/members", {"member": "ana", "expires": "soon"}),
         ("/account", {"name": WIDE[:60]}),
         ("/redact", {"text": "connection"}),
+        ("/prune", {"older_than": "1s"}),
+        ("/prune", {"prune": "1s"}),
+        (f"/projects/rename?project={WIDE[:60]}", {"to": "other"}),
     ):
         page.goto(address)
         for name, value in typed.items():
             page.fill(f"main [name={name}]:visible", value)
-        with page.expect_navigation():
+        with page.expect_event("load"):
             page.keyboard.press("Control+Enter" if address == "/redact" else "Enter")
         yield
 

@@ -85,13 +85,9 @@ def of_action(tx: Tx, workspace_id: int, action: str) -> list[Event]:
     return [Event(*row) for row in tx.rows(query)]
 
 
-def by_subject(
-    tx: Tx, caller: Caller, actions: Collection[str], subjects: Collection[str] | None = None
-) -> dict[str, Event]:
+def by_subject(tx: Tx, caller: Caller, actions: Collection[str]) -> dict[str, Event]:
     """The latest of these actions on each subject."""
     query = _seen_by(caller).where(one_of(audit.c.action, actions))
-    if subjects is not None:
-        query = query.where(one_of(audit.c.subject, subjects))
     return {row.subject: Event(*row) for row in reversed(tx.rows(query))}
 
 

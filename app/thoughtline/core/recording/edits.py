@@ -9,7 +9,7 @@ from typing import TypedDict
 
 from thoughtline.core import text
 from thoughtline.core.recording import notes
-from thoughtline.core.sessions import branches, retries, sessions, steps, word_samples
+from thoughtline.core.sessions import branches, sessions, steps, word_samples
 from thoughtline.core.sessions.log import LogWriter
 from thoughtline.db import Tx, writes
 from thoughtline.errors import InvalidInput
@@ -33,8 +33,6 @@ class Edit:
 
 class Receipt(TypedDict):
     step_id: str
-    session_id: str
-    version: int
     warnings: list[str]
 
 
@@ -44,13 +42,8 @@ def kinds_for(step: Step) -> list[Kind]:
 
 
 @writes
-def apply(
-    tx: Tx, caller: Caller, session_id: str, step_id: str, edit: Edit, request_id: str | None = None
-) -> Receipt:
+def apply(tx: Tx, caller: Caller, session_id: str, step_id: str, edit: Edit) -> Receipt:
     session = sessions.locked(tx, caller, session_id)
-    key = retries.Key[Receipt](caller, "add", session.id, request_id, step_id, edit)
-    if earlier := key.replay(tx):
-        return earlier
     sessions.require_active(session)
     old = steps.resolve(tx, caller, session, step_id, "the step")
     _check(session, old, edit)
@@ -80,11 +73,8 @@ def apply(
     if kind is Kind.THOUGHT:
         word_samples.remember(session, step, word_samples.words(step.content))
     warnings = writer.warnings + notes.dead_end_warnings(session, old, step)
-    receipt = Receipt(
-        step_id=step.id, session_id=session.id, version=step.version, warnings=warnings
-    )
-    writer.commit(*key.keep(receipt))
-    return receipt
+    writer.commit()
+    return Receipt(step_id=step.id, warnings=warnings)
 
 
 def _check(session: Session, old: Step, edit: Edit) -> None:

@@ -43,6 +43,7 @@ class Place:
     found: tuple[str, ...]
     session_id: str | None
     step_id: str | None
+    session_title: str = ""
 
 
 async def hits(
@@ -104,13 +105,18 @@ def _hit(table: sa.Table, row: JsonObject, found: Collection[str]) -> Hit:
 def places(tx: Tx, caller: Caller, found: Sequence[Hit], hide: inventory.Replace) -> list[Place]:
     """The hits that the caller may know of. `hide` takes what was looked for out of their names."""
     seen = sessions.by_ids(tx, caller, {hit.session_id for hit in found if hit.session_id})
-    shown = (
-        Place(_noun(hit.table), hide(hit.name), hit.found, hit.session_id, hit.step_id)
-        for hit in found
-        if hit.private_to in (None, caller.member)
-        and (not hit.session_id or hit.session_id in seen)
-    )
-    return tx.in_thread(lambda: list(shown))
+
+    def shown() -> list[Place]:
+        titles = {None: ""} | {session.id: hide(session.title) for session in seen.values()}
+        return [
+            Place(
+                _noun(h.table), hide(h.name), h.found, h.session_id, h.step_id, titles[h.session_id]
+            )
+            for h in found
+            if h.private_to in (None, caller.member) and h.session_id in titles
+        ]
+
+    return tx.in_thread(shown)
 
 
 def _noun(table: sa.Table) -> str:
