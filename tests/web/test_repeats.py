@@ -121,7 +121,7 @@ def test_a_form_that_is_edited_drawn_anew_or_was_refused_acts(sqlite_team, solo,
     calls.finalize(solo, session, outcome="Done.")
     assert ben.post(form, data=sent).status_code == 409
     calls.reopen(solo, session, "Not yet.")
-    for fields in (sent, sent, sent | {"content": "Two"}, ben.fields(form) | {"content": "One"}):
+    for fields in (sent, sent, sent | {"content": "Two"}, sent | {"nonce": "new"}):
         assert ben.post(form, data=fields).status_code == 303
     assert calls.contents(solo, session) == ["One", "Two", "One"]
 
@@ -178,17 +178,34 @@ def test_a_form_that_was_interrupted_does_not_act_again(sqlite_team, solo, visit
 
 
 @pytest.mark.slow
-def test_back_and_sending_again_stores_no_copy(solo, tab):
+@pytest.mark.parametrize("scripts", [True, False])
+def test_back_and_sending_again_stores_no_copy(solo, tab, scripts):
     session, path = start(solo)
     for address in (path, f"{path}/note"):
-        page = tab(address)
+        page = tab(address, java_script_enabled=scripts)
         send(page, "Add note", content=address)
         page.go_back()
         send(page, "Add note")
         expect(page.locator(".notice")).to_have_text(repeats.NOTICE)
         page.go_back()
-        send(page, "Add note", content="Another")
-    assert calls.contents(solo, session) == [path, "Another", f"{path}/note", "Another"]
+        send(page, "Add note", content=f"Not {address}")
+    assert calls.contents(solo, session) == [
+        path,
+        f"Not {path}",
+        f"{path}/note",
+        f"Not {path}/note",
+    ]
+
+
+@pytest.mark.slow
+def test_the_same_note_can_be_written_twice_on_purpose(solo, tab):
+    session, path = start(solo)
+    page = tab(path)
+    for number in range(2):
+        calls.note(solo, session, f"Run {number}")
+        expect(page.locator("#log")).to_contain_text(f"Run {number}")
+        send(page, "Add note", content="It failed.")
+    assert calls.contents(solo, session).count("It failed.") == 2
 
 
 @pytest.mark.slow

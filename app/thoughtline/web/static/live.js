@@ -105,6 +105,8 @@ async function load() {
   if (response.status === 404) return end("gone");
   if (!response.ok) throw new Error(`status ${response.status}`);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  // This parser runs no scripts, so it takes what is meant for such browsers as part of the page.
+  for (const each of page.querySelectorAll("noscript")) each.remove();
   // The reader may have scrolled up, or selected something, while the page was on its way.
   if (passed > stepsToLetGo()) return load();
   keepingThePlace(() => update(page));
