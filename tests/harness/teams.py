@@ -40,7 +40,9 @@ class Team:
     def token(self, member, role="writer", expires_at=None):
         """A new token's secret."""
         token, secret = self.run(
-            lambda db: tokens.create(db, self.operator, member, Role(role), expires_at)
+            lambda db: tokens.create(
+                db, self.operator, member, Role(role), expires_at, same_person=True
+            )
         )
         self._tokens[member] = token
         return secret

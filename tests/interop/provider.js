@@ -16,7 +16,19 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
   }),
 });
 
+// After a request for /fail/PATH, the next one for /PATH gets a 503.
+const failing = new Set();
+
 provider.use(async (context, next) => {
+  if (context.path.startsWith("/fail/")) {
+    failing.add(context.path.slice("/fail".length));
+    context.status = 204;
+    return;
+  }
+  if (failing.delete(context.path)) {
+    context.status = 503;
+    return;
+  }
   if (!context.path.startsWith("/interaction/")) return next();
   if (context.method === "GET") {
     context.body = '<!doctype html><form method="post"><label>Address <input name="email"></label>';
@@ -25,7 +37,9 @@ provider.use(async (context, next) => {
   const accountId = new URLSearchParams(await text(context.req)).get("email");
   const grant = new provider.Grant({ accountId, clientId: "thoughtline" });
   grant.addOIDCScope("openid email profile");
-  const result = { login: { accountId }, consent: { grantId: await grant.save() } };
+  const result = accountId
+    ? { login: { accountId }, consent: { grantId: await grant.save() } }
+    : { error: "access_denied", error_description: "No address was given" };
   context.status = 303;
   context.redirect(await provider.interactionResult(context.req, context.res, result));
 });

@@ -1,10 +1,11 @@
 import contextlib
 import functools
+import secrets
 
 import pytest
 
 from tests.harness import servers
-from tests.oauth import providers
+from tests.oauth import people, providers
 from tests.web.conftest import visitor  # noqa: F401
 
 
@@ -47,3 +48,18 @@ def twin(database, oauth_server_on):
 def sqlite_team(sqlite, oauth_server_on):
     with oauth_server_on(sqlite).team() as workspace:
         yield workspace
+
+
+@pytest.fixture
+def domain():
+    return f"{secrets.token_hex(4)}.example"
+
+
+@pytest.fixture
+def cat(domain):
+    return {"sub": domain, "email": f"cat@{domain}", "email_verified": True}
+
+
+@pytest.fixture
+def arrive(provider):
+    return functools.partial(people.arrive, provider)

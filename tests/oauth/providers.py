@@ -32,6 +32,7 @@ class Provider(ThreadingHTTPServer):
 
     def reset(self):
         self.id_token, self.user_info = "", {}
+        self.failing = set()
 
     def sign_in(self, url, claims, *, user_info=(), key=None, algorithm="ES256"):
         """The query that the browser goes back with, after being sent to `url`."""
@@ -64,7 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
         document = self.server.document(self.path)
-        self.send_response(200 if document else 404)
+        self.send_response(503 if self.path in self.server.failing else 200 if document else 404)
         self.end_headers()
         self.wfile.write(json.dumps(document).encode())
 

@@ -2,56 +2,14 @@
 
 import json
 import re
-import secrets
-from urllib.parse import urlsplit
-
-import pytest
 
 from tests.harness import servers, waiting
 from tests.oauth import providers
 from tests.oauth.flows import OAuthClient, error_of, status_of
+from tests.oauth.people import admit, guest_token, invite, revoke, whoami
 from tests.web.visitors import secret_on, words
-from thoughtline.core.accounts import grants
 from thoughtline.db.tables import tokens
 from thoughtline.models import now
-
-
-@pytest.fixture
-def domain():
-    return f"{secrets.token_hex(4)}.example"
-
-
-@pytest.fixture
-def cat(domain):
-    return {"sub": domain, "email": f"cat@{domain}", "email_verified": True}
-
-
-@pytest.fixture
-def arrive(provider):
-    """Takes a browser to the provider and back, and returns what it is then answered."""
-
-    def go(browser, claims, path="/sign-in/sso", answer=(), **options):
-        left = browser.post(path, data=browser.fields("/sign-in"))
-        query = provider.sign_in(left.headers["location"], claims, **options)
-        return browser.get("/sign-in/callback", params=query | dict(answer))
-
-    return go
-
-
-def admit(team, *rule):
-    team.cli("admit", "add", *rule)
-
-
-def guest_token(team, member):
-    return team.cli("token", "create", "-m", member, "--expires", "1d").stdout.strip()
-
-
-def whoami(browser):
-    page = browser.get("/account").text
-    found = re.search(
-        r"Account of .*?<bdi>(.*?)<.*Signed in to .*?<bdi>(.*?)<.* as (\w+)</p>", page, re.S
-    )
-    return found and found.groups()
 
 
 def test_a_rule_admits_a_verified_domain_and_the_link_is_followed(
@@ -171,16 +129,16 @@ def test_no_rule_lets_a_revoked_member_back_in_but_an_invitation_does(
 ):
     admit(team, "--domain", domain)
     arrive(browser := visitor(team), cat)
-    team.run(lambda db: grants.revoke_member(db, team.operator, cat["email"]))
+    revoke(team, cat["email"])
     assert arrive(browser, cat).status_code == 403
-    query = urlsplit(team.cli("invite", cat["email"], "--role", "reader").stdout.strip()).query
+    query = invite(team, cat["email"], "--role", "reader", "--same-person")
     arrive(browser, cat, f"/sign-in/sso?{query}")
     arrive(browser := visitor(team), cat)
     assert whoami(browser) == (cat["email"], team.name, "reader")
 
 
 def test_an_invitation_admits_one_account_whatever_its_address(team, visitor, arrive, cat):
-    query = urlsplit(team.cli("invite", "Cat").stdout.strip()).query
+    query = invite(team, "Cat")
     browser = visitor(team)
     assert "Accept with your company account" in browser.read(f"/join?{query}")
     assert browser.submit(f"/join?{query}").status_code == 403
@@ -219,7 +177,7 @@ def test_a_link_is_made_only_for_the_sign_in_that_asked(sqlite_team, visitor, pr
     answer = browser.get(
         "/sign-in/callback", params=provider.sign_in(left.headers["location"], cat)
     )
-    assert "no account was linked" in words(answer)
+    assert "no account was linked" in words(browser.get(answer.headers["location"]))
 
 
 def test_doctor_checks_the_issuer_and_prints_the_redirect(command, provider):
@@ -256,11 +214,11 @@ def test_a_token_for_a_script_makes_nobody_its_member(team, visitor, arrive, cat
 def test_linking_undoes_no_revocation_and_no_lower_role(team, visitor, arrive, cat, domain):
     admit(team, "--domain", domain, "--role", "admin")
     arrive(visitor(team), cat)
-    team.run(lambda db: grants.revoke_member(db, team.operator, cat["email"]))
-    guest = visitor(team).sign_in(guest_token(team, cat["email"]))
+    revoke(team, cat["email"])
+    guest = visitor(team).sign_in(guest_token(team, cat["email"], "--same-person"))
     assert arrive(guest, cat, "/account/link").status_code == 403
 
-    query = urlsplit(team.cli("invite", cat["email"], "--role", "reader").stdout.strip()).query
+    query = invite(team, cat["email"], "--role", "reader", "--same-person")
     arrive(browser := visitor(team), cat, f"/sign-in/sso?{query}")
     for linking in (browser, guest):
         assert arrive(linking, cat, "/account/link").is_error

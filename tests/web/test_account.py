@@ -54,7 +54,7 @@ def test_a_member_sees_and_revokes_only_their_own(sqlite_team, visitor):
 def test_a_form_that_is_sent_twice_makes_one_token_or_invitation(team, visitor):
     admin = visitor(team, "root", "admin")
     for path in ("/members", "/members/invite", "/account"):
-        form = admin.fields("/members") | {"member": "ben", "name": "Script"}
+        form = admin.fields("/members") | {"member": f"ben of {path}", "name": "Script"}
         with ThreadPoolExecutor(2) as pool:
             pages = list(pool.map(lambda _, p=path, f=form: admin.post(p, data=f), range(2)))
         assert secret_on(pages[0]) == secret_on(pages[1])
@@ -102,7 +102,8 @@ def test_the_last_admin_is_told_what_revoking_means(sqlite_team, visitor):
     root.submit("/account", name="Ends with the first", role="admin")
     sqlite_team.cli("invite", "cat", "--role", "admin")
     assert root.read("/account").count("leaves the workspace with no admin") == 1
-    assert root.read("/members").count("leaves the workspace with no admin") == 2
+    assert root.read("/members").count("leaves the workspace with no admin") == 1
+    assert "is left with no admin" in words(root.submit("/members/revoke-all", holder="root"))
     sqlite_team.token("second", "admin")
     assert "no admin" not in root.read("/members")
 

@@ -5,9 +5,11 @@ from tests.web.visitors import words
 def test_an_admin_ends_all_of_a_members_access(sqlite_team, visitor):
     admin = visitor(sqlite_team, "ana", "admin")
     browsers = [visitor(sqlite_team, "ben"), visitor(sqlite_team, "ben", "reader")]
-    assert "Revoke all 2" in admin.read("/members")
+    question = admin.submit("/members/revoke-all", holder="ben")
+    assert words(question).count("token of ben") == 2
+    assert [each.get("/").status_code for each in browsers] == [200, 200]
 
-    assert admin.submit("/members/revoke-all").status_code == 303
+    assert "The access of ben has ended" in words(admin.confirm(question))
 
     waiting.until(lambda: [each.get("/").status_code for each in browsers] == [303, 303])
     assert admin.read("/members").count("Revoked") == 2

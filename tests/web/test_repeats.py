@@ -72,7 +72,8 @@ def every_form(team, admin):
     yield "/members", "", {"member": "ben"}
     yield "/members/invite", "", {"member": "cat"}
     yield "/members/revoke", "", {"token_id": team.caller("ben").grant_id}
-    yield "/members/revoke-all", "", {"holder": "leaver"}
+    question = admin.submit("/members/revoke-all", holder="leaver")
+    yield "/members/revoke-all", "", hidden_fields(question) | {"confirmed": ""}
     yield "/account", "", {"name": "Hooks"}
     yield "/account/revoke", "", {"token_id": team.caller("root").grant_id}
     invitation = secret_on(admin.submit("/members/invite", member="dan"))
@@ -108,7 +109,7 @@ def test_every_form_acts_once_through_two_replicas(team, start_server, visitor):
 
 def test_every_posted_form_has_a_nonce():
     """Signing out and switching need none, and a question passes on that of its form."""
-    fields = r"csrf\(\)|once\(\)|note_fields\(|block fields|typed\.items|'/(sign-out|switch)'"
+    fields = r"csrf\(\)|note_fields\(|block fields|typed\.items|'/(sign-out|switch)'"
     for template in TEMPLATES.rglob("*.html"):
         for form in re.findall(r'method="post".*?</form>', template.read_text(), re.S):
             assert re.search(fields, form), template.name

@@ -20,8 +20,9 @@ COVERED_WITH_THE_TOOLS = {
 WITH_NO_STORED_WORK = {
     *("/healthz", "/readyz", "/metrics", "/static/{name}", *discovery.PATHS),
     *("/oauth/authorize", "/oauth/register", "/oauth/token", "/oauth/revoke"),
-    *("/sign-in/sso", "/sign-in/callback", "/account/link"),
-    *("/members/admit", "/members/admit/remove"),
+    *("/sign-in/sso", "/sign-in/callback", "/sign-in/callback/confirm"),
+    *("/account/link", "/account/unlink"),
+    *("/members/admit", "/members/admit/remove", "/members/lift"),
 }
 
 

@@ -14,6 +14,7 @@ import pydantic
 
 from thoughtline.core import text
 from thoughtline.core.accounts import members
+from thoughtline.core.accounts.admission_rules import Claim
 from thoughtline.core.accounts.people import Person
 from thoughtline.core.oauth import exchanges
 from thoughtline.errors import Forbidden, InvalidInput, ServerUnreachable
@@ -30,6 +31,8 @@ _ALGORITHMS = [
     "EdDSA",
 ]
 _GOOGLE = "https://accounts.google.com"
+# Entra says the second where others say the first.
+_VERIFIED_FLAGS = ("email_verified", "xms_edov")
 
 
 class Configuration(pydantic.BaseModel):
@@ -40,6 +43,13 @@ class Configuration(pydantic.BaseModel):
     userinfo_endpoint: pydantic.HttpUrl | None = None
     token_endpoint_auth_methods_supported: list[str] = ["client_secret_basic"]
     authorization_response_iss_parameter_supported: bool = False
+    prompt_values_supported: list[str] = []
+
+    @property
+    def prompt_for_an_account(self) -> str:
+        """Every provider must take `login`. Google documents only the other, but lists neither."""
+        has_chooser = "select_account" in self.prompt_values_supported or self.issuer == _GOOGLE
+        return "select_account" if has_chooser else "login"
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +83,9 @@ class Provider:
         except jwt.PyJWTError:
             raise ServerUnreachable("the identity provider publishes no usable key.") from None
 
-    async def sign_in_url(self, *, state: str, nonce: str, verifier: str) -> str:
+    async def sign_in_url(self, *, state: str, nonce: str, verifier: str, choose: bool) -> str:
+        """With `choose`, the provider asks which account, though one is signed in already."""
+        configuration = await self.configuration()
         query = {
             "response_type": "code",
             "client_id": self.settings.oidc_client_id,
@@ -84,8 +96,9 @@ class Provider:
             "code_challenge": exchanges.challenge_of(verifier),
             "code_challenge_method": "S256",
         }
-        endpoint = (await self.configuration()).authorization_endpoint
-        return str(httpx2.URL(str(endpoint)).copy_merge_params(query))
+        if choose:
+            query["prompt"] = configuration.prompt_for_an_account
+        return str(httpx2.URL(str(configuration.authorization_endpoint)).copy_merge_params(query))
 
     async def person(self, answer: Mapping[str, str], *, nonce: str, verifier: str) -> Person:
         """Who signed in, from the query that the provider sent the browser back with."""
@@ -97,17 +110,23 @@ class Provider:
         ):
             raise _refused("the answer came from another issuer.")
         if "code" not in answer:
-            cause = answer.get("error_description") or answer.get("error") or "no code"
-            raise _refused(f"the identity provider answered {text.quoted(cause)}.")
+            raise _refused(_explained(answer.get("error", ""), answer.get("error_description", "")))
         tokens = await self._redeem(configuration, answer["code"], verifier)
         claims = await self._verified(configuration, str(tokens.get("id_token")), nonce)
-        user_info: JsonObject = {}
-        if configuration.userinfo_endpoint and tokens.get("access_token"):
-            bearer = {"Authorization": f"Bearer {tokens['access_token']}"}
+        trusted_for = timedelta(hours=self.settings.oidc_recheck_hours)
+        if not (configuration.userinfo_endpoint and tokens.get("access_token")):
+            return _person(claims, {}, trusted_for)
+        bearer = {"Authorization": f"Bearer {tokens['access_token']}"}
+        try:
             user_info = await _ask("GET", str(configuration.userinfo_endpoint), headers=bearer)
-            if user_info.get("sub") != claims["sub"]:
-                raise _refused("the user info is about someone else.")
-        return _person(claims, user_info, timedelta(hours=self.settings.oidc_recheck_hours))
+        except ServerUnreachable as error:
+            # Without their address, a bar on it would be missed, and a new member misnamed.
+            if not isinstance(claims.get("email"), str):
+                raise
+            return _person(claims, {}, trusted_for, failure=error.message)
+        if user_info.get("sub") != claims["sub"]:
+            raise _refused("the user info is about someone else.")
+        return _person(claims, user_info, trusted_for)
 
     async def _redeem(self, configuration: Configuration, code: str, verifier: str) -> JsonObject:
         client_id, secret = self.settings.oidc_client_id or "", self.settings.oidc_client_secret
@@ -149,7 +168,9 @@ class Provider:
         return claims
 
 
-def _person(claims: JsonObject, user_info: JsonObject, trusted_for: timedelta) -> Person:
+def _person(
+    claims: JsonObject, user_info: JsonObject, trusted_for: timedelta, failure: str = ""
+) -> Person:
     groups = [each for source in (claims, user_info) for each in _listed(source.get("groups"))]
     return Person(
         issuer=claims["iss"],
@@ -158,8 +179,41 @@ def _person(claims: JsonObject, user_info: JsonObject, trusted_for: timedelta) -
         domain=_verified_domain(claims, claims["iss"])
         or _verified_domain(user_info, claims["iss"]),
         groups=frozenset(text.storable(group) for group in groups if isinstance(group, str)),
+        unknown=_unknown(user_info | claims, failure),
         recheck_at=now() + trusted_for,
     )
+
+
+def _unknown(claims: JsonObject, failure: str) -> dict[Claim, str]:
+    """`failure` is that of the call for user info, which might have given what the token lacks."""
+    why = f"the identity provider did not say. Sign in again later ({failure})."
+    sources = {Claim.DOMAIN: _VERIFIED_FLAGS, Claim.GROUP: ("groups",)}
+    unknown = {
+        c: why for c, names in sources.items() if failure and claims.keys().isdisjoint(names)
+    }
+    elsewhere = claims.get("_claim_names")
+    has_overage = claims.get("hasgroups") or (isinstance(elsewhere, dict) and "groups" in elsewhere)
+    if has_overage and "groups" not in claims:
+        unknown[Claim.GROUP] = (
+            "the identity provider left your groups out, because you are in too many. Ask an admin "
+            "for an invitation, or to have it send only the groups assigned to this application."
+        )
+    return unknown
+
+
+def _explained(error: str, description: str) -> str:
+    """What an error of OAuth or OpenID Connect means for the person who is signing in."""
+    said = text.quoted(": ".join(filter(None, (error, description))) or "no code", 300)
+    if error == "access_denied":
+        advice = (
+            "The sign-in was cancelled, or this account may not use Thoughtline. Try again, or ask "
+            "whoever manages company accounts for access."
+        )
+    elif error in ("server_error", "temporarily_unavailable") or error.endswith("_required"):
+        advice = "Try again."
+    else:
+        advice = "Ask whoever runs this server to check how it is registered at the provider."
+    return f"the identity provider answered {said}. {advice}"
 
 
 def _name(claims: JsonObject) -> str:
@@ -171,8 +225,7 @@ def _name(claims: JsonObject) -> str:
 
 
 def _verified_domain(claims: JsonObject, issuer: str) -> str | None:
-    """Entra says `xms_edov` where others say `email_verified`."""
-    flags = (claims.get(flag) for flag in ("email_verified", "xms_edov"))
+    flags = (claims.get(flag) for flag in _VERIFIED_FLAGS)
     if not any(flag in (True, "true", "1") for flag in flags):
         return None
     # A personal Google account can have a company address. Only the company's accounts have `hd`.

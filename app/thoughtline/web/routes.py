@@ -20,6 +20,7 @@ from thoughtline.web.pages import (
     filing,
     joining,
     knowledge,
+    leavers,
     live,
     members,
     noting,
@@ -81,14 +82,23 @@ PAGES = (
     PageRoute("/prune/rule", pruning.form, pruning.set_rule, Role.ADMIN),
     PageRoute("/members", members.listed, members.create_token, Role.ADMIN),
     PageRoute("/members/revoke", members.listed, members.revoke_token, Role.ADMIN),
-    PageRoute("/members/revoke-all", members.listed, members.revoke_member, Role.ADMIN),
+    PageRoute("/members/revoke-all", members.listed, leavers.end, Role.ADMIN),
     PageRoute("/members/invite", members.listed, members.invite, Role.ADMIN),
     PageRoute("/audit", audit.record, role=Role.ADMIN),
 )
 OAUTH_PAGES = (PageRoute("/oauth/authorize", consent.form, consent.answer, leads_elsewhere=True),)
 SINGLE_SIGN_ON_PAGES = (
-    _entrance("/sign-in/sso", signing_in.form, single_sign_on.begin),
+    _entrance("/sign-in/sso", single_sign_on.form, single_sign_on.begin),
     _entrance(provider.CALLBACK_PATH, single_sign_on.finish),
+    PageRoute(
+        single_sign_on.QUESTION_PATH,
+        single_sign_on.question,
+        single_sign_on.answer,
+        role=None,
+        leads_elsewhere=True,
+    ),
+    PageRoute("/account/unlink", account.shown, account.unlink),
+    PageRoute("/members/lift", members.listed, leavers.lift, Role.ADMIN),
     PageRoute("/account/link", account.shown, single_sign_on.begin_link, leads_elsewhere=True),
     PageRoute("/members/admit", members.listed, members.put_rule, Role.ADMIN),
     PageRoute("/members/admit/remove", members.listed, members.remove_rule, Role.ADMIN),

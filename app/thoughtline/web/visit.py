@@ -13,7 +13,6 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from thoughtline.core import dates, links, text
-from thoughtline.core.accounts import grants
 from thoughtline.core.accounts.grants import Grant
 from thoughtline.core.meaning.service import Meaning
 from thoughtline.core.sessions import references, sessions
@@ -134,13 +133,6 @@ class Visit:
     @property
     def csrf(self) -> str:
         return cookies.csrf_token(self.secret)
-
-    @property
-    def seed(self) -> str:
-        """For a new secret. A form that is sent twice has the same seed, and so makes only one."""
-        if not self.form.typed.get("nonce"):
-            return grants.new_secret()
-        return cookies.derived_secret(self.secret, repr((self.here, self.form.typed)))
 
     @property
     def is_confirmed(self) -> bool:

@@ -10,7 +10,8 @@ import pytest
 import sqlalchemy as sa
 
 from tests.harness import databases, raw, waiting
-from thoughtline.core.accounts import accounts, audit, grants, members, token_cache, tokens
+from thoughtline.core.accounts import accounts, audit, bars, grants, members, token_cache, tokens
+from thoughtline.core.people import leaving
 from thoughtline.db import tables
 from thoughtline.db.database import Mode
 from thoughtline.errors import Forbidden, InvalidInput, NotFound
@@ -87,7 +88,7 @@ def test_revoking_a_member_ends_all_their_access_and_nobody_elses(team, rivals, 
     assert [event.action for event in events].count("token.revoke") == 2
 
     done = run("token", "revoke", "--member", name)
-    assert f"no token left to revoke in {team.name}" in done.stderr
+    assert done.stderr.count("Revoked") == 1
     waiting.until(lambda: statuses() == [401, 401, 401, 200])
 
 
@@ -189,7 +190,8 @@ def test_only_an_admin_of_the_workspace_manages_its_tokens(team, rivals):
         lambda db: grants.list_all(db, writer),
         lambda db: members.list_names(db, writer),
         lambda db: grants.revoke(db, writer, others),
-        lambda db: grants.revoke_member(db, writer, writer.member),
+        lambda db: leaving.end(db, leaving.Request([writer], [], writer.member, [])),
+        lambda db: bars.lift(db, [writer], writer.member),
         lambda db: accounts.delete_workspace(db, writer),
         lambda db: audit.latest(db, writer),
     ):

@@ -47,8 +47,8 @@ def team_with_provider(start_server, database):
         yield team
 
 
-def sign_in(page, email):
-    page.get_by_role("button", name="with your company account").click()
+def sign_in(page, email, button="with your company account"):
+    page.get_by_role("button", name=button).click()
     page.get_by_label("Address").fill(email)
     with page.expect_navigation():
         page.keyboard.press("Enter")
@@ -95,13 +95,26 @@ def test_the_pages_for_signing_in_have_no_fault_that_axe_can_find(
         browser.clear_cookies()
         check("You are invited", link)
         sign_in(page, "cat@other.example")
+        check("Is this the right account?")
+        page.get_by_role("button", name="Join with this account").click()
+        page.wait_for_url("**/")
         check("work as you", client.address())
         check("cannot connect", client.address(code_challenge=None))
         check("example.com", "/members")
         page.get_by_label("Member", exact=True).fill("ben")
         page.get_by_role("button", name="Invite by link").click()
-        page.wait_for_url("**/members/invite")
+        page.wait_for_url("**/members/invite*")
         check("It works once")
+        check("ben", "/members")
+        page.locator("button[name=holder][value=ben]").click()
+        check("To be revoked")
+        page.get_by_role("button", name="End access").click()
+        check("has ended")
+        check("Lift", "/members")
+        check("You are signed in", "/sign-in")
+        team.token("Kit")
+        sign_in(page, "new@example.com")
+        check("Are you new to")
 
 
 def test_the_conformance_suites_authorization_scenarios(start_server, sqlite, chromium, tmp_path):

@@ -1,14 +1,15 @@
 """`thoughtline invite` and `thoughtline admit`. They work on the database."""
 
+import dataclasses
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from thoughtline.cli import target, terminal
-from thoughtline.cli.options import AsJson, GivenRole, InWorkspace
+from thoughtline.cli import access, target, terminal
+from thoughtline.cli.options import AsJson, DryRun, GivenRole, InWorkspace, OnlyWorkspace
 from thoughtline.cli.target import Use
-from thoughtline.errors import InvalidInput
-from thoughtline.models import JsonObject, Role
+from thoughtline.errors import Conflict, InvalidInput
+from thoughtline.models import Caller, JsonObject, Role
 
 if TYPE_CHECKING:
     from thoughtline.core.accounts.admission_rules import Claim
@@ -27,19 +28,17 @@ def invite(
     member: Annotated[str, typer.Argument(help="The name that they will have, or have already.")],
     workspace: InWorkspace = None,
     role: GivenRole = Role.WRITER,
+    same_person: access.SamePerson = False,
 ) -> None:
     """Print a link that makes someone a member. It works once, within seven days."""
     from thoughtline.core import links
-    from thoughtline.core.accounts import accounts, invitations, members
+    from thoughtline.core.accounts import invitations
 
-    async def create(db: "Database", own: "Settings") -> str:
-        caller = await accounts.local_caller(db, workspace or own.workspace, own.member)
-        if warning := await members.name_warning(db, caller, member):
-            terminal.inform(f"Warning: {warning}")
-        _, code = await invitations.create(db, caller, member, role)
+    async def create(db: "Database", own: "Settings", caller: Caller) -> str:
+        _, code = await invitations.create(db, caller, member, role, same_person=same_person)
         return own.base_url() + links.invitation_path(code)
 
-    print(target.on_database(create, Use.ADD))
+    access.give(workspace, member, create)
 
 
 @commands.command("add")
@@ -47,19 +46,26 @@ def add_rule(
     domain: Domain = None,
     group: Group = None,
     workspace: InWorkspace = None,
-    role: GivenRole = Role.WRITER,
+    role: Annotated[
+        Role | None,
+        typer.Option(case_sensitive=False, help="What they may do. For a new rule: writer."),
+    ] = None,
 ) -> None:
-    """Admit everyone in a domain or a group, or change the role that they get."""
+    """Admit everyone in a domain or a group, or with --role change the role that they get."""
     from thoughtline.core.accounts import accounts, admission_rules
 
     claim, value = _claim(domain, group)
 
-    async def put(db: "Database", own: "Settings") -> None:
+    async def put(db: "Database", own: "Settings") -> str:
         caller = await accounts.local_caller(db, workspace or own.workspace, own.member)
-        rule = await admission_rules.put(db, caller, claim, value, role)
-        terminal.inform(f"The {rule.name} is admitted to {rule.workspace}, as {rule.role}.")
+        try:
+            return await admission_rules.put(
+                db, caller, claim, value, role or Role.WRITER, may_change=role is not None
+            )
+        except admission_rules.RuleExists as exists:
+            raise Conflict(f"{exists.message} To change it, give --role.") from None
 
-    target.on_database(put, Use.ADD)
+    terminal.inform(target.on_database(put, Use.ADD))
 
 
 @commands.command("list")
@@ -86,10 +92,51 @@ def remove_rule(domain: Domain = None, group: Group = None, workspace: InWorkspa
 
     async def remove(db: "Database", own: "Settings") -> None:
         caller = await accounts.operator(db, workspace or own.workspace, own.member)
-        await admission_rules.remove(db, caller, claim, value)
-        terminal.inform(f"The {claim} {value} is no longer admitted to {caller.workspace}.")
+        terminal.inform(await admission_rules.remove(db, caller, claim, value))
 
     target.on_database(remove)
+
+
+@commands.command("bar")
+def bar(
+    address: Annotated[str, typer.Argument(help="An e-mail address. It need not have signed in.")],
+    workspace: access.OnlyThere = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Keep an address out whatever the rules say, and end any access that it has."""
+    access.end(workspace, None, [address], dry_run)
+
+
+@commands.command("bars")
+def list_bars(workspace: OnlyWorkspace = None, as_json: AsJson = False) -> None:
+    """List who is barred. A bar with no workspace is on the whole server."""
+    from thoughtline.core.accounts import accounts, bars
+
+    async def collect(db: "Database", own: "Settings") -> list[JsonObject]:
+        places, _ = await accounts.reach(db, workspace, own.member)
+        found = await bars.list_all(db, [bars.whole_server(own.member), *places])
+        return [dataclasses.asdict(each) | {"covers": ", ".join(each.covers)} for each in found]
+
+    columns = ["workspace", "name", "covers", "created_at"]
+    terminal.print_records(target.on_database(collect, Use.READ), columns, as_json)
+
+
+@commands.command("lift")
+def lift_bar(
+    who: Annotated[str, typer.Argument(help="A name or an address that `admit bars` lists.")],
+    workspace: access.OnlyThere = None,
+) -> None:
+    """Let the rules admit someone again. What was revoked stays revoked."""
+    from thoughtline.core.accounts import accounts, bars
+
+    async def lift(db: "Database", own: "Settings") -> None:
+        places, _ = await accounts.reach(db, workspace, own.member)
+        lifted, is_still_barred = await bars.lift(db, places, who)
+        access.tell_of("No longer barring", lifted)
+        if is_still_barred:
+            terminal.inform(f"Warning: {bars.STILL_BARRED}")
+
+    target.on_database(lift)
 
 
 def _claim(domain: str | None, group: str | None) -> tuple["Claim", str]:

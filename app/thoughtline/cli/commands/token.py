@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from thoughtline.cli import target, terminal
+from thoughtline.cli import access, target, terminal
 from thoughtline.cli.options import AsJson, GivenRole, InWorkspace
 from thoughtline.cli.target import Use
 from thoughtline.errors import InvalidInput
-from thoughtline.models import JsonObject, Role
+from thoughtline.models import Caller, JsonObject, Role
 
 if TYPE_CHECKING:
     from thoughtline.db import Database
@@ -27,21 +27,18 @@ def create_token(
     expires: Annotated[
         str, typer.Option(help="A span such as 30m (minutes), 12h, 90d or 1y, or a date.")
     ] = "never",
+    same_person: access.SamePerson = False,
 ) -> None:
     """Create a token and print it. It is shown only this once."""
-    from thoughtline.core.accounts import accounts, members, tokens
+    from thoughtline.core.accounts import tokens
 
     expires_at = tokens.parse_expiry(expires, zone=None)
 
-    async def create(db: "Database", own: "Settings") -> str:
-        caller = await accounts.local_caller(db, workspace or own.workspace, own.member)
-        warning = await members.name_warning(db, caller, member)
-        _, secret = await tokens.create(db, caller, member, role, expires_at)
-        if warning:
-            terminal.inform(f"Warning: {warning}")
-        return secret
+    async def create(db: "Database", _: "Settings", caller: Caller) -> str:
+        made = await tokens.create(db, caller, member, role, expires_at, same_person=same_person)
+        return made[1]
 
-    print(target.on_database(create, Use.ADD))
+    access.give(workspace, member, create)
 
 
 @commands.command("list")
@@ -74,52 +71,46 @@ def revoke_token(
         str | None, typer.Argument(metavar="[TOKEN]", help="A listed id, or the token itself.")
     ] = None,
     member: Annotated[
-        str | None, typer.Option("--member", "-m", help="Revoke every token of this member.")
+        str | None,
+        typer.Option("--member", "-m", help="End all of this person's access, and bar them."),
+    ] = None,
+    address: Annotated[
+        list[str] | None,
+        typer.Option(help="With --member: an address of theirs to bar. It can be repeated."),
     ] = None,
     workspace: Annotated[
         str | None,
         typer.Option("--workspace", "-w", help="With --member: only there. Default: everywhere."),
     ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="With --member: report, and change nothing.")
+    ] = False,
 ) -> None:
-    """Revoke a token, or all of a member's. Every replica refuses them within five seconds."""
-    if which is not None and member is None and workspace is None:
+    """Revoke a token, or all of a person's. Every replica refuses them within five seconds."""
+    if which is not None and member is None and workspace is None and not (address or dry_run):
         _revoke_one(which)
     elif which is None and member is not None:
-        _revoke_member(member, workspace)
+        access.end(workspace, member, address or [], dry_run)
     else:
-        raise InvalidInput("give either a token, or --member with or without --workspace.")
+        raise InvalidInput("give either a token alone, or --member with its options.")
 
 
 def _revoke_one(which: str) -> None:
-    from thoughtline.core.accounts import accounts, grants
+    from thoughtline.core.accounts import accounts, bars, grants
+    from thoughtline.core.people import leaving
 
     async def revoke(db: "Database", own: "Settings") -> None:
         grant = await grants.locate(db, which)
         caller = await accounts.operator(db, grant.workspace, own.member)
         await grants.revoke(db, caller, grant.id)
         terminal.inform(f"Revoked {grant.id}, the {grant.role} {grant.kind} of {grant.member}.")
-        if warning := grants.account_warning(grant, await grants.list_all(db, caller)):
+        if warning := grants.still_open(grant, await grants.list_all(db, caller)):
             terminal.inform(f"Warning: {warning}")
-
-    target.on_database(revoke)
-
-
-def _revoke_member(member: str, workspace: str | None) -> None:
-    from thoughtline.core.accounts import accounts, grants, members
-
-    async def revoke(db: "Database", own: "Settings") -> None:
-        for name in await members.locate(db, member) if workspace is None else [workspace]:
-            caller = await accounts.operator(db, name, own.member)
-            revoked = await grants.revoke_member(db, caller, member)
-            for token in revoked:
-                terminal.inform(
-                    f"Revoked {token.id}, the {token.role} {token.kind} of {member} in {name}."
-                )
-            if not revoked:
-                terminal.inform(f"{member} has no token left to revoke in {name}.")
-            tokens = await grants.list_all(db, caller)
-            with_access = [token.member for token in tokens if token.status == "active"]
-            for other in members.namesakes(member.strip(), with_access):
-                terminal.inform(f"Warning: {other} is another member, and keeps access to {name}.")
+        if grant.person:
+            others = await leaving.follow_account(db, bars.whole_server(own.member), grant)
+            where = grant.workspace if others else "every workspace, later ones too"
+            terminal.inform(f"That account is barred from {where}.")
+            for other in others:
+                terminal.inform(f"Warning: {other.described} still works.")
 
     target.on_database(revoke)

@@ -6,7 +6,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from thoughtline.core import ids, text
-from thoughtline.core.accounts import audit, grants, tokens
+from thoughtline.core.accounts import audit, bars, grants, tokens
 from thoughtline.core.accounts.members import checked_name
 from thoughtline.db import Change, Tx, reads, tables, writes
 from thoughtline.db.tables import members, workspaces
@@ -109,6 +109,17 @@ def _operator(tx: Tx, workspace: str, member: str) -> Caller:
 
 
 operator = reads(_operator)
+
+
+@reads
+def reach(tx: Tx, workspace: str | None, member: str) -> tuple[list[Caller], list[Caller]]:
+    """An operator in one workspace, or on the whole server and in each. Then in those left out."""
+    names = tx.values(sa.select(workspaces.c.name).order_by(workspaces.c.name))
+    every = [_operator(tx, name, member) for name in names]
+    if workspace is None:
+        return [bars.whole_server(member), *every], []
+    chosen = _operator(tx, workspace, member)
+    return [chosen], [each for each in every if each != chosen]
 
 
 def _workspace_id(tx: Tx, name: str) -> int | None:

@@ -1,17 +1,18 @@
 """Rules that admit whoever the identity provider places in a domain or a group."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 import sqlalchemy as sa
 
 from thoughtline.core import text
-from thoughtline.core.accounts import audit, members
+from thoughtline.core.accounts import audit, grants, members
+from thoughtline.core.accounts.grants import Grant
 from thoughtline.db import Change, Tx, one_of, reads, writes
 from thoughtline.db.tables import admission_rules, tokens, workspaces
-from thoughtline.errors import InvalidInput, NotFound
+from thoughtline.errors import Conflict, InvalidInput, NotFound
 from thoughtline.models import Caller, Role, now
 
 LOCK = "admission"
@@ -42,36 +43,99 @@ class Rule:
     def name(self) -> str:
         return _name(self.claim, self.value)
 
+    @property
+    def audited(self) -> str:
+        return f"{self.name} ({self.role})"
+
+
+class RuleExists(Conflict):
+    """Each front end adds how to say that the role is to change."""
+
 
 @reads
 def list_rules(tx: Tx, caller: Caller) -> list[Rule]:
     caller.require(Role.ADMIN)
-    return _select(tx, workspaces.c.id == caller.workspace_id)
+    return of_workspace(tx, caller.workspace_id)
+
+
+def of_workspace(tx: Tx, workspace_id: int) -> list[Rule]:
+    return _select(tx, workspaces.c.id == workspace_id)
+
+
+def on_claims(tx: Tx, claims: Collection[Claim]) -> list[Rule]:
+    return _select(tx, one_of(admission_rules.c.claim, [claim.value for claim in claims]))
+
+
+def claim_of(name: str) -> Claim:
+    return Claim(name.partition(" ")[0])
 
 
 @writes
-def put(tx: Tx, caller: Caller, claim: Claim, value: str, role: Role) -> Rule:
-    """Adds a rule, or changes its role."""
+def put(
+    tx: Tx, caller: Caller, claim: Claim, value: str, role: Role, *, may_change: bool = False
+) -> str:
+    """Adds a rule, or changes its role, and says which it did."""
     caller.require(Role.ADMIN)
     rule = Rule(caller.workspace_id, caller.workspace, claim, _checked(claim, value), role)
     tx.lock(LOCK)
-    if rule in _select(tx, workspaces.c.id == caller.workspace_id):
-        return rule
+    said = f"The {rule.name} is admitted to {rule.workspace}, as {role}."
+    for old in (each for each in of_workspace(tx, caller.workspace_id) if each.name == rule.name):
+        if old == rule:
+            return f"Nothing changed. {said}"
+        effect = _check_change(tx, old)
+        if not may_change:
+            raise RuleExists(
+                f"the {old.name} is admitted to {text.quoted(old.workspace)} already, as "
+                f"{old.role}. Making that {role} {effect}"
+            )
+        said = f"{said.removesuffix('.')}, and no longer as {old.role}. That {effect}"
     _delete(tx, caller, claim, rule.value)
     row = {"workspace_id": caller.workspace_id, "claim": claim.value, "value": rule.value}
     tx.run(admission_rules.insert().values(**row, role=role.value, created_at=now()))
-    audit.record(tx, caller, "rule.set", f"{rule.name} ({role})")
-    return rule
+    audit.record(tx, caller, "rule.set", rule.audited)
+    return said
+
+
+def _check_change(tx: Tx, rule: Rule) -> str:
+    """Returns what a change of the rule's role does to those whom it admitted."""
+    known = grants.select(tx, tokens.c.workspace_id == rule.workspace_id)
+    if is_last_admin(rule, known):
+        raise Conflict(
+            f"every admin of {text.quoted(rule.workspace)} came in by the {rule.name}, so changing "
+            "its role would leave none. Invite someone as an admin first."
+        )
+    admitted = [each.member for each in known if each.rule == rule.name and not each.has_ended]
+    if not admitted:
+        return "affects nobody who has signed in so far."
+    return (
+        f"pauses {text.listed(admitted)}, with their clients and tokens, until they sign in again."
+    )
+
+
+def is_last_admin(rule: Rule, known: Sequence[Grant]) -> bool:
+    admitted = [each for each in known if each.rule == rule.name and not each.has_ended]
+    others = grants.admins(known) - grants.with_dependants(admitted, known)
+    return rule.role is Role.ADMIN and bool(admitted) and not others
 
 
 @writes
-def remove(tx: Tx, caller: Caller, claim: Claim, value: str) -> None:
+def remove(tx: Tx, caller: Caller, claim: Claim, value: str) -> str:
+    """Says what it did."""
     caller.require(Role.ADMIN)
     value = _checked(claim, value)
     tx.lock(LOCK)
+    had_admin = _has_admin(tx, caller)
     if not _delete(tx, caller, claim, value):
         raise NotFound(f"this workspace has no rule for the {claim} {text.quoted(value)}.")
     audit.record(tx, caller, "rule.remove", _name(claim, value))
+    said = f"The {claim} {value} is no longer admitted to {caller.workspace}."
+    if had_admin and not _has_admin(tx, caller):
+        said += f" That leaves it with no admin. {grants.TO_GET_AN_ADMIN}"
+    return said
+
+
+def _has_admin(tx: Tx, caller: Caller) -> bool:
+    return bool(grants.admins(grants.select(tx, tokens.c.workspace_id == caller.workspace_id)))
 
 
 def admitting(tx: Tx, domain: str | None, groups: Collection[str]) -> dict[int, Rule]:

@@ -23,6 +23,10 @@ from thoughtline.models import Caller, Role, now
 ADD, LIFT = "bar.add", "bar.lift"
 """The audited actions. Those on the whole server are recorded under the id `SERVER`."""
 SERVER = 0
+STILL_BARRED = (
+    "They are still barred on the whole server. Invite them, or have its operator run "
+    "“thoughtline admit lift” with no workspace."
+)
 
 
 class BarKind(StrEnum):
@@ -106,6 +110,11 @@ def on_name(member: str) -> tuple[BarKind, str]:
     return BarKind.NAME, members.stem(member)
 
 
+def is_set_on(tx: Tx, workspace_id: int, member: str) -> bool:
+    """Whether an admin put the member out, and did not just revoke a token of theirs."""
+    return tx.row(bars.select().where(_of(workspace_id), bars.c.name == member)) is not None
+
+
 def against(tx: Tx, workspace_id: int, key: str, address: str) -> list[Bar]:
     """The bars that keep this account out of a workspace."""
     every = (*in_force(tx, workspace_id), *in_force(tx, SERVER))
@@ -181,7 +190,7 @@ def shown(tx: Tx, places: Sequence[Caller], found: Sequence[Bar]) -> list[Barred
 
 def _in_places(tx: Tx, places: Iterable[Caller]) -> list[Bar]:
     found = []
-    for caller in places:
+    for caller in dict.fromkeys(places):
         caller.require(Role.ADMIN)
         found += in_force(tx, caller.workspace_id)
     return found

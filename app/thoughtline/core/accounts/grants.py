@@ -23,6 +23,10 @@ from thoughtline.models import Caller, Role, now
 
 ID_CHARS = 8
 MOST_PER_MEMBER = 200
+TO_GET_AN_ADMIN = (
+    "Only someone with access to the server can then make one, with the command "
+    "“thoughtline token create --role admin”."
+)
 
 _ROWS = (
     sa.select(tokens, workspaces.c.name.label("workspace"))
@@ -80,6 +84,11 @@ class Grant:
     def is_from_an_admin(self) -> bool:
         """Whether it is a token that depends on no other grant."""
         return self.kind is GrantKind.TOKEN and not self.parent_id
+
+    @property
+    def described(self) -> str:
+        name = f" {text.quoted(self.name)}" if self.name else ""
+        return f"{self.id}, the {self.role} {self.kind}{name} of {self.member} in {self.workspace}"
 
     @property
     def caller(self) -> Caller:
@@ -226,29 +235,24 @@ def with_dependants(ending: Iterable[Grant], among: Sequence[Grant]) -> set[str]
     return found
 
 
-def account_warning(token: Grant, among: Sequence[Grant]) -> str:
-    """An account that was linked with a token outlasts it, which its revoker may not expect."""
-    accounts = (each for each in among if each.kind is GrantKind.ACCOUNT and not each.has_ended)
-    account = next((each for each in accounts if each.member == token.member), None)
-    if not (account and token.is_from_an_admin):
+def admins(among: Iterable[Grant]) -> set[str]:
+    """The ids of the grants with which someone can manage the workspace."""
+    signing_in = (each for each in among if each.kind in (GrantKind.TOKEN, GrantKind.ACCOUNT))
+    return {each.id for each in signing_in if each.role is Role.ADMIN and each.status == "active"}
+
+
+def still_open(revoked: Grant, among: Sequence[Grant]) -> str:
+    """An account and an admin's token outlast each other, which their revoker may not expect."""
+    kinds = {GrantKind.ACCOUNT: "a company account", GrantKind.TOKEN: "a token"}
+    if revoked.parent_id or revoked.kind not in kinds:
         return ""
-    return (
-        f"{token.member} keeps access as {account.role}, through a company account ({account.id})."
+    return " ".join(
+        f"{each.member} keeps access as {each.role}, through {kinds[each.kind]} ({each.id})."
+        for each in among
+        if each.member == revoked.member
+        and each.kind in kinds.keys() - {revoked.kind}
+        and not (each.has_ended or each.parent_id)
     )
-
-
-@writes
-def revoke_member(tx: Tx, caller: Caller, member: str) -> list[Grant]:
-    """Ends all of a member's access, and returns the grants that were not revoked before."""
-    caller.require(Role.ADMIN)
-    member = members.checked_name("member", member)
-    # A grant that is being added for the member is waited for, and revoked too.
-    members.lock(tx, caller.workspace_id)
-    if member not in members.names(tx, caller.workspace_id):
-        raise NotFound(
-            f"there is no member {text.quoted(member)} in {text.quoted(caller.workspace)}."
-        )
-    return end(tx, caller, tokens.c.member == member)
 
 
 def end(tx: Tx, by: Caller, which: sa.ColumnElement[bool], why: str = "") -> list[Grant]:

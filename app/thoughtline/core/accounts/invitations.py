@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from thoughtline.core.accounts import grants, members, tokens
+from thoughtline.core.accounts import grants, handover, members, tokens
 from thoughtline.core.accounts.grants import Grant, GrantKind
 from thoughtline.db import Tx, reads, tables, writes
 from thoughtline.errors import InvalidInput
@@ -14,18 +14,16 @@ LIFETIME = timedelta(days=7)
 
 @writes
 def create(
-    tx: Tx, caller: Caller, member: str, role: Role, *, seed: str | None = None
+    tx: Tx, caller: Caller, member: str, role: Role, *, same_person: bool = False
 ) -> tuple[Grant, str]:
-    """The invitation and its code. The same random `seed` makes it only once."""
+    """The invitation and its code."""
     caller.require(Role.ADMIN)
-    member = members.checked_name("member", member)
-    code = PREFIX + (seed or grants.new_secret())
-    digest = grants.hashed_invitation(code)
-    columns = {"hash": digest, "expires_at": now() + LIFETIME}
-    invitation = tokens.made_before(tx, digest) or grants.add(
-        tx, caller, "invitation.create", member, role, GrantKind.INVITATION, **columns
-    )
-    return invitation, code
+    member, kind = members.checked_name("member", member), GrantKind.INVITATION
+    code = PREFIX + grants.new_secret()
+    columns = {"hash": grants.hashed_invitation(code), "expires_at": now() + LIFETIME}
+    if not same_person:
+        handover.check(tx, caller, member, kind)
+    return grants.add(tx, caller, "invitation.create", member, role, kind, **columns), code
 
 
 def _find(tx: Tx, code: str) -> Grant:
@@ -38,9 +36,7 @@ def _find(tx: Tx, code: str) -> Grant:
 find = reads(_find)
 
 
-def use(tx: Tx, code: str) -> Grant:
-    """Ends the invitation. Its row stays, or its form would make it anew if it were sent again."""
-    invitation = _find(tx, code)
+def use(tx: Tx, invitation: Grant) -> Grant:
     members.lock(tx, invitation.workspace_id)
     unused = tables.tokens.update().filter_by(id=invitation.id, revoked_at=None)
     if not tx.run(unused.values(revoked_at=now(), last_used_at=now())):
@@ -50,12 +46,10 @@ def use(tx: Tx, code: str) -> Grant:
 
 
 @writes
-def trade_for_token(tx: Tx, code: str, *, seed: str) -> tuple[Grant, str]:
+def trade_for_token(tx: Tx, code: str) -> tuple[Grant, str]:
     """Without an identity provider, a token is what lets the new member sign in again."""
-    secret = tokens.PREFIX + seed
-    if token := tokens.made_before(tx, grants.hashed(secret)):
-        return token, secret
-    invited = use(tx, code).caller
+    secret = tokens.PREFIX + grants.new_secret()
+    invited = use(tx, _find(tx, code)).caller
     member, role, digest = invited.member, invited.role, grants.hashed(secret)
     token = grants.add(tx, invited, "token.create", member, role, GrantKind.TOKEN, hash=digest)
     return token, secret

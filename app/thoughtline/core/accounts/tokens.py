@@ -4,10 +4,10 @@ import re
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from thoughtline.core import dates, text
-from thoughtline.core.accounts import grants, members
+from thoughtline.core.accounts import grants, handover, members
 from thoughtline.core.accounts.grants import Grant, GrantKind
-from thoughtline.db import Tx, tables, writes
-from thoughtline.errors import Conflict, InvalidInput
+from thoughtline.db import Tx, writes
+from thoughtline.errors import InvalidInput
 from thoughtline.models import Caller, Role, now
 
 PREFIX = "tl_"
@@ -47,18 +47,16 @@ def add(
     role: Role,
     expires_at: datetime | None = None,
     *,
-    seed: str | None = None,
+    same_person: bool = False,
 ) -> tuple[Grant, str]:
-    """An admin's token for anyone, and its secret. The same random `seed` makes it only once."""
+    """An admin's token for anyone, and its secret."""
     caller.require(Role.ADMIN)
     member = members.checked_name("member", member)
-    secret = PREFIX + (seed or grants.new_secret())
+    secret = PREFIX + grants.new_secret()
     columns = {"hash": grants.hashed(secret), "expires_at": _checked(expires_at)}
-    token = made_before(tx, grants.hashed(secret))
-    token = token or grants.add(
-        tx, caller, "token.create", member, role, GrantKind.TOKEN, **columns
-    )
-    return token, secret
+    if not same_person:
+        handover.check(tx, caller, member, GrantKind.TOKEN)
+    return grants.add(tx, caller, "token.create", member, role, GrantKind.TOKEN, **columns), secret
 
 
 create = writes(add)
@@ -66,30 +64,16 @@ create = writes(add)
 
 @writes
 def create_own(
-    tx: Tx, caller: Caller, name: str, role: Role, expires_at: datetime | None, *, seed: str
+    tx: Tx, caller: Caller, name: str, role: Role, expires_at: datetime | None
 ) -> tuple[Grant, str]:
     """A member's further token, for hooks or scripts, and its secret."""
-    secret = PREFIX + seed
+    secret = PREFIX + grants.new_secret()
     columns = {
         "name": members.checked_name("token", name),
         "hash": grants.hashed(secret),
         "expires_at": _checked(expires_at),
     }
-    token = made_before(tx, grants.hashed(secret))
-    token = token or grants.derive(tx, caller, "token.create", role, GrantKind.TOKEN, **columns)
-    return token, secret
-
-
-def made_before(tx: Tx, digest: str) -> Grant | None:
-    """The grant with this hash, if a form that was sent twice has made it already."""
-    tx.lock(f"grant {digest}")
-    made = next(iter(grants.select(tx, tables.tokens.c.hash == digest)), None)
-    if made and made.has_ended:
-        raise Conflict(
-            f"this form was sent before, and the {made.kind} that it made is {made.status}. "
-            "Send it again for a new one."
-        )
-    return made
+    return grants.derive(tx, caller, "token.create", role, GrantKind.TOKEN, **columns), secret
 
 
 def _checked(expires_at: datetime | None) -> datetime | None:

@@ -4,9 +4,11 @@ from starlette.responses import Response
 
 from thoughtline.core.accounts import grants, tokens
 from thoughtline.core.accounts.grants import GrantKind
+from thoughtline.core.people import linking
 from thoughtline.models import Role
 from thoughtline.web.pages import members
 from thoughtline.web.revoking import Revoking
+from thoughtline.web.site import SIGN_IN
 from thoughtline.web.visit import Visit, redirect
 
 
@@ -19,12 +21,14 @@ async def shown(visit: Visit) -> Response:
     own = [each for each in known if each.member == caller.member and not each.has_ended]
     # An account at an earlier provider stays paused, and must not keep the new one from a link.
     is_linked = any(each.kind is GrantKind.ACCOUNT and each.status == "active" for each in own)
-    has_admins_token = any(each.id == caller.grant_id and each.is_from_an_admin for each in own)
+    used = [each for each in own if each.id == caller.grant_id]
     return await visit.page(
         "account.html",
         grants=own,
         revoking=Revoking(caller, known),
-        may_link=has_admins_token and not is_linked,
+        may_link=any(each.is_from_an_admin for each in used) and not is_linked,
+        may_unlink=[each for each in own for by in used if linking.may_unlink(by, each, own)],
+        came_by_rule=any(each.rule and each.name == each.member for each in used),
     )
 
 
@@ -36,7 +40,6 @@ async def create_token(visit: Visit) -> Response:
         typed.get("name", ""),
         visit.form.choice("role", Role.READER),
         tokens.parse_expiry(typed.get("expires", ""), visit.zone),
-        seed=visit.seed,
     )
     return await members.show_token(visit, token, secret, "/account")
 
@@ -44,3 +47,21 @@ async def create_token(visit: Visit) -> Response:
 async def revoke(visit: Visit) -> Response:
     await grants.revoke(visit.db, visit.caller, visit.form.typed.get("token_id", ""))
     return redirect(visit.url("/account"))
+
+
+async def unlink(visit: Visit) -> Response:
+    if not visit.is_confirmed:
+        return await visit.ask(
+            "choice.html",
+            question="Unlink your company account?",
+            effect="The clients and tokens that were made with it end. You sign in with your token "
+            "again, and can then link any account.",
+            action="Unlink",
+            back="/account",
+        )
+    account = await linking.unlink(visit.db, visit.caller, visit.form.typed.get("token_id", ""))
+    visit.notices.append(f"{account.name} is no longer linked to {account.member}.")
+    if account.id != visit.caller.grant_id:
+        return redirect(visit.url("/account"))
+    visit.notices.append("Sign in with your token, and you can link another account.")
+    return redirect(visit.url(SIGN_IN, next=visit.url("/account").removeprefix(visit.prefix)))

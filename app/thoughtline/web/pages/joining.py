@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from thoughtline.core.accounts import invitations, sign_ins
-from thoughtline.errors import Forbidden
+from thoughtline.errors import Forbidden, InvalidInput
 from thoughtline.web import cookies
 from thoughtline.web.pages import members, signing_in
 from thoughtline.web.visit import Visit
@@ -11,7 +11,17 @@ from thoughtline.web.visit import Visit
 
 async def form(visit: Visit) -> Response:
     signing_in.check_rate(visit)
-    invitation = await invitations.find(visit.db, visit.query("code"))
+    try:
+        invitation = await invitations.find(visit.db, visit.query("code"))
+    except InvalidInput:
+        if not await signing_in.held(visit):
+            raise
+        # Most often someone has pressed Back after accepting it.
+        visit.notices.append(
+            "That invitation has been used, or no longer works. If you have not accepted it "
+            "yourself, ask for a new one."
+        )
+        return await signing_in.form(visit)
     return await signing_in.page_with_cookie(visit, "join.html", invitation=invitation)
 
 
@@ -20,9 +30,7 @@ async def take_token(visit: Visit) -> Response:
     if visit.settings.oidc_issuer:
         # A token would go on working after the provider has ended its holder's access.
         raise Forbidden("accept this invitation with your company account.")
-    token, secret = await invitations.trade_for_token(
-        visit.db, visit.query("code"), seed=visit.seed
-    )
+    token, secret = await invitations.trade_for_token(visit.db, visit.query("code"))
     visit.secret = await sign_ins.begin(visit.db, [token], visit.secret)
     visit.signed_in = token.caller
     response = await members.show_token(visit, token, secret, "/")

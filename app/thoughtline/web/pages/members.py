@@ -1,13 +1,24 @@
 """Members, their tokens and clients, and who may become one."""
 
+import functools
+from collections.abc import Awaitable, Callable
+
 from starlette.responses import Response
 
 from thoughtline.clients.configurations import Target
 from thoughtline.core import links
-from thoughtline.core.accounts import admission_rules, grants, invitations, members, tokens
+from thoughtline.core.accounts import (
+    admission_rules,
+    bars,
+    grants,
+    handover,
+    invitations,
+    members,
+    tokens,
+)
 from thoughtline.core.accounts.admission_rules import Claim
 from thoughtline.core.accounts.grants import Grant, GrantKind
-from thoughtline.errors import InvalidInput
+from thoughtline.errors import Conflict, InvalidInput
 from thoughtline.models import Role
 from thoughtline.web.revoking import Revoking
 from thoughtline.web.visit import Visit, redirect
@@ -27,7 +38,9 @@ async def listed(visit: Visit) -> Response:
         "members.html",
         members=await members.list_names(visit.db, visit.caller),
         rules=await admission_rules.list_rules(visit.db, visit.caller),
+        barred=await bars.list_all(visit.db, [visit.caller]),
         grants=sorted(shown, key=lambda grant: grant.has_ended),
+        first_of={each.member: each for each in reversed(shown) if not each.has_ended},
         revoking=Revoking(visit.caller, known),
     )
 
@@ -35,10 +48,8 @@ async def listed(visit: Visit) -> Response:
 async def create_token(visit: Visit) -> Response:
     typed, role = visit.form.typed, visit.form.choice("role", Role.WRITER)
     expires_at = tokens.parse_expiry(typed.get("expires", ""), visit.zone)
-    token, secret = await tokens.create(
-        visit.db, visit.caller, await _new_member(visit), role, expires_at, seed=visit.seed
-    )
-    return await show_token(visit, token, secret, "/members")
+    create = functools.partial(tokens.create, role=role, expires_at=expires_at)
+    return await _give(visit, create, functools.partial(show_token, back="/members"))
 
 
 async def show_token(visit: Visit, token: Grant, secret: str, back: str) -> Response:
@@ -53,18 +64,36 @@ async def invite(visit: Visit) -> Response:
         raise InvalidInput(
             "an invitation gives access that does not expire. Clear Expires, or create a token."
         )
-    invitation, code = await invitations.create(
-        visit.db, visit.caller, await _new_member(visit), role, seed=visit.seed
-    )
+    return await _give(visit, functools.partial(invitations.create, role=role), _show_invitation)
+
+
+async def _show_invitation(visit: Visit, invitation: Grant, code: str) -> Response:
     link = visit.base_url + links.invitation_path(code)
     return await visit.page("invitation.html", invitation=invitation, link=link)
 
 
-async def _new_member(visit: Visit) -> str:
-    member = visit.form.typed.get("member", "")
-    if warning := await members.name_warning(visit.db, visit.caller, member):
-        visit.notices.append(warning)
-    return member
+async def _give(
+    visit: Visit,
+    create: Callable[..., Awaitable[tuple[Grant, str]]],
+    show: Callable[[Visit, Grant, str], Awaitable[Response]],
+) -> Response:
+    db, caller, member = visit.db, visit.caller, visit.form.typed.get("member", "")
+    notice = await handover.notice(db, caller, member)
+    try:
+        made = await create(db, caller, member, same_person=visit.is_confirmed)
+    except handover.NameTaken as taken:
+        question = f"Is this for the same {member.strip()}?"
+        return await _ask(visit, taken, question, "It is the same person")
+    if notice:
+        visit.notices.append(notice)
+    return await show(visit, *made)
+
+
+async def _ask(visit: Visit, conflict: Conflict, question: str, action: str) -> Response:
+    effect = conflict.message[:1].upper() + conflict.message[1:]
+    return await visit.ask(
+        "choice.html", question=question, effect=effect, action=action, back="/members"
+    )
 
 
 async def revoke_token(visit: Visit) -> Response:
@@ -72,19 +101,21 @@ async def revoke_token(visit: Visit) -> Response:
     return redirect(visit.url("/members"))
 
 
-async def revoke_member(visit: Visit) -> Response:
-    await grants.revoke_member(visit.db, visit.caller, visit.form.typed.get("holder", ""))
-    return redirect(visit.url("/members"))
-
-
 async def put_rule(visit: Visit) -> Response:
     form = visit.form
     claim, role = form.choice("claim", Claim.DOMAIN), form.choice("admitted_as", Role.WRITER)
-    await admission_rules.put(visit.db, visit.caller, claim, form.typed.get("value", ""), role)
+    value = form.typed.get("value", "")
+    try:
+        said = await admission_rules.put(
+            visit.db, visit.caller, claim, value, role, may_change=visit.is_confirmed
+        )
+    except admission_rules.RuleExists as exists:
+        return await _ask(visit, exists, "Change that rule's role?", f"Change it to {role}")
+    visit.notices.append(said)
     return redirect(visit.url("/members"))
 
 
 async def remove_rule(visit: Visit) -> Response:
     claim, value = visit.form.choice("claim", Claim.DOMAIN), visit.form.typed.get("value", "")
-    await admission_rules.remove(visit.db, visit.caller, claim, value)
+    visit.notices.append(await admission_rules.remove(visit.db, visit.caller, claim, value))
     return redirect(visit.url("/members"))

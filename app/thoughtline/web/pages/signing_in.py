@@ -1,5 +1,6 @@
 """Signing in with a token, switching workspace, and signing out."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +16,18 @@ from thoughtline.web.visit import Visit, redirect
 
 
 async def form(visit: Visit) -> Response:
-    return await page_with_cookie(visit, "sign_in.html")
+    return await page_with_cookie(visit, "sign_in.html", held=await held(visit))
+
+
+async def held(visit: Visit) -> list[Grant]:
+    """The browser's grants that work, in all of its workspaces."""
+    token_cache: TokenCache = visit.request.app.state.token_cache
+    working = []
+    for grant in await sign_ins.find(visit.db, visit.secret) if visit.secret else []:
+        with contextlib.suppress(Unauthorized):
+            await token_cache.authenticate_grant(grant.id)
+            working.append(grant)
+    return working
 
 
 async def page_with_cookie(visit: Visit, template: str, **values: Any) -> Response:
@@ -35,6 +47,10 @@ def check_rate(visit: Visit) -> None:
 
 
 async def sign_in(visit: Visit) -> Response:
+    return await enter(visit, [await typed_token(visit)], redirect(visit.url(visit.next)))
+
+
+async def typed_token(visit: Visit) -> Grant:
     token_cache: TokenCache = visit.request.app.state.token_cache
     typed = visit.form.text("token", "the token", 500, required=True)
     # A token copied from a client's configuration may come with quotes or `Bearer`.
@@ -43,11 +59,10 @@ async def sign_in(visit: Visit) -> Response:
         # A client that could sign in could also approve clients and make lasting tokens.
         raise Unauthorized("that is a client's token or an invitation's code. Neither signs in.")
     await token_cache.authenticate(token)
-    return await enter(visit, [await grants.locate(visit.db, token)], visit.next)
+    return await grants.locate(visit.db, token)
 
 
-async def enter(visit: Visit, proved: Sequence[Grant], path: str) -> Response:
-    response = redirect(visit.url(path))
+async def enter(visit: Visit, proved: Sequence[Grant], response: Response) -> Response:
     secret = await sign_ins.begin(visit.db, proved, visit.secret)
     cookies.write(visit.request, response, visit.prefix, secret)
     return response

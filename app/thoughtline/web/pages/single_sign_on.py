@@ -1,4 +1,4 @@
-"""Sends a browser to the identity provider, and takes it back.
+"""Sends a browser to the identity provider, takes it back, and asks before making it a member.
 
 Each attempt has a cookie of its own, so that several tabs can sign in, through any replica.
 """
@@ -7,18 +7,22 @@ import base64
 import contextlib
 import secrets
 from datetime import timedelta
+from typing import Any
 
 import pydantic
 from starlette.responses import Response
 
-from thoughtline.core.accounts import grants, invitations, people, sign_ins
+from thoughtline.core.accounts import grants, invitations, people
 from thoughtline.core.accounts.people import Person
-from thoughtline.errors import Forbidden, InvalidInput
+from thoughtline.core.people import admission, linking
+from thoughtline.errors import Conflict, Forbidden, InvalidInput, ServerUnreachable
+from thoughtline.models import Caller
 from thoughtline.oauth.provider import CALLBACK_PATH, Provider
 from thoughtline.web import cookies
-from thoughtline.web.pages import signing_in
+from thoughtline.web.pages import joining, signing_in
 from thoughtline.web.visit import Visit, own_path, redirect
 
+QUESTION_PATH = f"{CALLBACK_PATH}/confirm"
 ATTEMPT_LIFETIME = timedelta(minutes=30)
 MAX_COOKIE_CHARS = 4_000
 
@@ -26,78 +30,188 @@ _COOKIE = "thoughtline-sso-"
 
 
 class Attempt(pydantic.BaseModel):
+    state: str = pydantic.Field(default_factory=lambda: secrets.token_hex(16))
     nonce: str = pydantic.Field(default_factory=grants.new_secret)
     verifier: str = pydantic.Field(default_factory=grants.new_secret)
+    secret: str = pydantic.Field(default_factory=grants.new_secret)
+    """Under it the server remembers who came back, which the cookie could not be trusted with."""
     next: str
     invitation: str = ""
     linking: str = ""
     """The id of the browser's grant whose member is to be linked."""
+    offers: list[str] = []
+
+    @property
+    def is_for_a_member(self) -> bool:
+        return bool(self.invitation or self.linking)
+
+
+async def form(visit: Visit) -> Response:
+    """Shown when the provider cannot be reached, with the invitation if there was one."""
+    return await (joining.form if visit.query("code") else signing_in.form)(visit)
 
 
 async def begin(visit: Visit) -> Response:
     if code := visit.query("code"):
         signing_in.check_rate(visit)
         await invitations.find(visit.db, code)
-    return await _leave(visit, Attempt(next=visit.next, invitation=code))
+    attempt = Attempt(next=visit.next, invitation=code, linking=visit.query("link"))
+    return await _leave(visit, attempt, choose=bool(visit.query("another")))
 
 
 async def begin_link(visit: Visit) -> Response:
     back = visit.url("/account").removeprefix(visit.prefix)
-    return await _leave(visit, Attempt(next=back, linking=visit.caller.grant_id))
+    return await _leave(visit, Attempt(next=back, linking=visit.caller.grant_id), choose=True)
 
 
-async def _leave(visit: Visit, attempt: Attempt) -> Response:
-    state = secrets.token_hex(16)
-    kept = base64.urlsafe_b64encode(attempt.model_dump_json().encode()).decode()
+async def _leave(visit: Visit, attempt: Attempt, *, choose: bool) -> Response:
+    address = await _provider(visit).sign_in_url(
+        state=attempt.state, nonce=attempt.nonce, verifier=attempt.verifier, choose=choose
+    )
+    return _keeping(visit, attempt, redirect(address))
+
+
+async def finish(visit: Visit) -> Response:
+    if (attempt := _attempt(visit)) is None:
+        return await _too_late(visit)
+    try:
+        person = await _provider(visit).person(
+            visit.request.query_params, nonce=attempt.nonce, verifier=attempt.verifier
+        )
+    except (Forbidden, ServerUnreachable) as error:
+        return await _failed(visit, attempt, error)
+    if attempt.is_for_a_member:
+        return await _ask(visit, attempt, person)
+    return await _go_on(visit, attempt, person, await admission.sign_in(visit.db, person))
+
+
+async def question(visit: Visit) -> Response:
+    signing_in.check_rate(visit)
+    attempt = _attempt(visit)
+    person = await people.remembered(visit.db, attempt.secret) if attempt else None
+    if not (attempt and person):
+        return await _too_late(visit, attempt)
+    if not attempt.is_for_a_member:
+        held = await signing_in.held(visit)
+        tokens = [g for g in held if g.is_from_an_admin and g.workspace in attempt.offers]
+        return await _page(visit, attempt, "newcomer.html", person=person, held=held, tokens=tokens)
+    try:
+        link = await linking.preview(visit.db, person, await _member(visit, attempt))
+    except (Conflict, Forbidden, InvalidInput) as error:
+        return await _failed(visit, attempt, error)
+    return await _page(visit, attempt, "link.html", person=person, link=link)
+
+
+async def answer(visit: Visit) -> Response:
+    attempt, typed = _attempt(visit), visit.form.typed
+    person = await people.remembered(visit.db, attempt.secret) if attempt else None
+    if not (attempt and person):
+        return await _too_late(visit, attempt)
+    # The page that was answered may be an earlier one of this attempt, reached with Back.
+    if typed.get("answer") == "link" and attempt.is_for_a_member:
+        signed_in = await linking.link(visit.db, person, await _member(visit, attempt))
+    elif typed.get("answer") == "join":
+        signed_in = await admission.sign_in(visit.db, person, is_new=True)
+    elif "token_id" in typed:
+        attempt.linking = typed["token_id"]
+        return await _ask(visit, attempt, person)
+    else:
+        token = await signing_in.typed_token(visit)
+        await linking.preview(visit.db, person, token.caller)
+        attempt.linking = token.id
+        return await signing_in.enter(visit, [token], await _ask(visit, attempt, person))
+    return await _go_on(visit, attempt, person, signed_in)
+
+
+async def _member(visit: Visit, attempt: Attempt) -> Caller:
+    if attempt.invitation:
+        return (await invitations.find(visit.db, attempt.invitation)).caller
+    for grant in await signing_in.held(visit):
+        if grant.id == attempt.linking:
+            return grant.caller
+    raise Forbidden("this browser signed out or in meanwhile, so no account was linked.")
+
+
+async def _ask(visit: Visit, attempt: Attempt, person: Person) -> Response:
+    await people.remember(visit.db, attempt.secret, person)
+    return _keeping(visit, attempt, redirect(visit.url(QUESTION_PATH, state=attempt.state)))
+
+
+async def _go_on(
+    visit: Visit, attempt: Attempt, person: Person, signed_in: admission.SignIn
+) -> Response:
+    visit.notices = []
+    if signed_in.offers:
+        attempt.invitation, attempt.linking, attempt.offers = "", "", signed_in.offers
+        response = await _ask(visit, attempt, person)
+    else:
+        await people.forget(visit.db, attempt.secret)
+        if signed_in.accounts:
+            response = redirect(visit.url(own_path(attempt.next)))
+        else:
+            visit.notices = signed_in.notices
+            response = await _page(visit, attempt, "no_access.html", person=person)
+            response.status_code = 403
+        _put_cookie(visit, response, attempt.state, "")
+    if signed_in.accounts or signed_in.offers:
+        cookies.write_notices(response, visit.prefix, signed_in.notices)
+    if signed_in.accounts:
+        await signing_in.enter(visit, signed_in.accounts, response)
+    return response
+
+
+async def _failed(
+    visit: Visit, attempt: Attempt, error: Conflict | Forbidden | InvalidInput | ServerUnreachable
+) -> Response:
+    visit.error = error
+    response = await _page(visit, attempt, "no_access.html")
+    response.status_code = 503 if isinstance(error, ServerUnreachable) else 403
+    return response
+
+
+async def _too_late(visit: Visit, attempt: Attempt | None = None) -> Response:
+    """Most often someone has pressed Back after signing in."""
+    if attempt:
+        return await _failed(visit, attempt, Forbidden("that took too long, so nothing was done."))
+    if await signing_in.held(visit):
+        visit.notices.append("That sign-in is over, and nothing has changed since.")
+        return await signing_in.form(visit)
+    visit.error = Forbidden(
+        "that sign-in was not begun in this browser, is over, or took too long. Sign in again, "
+        "or open your invitation again."
+    )
+    response = await signing_in.form(visit)
+    response.status_code = 403
+    return response
+
+
+async def _page(visit: Visit, attempt: Attempt, template: str, **values: Any) -> Response:
+    """Each of these pages can begin the attempt again, with all that it was for."""
+    wanted = {"next": own_path(attempt.next), "code": attempt.invitation, "link": attempt.linking}
+    return await signing_in.page_with_cookie(
+        visit, template, wanted=wanted, offers=attempt.offers, **values
+    )
+
+
+def _attempt(visit: Visit) -> Attempt | None:
+    with contextlib.suppress(KeyError, ValueError):
+        kept = visit.request.cookies[_COOKIE + visit.query("state")]
+        attempt = Attempt.model_validate_json(base64.urlsafe_b64decode(kept))
+        return attempt.model_copy(update={"state": visit.query("state")})
+    return None
+
+
+def _keeping(visit: Visit, attempt: Attempt, response: Response) -> Response:
+    kept = base64.urlsafe_b64encode(attempt.model_dump_json(exclude={"state"}).encode()).decode()
     if len(kept) > MAX_COOKIE_CHARS:
         raise InvalidInput(
             "that link is too long to follow from here. Sign in, then open it again."
         )
-    provider = _provider(visit)
-    response = redirect(
-        await provider.sign_in_url(state=state, nonce=attempt.nonce, verifier=attempt.verifier)
-    )
-    _keep(visit, response, state, kept)
+    _put_cookie(visit, response, attempt.state, kept)
     return response
 
 
-async def finish(visit: Visit) -> Response:
-    state = visit.query("state")
-    attempt = _attempt(visit, state)
-    person = await _provider(visit).person(
-        visit.request.query_params, nonce=attempt.nonce, verifier=attempt.verifier
-    )
-    signed_in = await _admit(visit, attempt, person)
-    if signed_in.accounts:
-        response = await signing_in.enter(visit, signed_in.accounts, own_path(attempt.next))
-        cookies.write_notices(response, visit.prefix, signed_in.notices)
-    else:
-        visit.notices = signed_in.notices
-        response = await visit.page("no_access.html", person=person, next=own_path(attempt.next))
-        response.status_code = 403
-    _keep(visit, response, state, "")
-    return response
-
-
-async def _admit(visit: Visit, attempt: Attempt, person: Person) -> people.SignIn:
-    if attempt.invitation:
-        return await people.accept_invitation(visit.db, person, attempt.invitation)
-    if not attempt.linking:
-        return await people.sign_in(visit.db, person)
-    if all(grant.id != attempt.linking for grant in await sign_ins.find(visit.db, visit.secret)):
-        raise Forbidden("this browser signed out or in meanwhile, so no account was linked.")
-    caller = await visit.request.app.state.token_cache.authenticate_grant(attempt.linking)
-    return await people.link(visit.db, person, caller)
-
-
-def _attempt(visit: Visit, state: str) -> Attempt:
-    with contextlib.suppress(KeyError, ValueError):
-        kept = visit.request.cookies[_COOKIE + state]
-        return Attempt.model_validate_json(base64.urlsafe_b64decode(kept))
-    raise Forbidden("that sign-in was not begun in this browser, or took too long. Try again.")
-
-
-def _keep(visit: Visit, response: Response, state: str, value: str) -> None:
+def _put_cookie(visit: Visit, response: Response, state: str, value: str) -> None:
     path = visit.prefix + CALLBACK_PATH
     cookies.put(visit.request, response, _COOKIE + state, value, path, ATTEMPT_LIFETIME)
 

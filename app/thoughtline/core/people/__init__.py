@@ -1,0 +1,1 @@
+"""How people join a workspace and leave it."""
