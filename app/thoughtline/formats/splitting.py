@@ -44,11 +44,10 @@ async def split(
             incoming.append(each)
             continue
         incoming += await asyncio.to_thread(_parts, each, problems, together, context)
-        count = len(problems) - together
         remarks.append(
-            f"Made a session of each problem that the stored history lacks: {count:,} in all."
-            if together
-            else f"Split a history into {count:,} sessions, one for each problem."
+            f"The history's first {together:,} problems share a session. Later ones have their own."
+            if together > 1
+            else f"Split a history into {len(problems):,} sessions, one for each problem."
         )
     return incoming, remarks
 

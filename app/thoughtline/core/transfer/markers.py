@@ -7,6 +7,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from thoughtline.core.credentials import MARKER, REDACTED
+from thoughtline.errors import LimitExceeded
+
+MAX_COMPARISONS = 1_000_000
 
 # What keeps apart two names that redaction would have made equal.
 _NUMBER = re.compile(r" \([0-9]+\)\Z")
@@ -48,11 +51,21 @@ def stem(name: str) -> str:
     return _NUMBER.sub("", name)
 
 
+def check_comparisons(new: int, redacted: int) -> None:
+    if new * redacted > MAX_COMPARISONS:
+        raise LimitExceeded(
+            f"the file has too many new names to compare with {redacted:,} redacted ones. "
+            f"Nothing was imported. Import at most {MAX_COMPARISONS // redacted:,} at a time."
+        )
+
+
 def paired(stored: Collection[str], given: Collection[str]) -> dict[str, str]:
     """The redacted name that each given name has become. A stored one stands for only one."""
     names: dict[str, str] = {}
     new = [name for name in given if name not in stored]
-    for marked in (name for name in stored if REDACTED in name and name not in given):
+    redacted = [name for name in stored if REDACTED in name and name not in given]
+    check_comparisons(len(new), len(redacted))
+    for marked in redacted:
         if found := next((name for name in new if fits(marked, name)), None):
             names[found] = marked
             new.remove(found)

@@ -11,10 +11,7 @@ from thoughtline.core.knowledge import knowledge
 from thoughtline.core.knowledge.knowledge import Edit
 from thoughtline.core.transfer import comebacks, markers
 from thoughtline.db import Row, Tx, snapshots, tables
-from thoughtline.errors import LimitExceeded
 from thoughtline.models import Caller, Knowledge
-
-MAX_COMPARISONS = 1_000_000
 
 _ENTRIES = tables.knowledge.c
 
@@ -44,11 +41,7 @@ def _left_out(
             yield key, key
     new = {key: edit for key, edit in edits.items() if key not in latest}
     renamed = [key for key in versions if REDACTED in key and key not in edits]
-    if len(new) * len(renamed) > MAX_COMPARISONS:
-        raise LimitExceeded(
-            f"the file has too many new keys to compare with {len(renamed):,} redacted ones. "
-            f"Nothing was imported. Import at most {MAX_COMPARISONS // len(renamed):,} at a time."
-        )
+    markers.check_comparisons(len(new), len(renamed))
     for stored in renamed:
         yield from ((key, stored) for key in _once_named(stored, versions[stored], new))
 
