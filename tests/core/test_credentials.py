@@ -234,12 +234,3 @@ def test_our_own_source_and_docs_raise_no_alarm():
     paths = [*package.rglob("*.py"), *Path(__file__).parents[2].glob("docs/*.md")]
     assert len(paths) > 200
     assert [path for path in paths if credentials.find(path.read_text())] == []
-
-
-def test_a_marker_stands_for_any_text_and_nothing_else_does():
-    same = credentials.could_be_same
-    assert same("a [redacted] c [masked JWT].", "a bb c dd.")
-    assert same("anything", "[redacted]")
-    assert not same("a [redacted] c", "a b d")
-    assert not same("ab[redacted]ba", "aba")
-    assert not same("a b", "a c")

@@ -54,20 +54,3 @@ def masked(text: str, found: Iterable[Credential]) -> str:
         parts += text[done : credential.start], credential.marker
         done = credential.end
     return "".join(parts) + text[done:]
-
-
-def could_be_same(one: str, other: str) -> bool:
-    """Whether the texts are equal, but for what has been masked or redacted in either."""
-    return one == other or _fits(one, other) or _fits(other, one)
-
-
-def _fits(marked: str, text: str) -> bool:
-    first, *rest = MARKER.split(marked)
-    if not rest or not text.startswith(first):
-        return False
-    position = len(first)
-    for part in rest[:-1]:
-        if (position := text.find(part, position)) < 0:
-            return False
-        position += len(part)
-    return text.endswith(rest[-1], position)
