@@ -31,6 +31,16 @@ def test_no_field_of_any_form_stores_a_credential(sqlite_team, visitor):
     assert traces.columns_with(sqlite_team, token[4:]) == set()
 
 
+def test_a_value_is_masked_by_its_key_when_it_is_made_and_when_it_is_edited(sqlite_team, visitor):
+    ben, secret = visitor(sqlite_team, "ben"), fakes.password()
+    made = ben.submit("/knowledge/new", key="db.password", value=secret)
+    edited = ben.submit("/knowledge/edit?key=db.password", value=f'"{secret}"', is_json="on")
+
+    assert made.is_redirect
+    assert edited.is_redirect
+    assert traces.columns_with(sqlite_team, secret) == set()
+
+
 def test_the_next_page_warns_once(sqlite_team, visitor):
     session_id, path = start(ana := sqlite_team.join("ana"))
     sqlite_team.run(lambda db: policies.change(db, sqlite_team.operator, secrets="warn"))

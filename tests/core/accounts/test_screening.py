@@ -188,6 +188,12 @@ def test_the_parts_of_an_upload_are_masked_wherever_the_file_is_cut(sqlite_team,
         ], cut
 
 
+def test_a_dry_run_knows_a_value_that_was_masked_by_its_key(command, tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"db": {"password": fakes.password()}}))
+    command("knowledge", "import", "config.json")
+    assert "1 unchanged" in command("knowledge", "import", "config.json", "--dry-run").stdout
+
+
 def test_commands_mask_and_say_so(command, tmp_path):
     token = fakes.github_token()
     (tmp_path / "config.json").write_text(json.dumps({"projectKnowledge": {"ci": token}}))

@@ -162,7 +162,7 @@ def _predicted_counts(facts: "list[Fact]", project: str | None) -> "SetCounts":
     stored = {e["key"]: e for e in in_force if "project" in e or project in (None, "*")}
     known = [(fact, stored[fact.key]) for fact in facts if fact.key in stored]
     same = sum(
-        e["value"] in (f.value, Screen().masked(f.value)) and f.keywords in ([], e.get("keywords"))
+        e["value"] in (f.value, Screen().masked(f).value) and f.keywords in ([], e.get("keywords"))
         for f, e in known
     )
     return {"added": len(facts) - len(known), "updated": len(known) - same, "unchanged": same}

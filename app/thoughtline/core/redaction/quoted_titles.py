@@ -30,7 +30,8 @@ def renewed(before: str, title: str, edits: Edits) -> str:
 def outdated(before: str, title: str, edits: Edits) -> list[str]:
     """The earlier titles that exports may quote, and that held some of the redacted text."""
     old, new = min(edits, key=lambda edit: edit[0].version)
-    automatic = [subjects.title(old.content)] * _changes_title(old, new)
+    is_gone = _changes_title(old, new) and _lower(_automatic(old)) not in _opening(new)
+    automatic = [subjects.title(old.content)] * is_gone
     return [before] * (before != title) + automatic
 
 

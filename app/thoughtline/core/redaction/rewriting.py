@@ -96,7 +96,8 @@ def rewrite(
     for title in quoted_titles.outdated(before.title, after.title, edits) if edits else ():
         redact = Spellings(title).redact_in_copy
         without_title = functools.partial(inventory.rewritten, replace=redact)
-        its = tables.exports.c.session_id == session_id
+        export, since = tables.exports.c, min(old.created_at for old, _ in edits)
+        its = (export.session_id == session_id) & (export.created_at >= since)
         _update(tx, workspace_id, tables.exports, its, without_title)
 
 
