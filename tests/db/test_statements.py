@@ -5,7 +5,6 @@ from anyio import from_thread
 
 from tests.harness import databases
 from thoughtline.core.accounts import accounts
-from thoughtline.core.recording import bursts
 from thoughtline.tools import catalog
 from thoughtline.tools.calling.registry import Context
 
@@ -47,12 +46,12 @@ def test_an_ordinary_write_costs_two_statements_at_any_length(call):
         assert call.cost == 2
 
 
-def test_a_thought_with_no_word_in_common_is_doubted_once_and_only_early_in_a_chain(call):
+def test_a_thought_with_no_word_in_common_costs_no_more(call):
     think(call, 1)
 
     for number in range(2, 20):
         think(call, number, subject="Next")
-        assert call.cost <= (3 if number <= bursts.MOST_THOUGHTS else 2)
+        assert call.cost == 2
 
 
 def test_reading_costs_the_same_few_statements_at_any_length(call):

@@ -1,118 +1,112 @@
-"""Thoughts that a model sends in one turn, which arrive at once and in any order."""
+"""Thoughts that a model sends in one turn, which arrive at once and in any order.
 
+The calls are made in this process and the clock of the wait stands still, so that a slow machine
+cannot make a thought come too late.
+"""
+
+import asyncio
 import itertools
 from datetime import timedelta
 
 import pytest
 
-from tests.harness import servers
+from tests.harness import databases, servers
 from tests.tools.calls import at_once, contents, solve, think, thought
-from thoughtline.core.recording import bursts, session_choice
-from thoughtline.core.recording.calls import Call, Thought
-from thoughtline.core.sessions import chains, word_samples
-from thoughtline.db import reads
+from thoughtline.core.recording import bursts
+from thoughtline.db import tables
+from thoughtline.models import now
+from thoughtline.tools import catalog
+from thoughtline.tools.calling.registry import Context
 
 ORDERS = list(itertools.permutations([1, 2, 3]))
-
-
-def burst(members, order, said, **extra):
-    """Returns the one session that the thoughts went to."""
-    calls = [
-        (member, "sequentialthinking", thought(said[number], number, 3, number < 3, **extra))
-        for member, number in zip(itertools.cycle(members), order)
-    ]
-    (session,) = {result.structured_content["sessionId"] for result in at_once(*calls)}
-    return session
+SUBJECTS = ["cart", "feed", "login", "export", "map", "inbox"]
 
 
 def texts_on(subject):
     return {1: f"The {subject} is slow.", 2: f"Profile the {subject}.", 3: f"Cache the {subject}."}
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"mode": "legacy"}, {"transport": "sse", "mode": "legacy"}]
-)
-def test_they_make_one_session_in_order(team, options):
-    ana = team.join("ana", **options)
-    for order, subject in zip(
-        ORDERS, ["cart", "feed", "login", "export", "map", "inbox"], strict=True
-    ):
+@pytest.fixture
+def burst(team, monkeypatch):
+    """Sends each thought once the one before it is stored or waiting. Returns their one session."""
+    caller, url, should_wait = team.caller("ana"), team.server.database_url, bursts.should_wait
+
+    async def send(order, said, replicas, **extra):
+        began, waiting, calls = now(), asyncio.Event(), []
+
+        def noting_waits(call, choice):
+            if waits := should_wait(call, choice):
+                loop.call_soon_threadsafe(waiting.set)
+            return waits
+
+        loop = asyncio.get_running_loop()
+        monkeypatch.setattr(bursts, "now", lambda: began)
+        monkeypatch.setattr(bursts, "should_wait", noting_waits)
+        async with databases.connect(url) as one, databases.connect(url) as other:
+            for db, number in zip(itertools.cycle([one, other][:replicas]), order):
+                arguments = thought(said[number], number, 3, number < 3, **extra)
+                sending = catalog.call(Context(db, caller), "sequentialthinking", arguments)
+                waiting.clear()
+                calls.append(asyncio.create_task(sending))
+                calls[-1].add_done_callback(lambda _: waiting.set())
+                await waiting.wait()
+            replies = await asyncio.gather(*calls)
+        (session,) = {reply.data["sessionId"] for reply in replies}
+        return session
+
+    def run(order, said, replicas=1, **extra):
+        return asyncio.run(asyncio.wait_for(send(order, said, replicas, **extra), 60))
+
+    return run
+
+
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_they_make_one_session_in_order(ana, burst, replicas):
+    for order, subject in zip(ORDERS, SUBJECTS, strict=True):
         think(ana, f"Is the {subject}s' colour right? Yes.", 1, 1, False)
         said = texts_on(subject)
-        assert contents(ana, burst([ana], order, said)) == list(said.values())
+        assert contents(ana, burst(order, said, replicas)) == list(said.values())
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("command", ["bridge", "stdio"])
-def test_they_do_so_over_stdio(team, command):
-    settings = {
-        "bridge": {"url": team.server.url, "token": team.token("ana")},
-        "stdio": {"database_url": team.server.database_url, "workspace": team.name},
-    }
-    ana = team.attach(servers.on_stdio(command, **settings[command]))
-    for order, subject in zip(ORDERS[::2], ["cart", "feed", "login"], strict=True):
-        said = texts_on(subject)
-        assert contents(ana, burst([ana], order, said)) == list(said.values())
-
-
-def test_they_do_so_across_replicas(ana, replica):
-    there = ana.again(base_url=replica.base_url)
-    for order, subject in zip(ORDERS[::2], ["cart", "feed", "login"], strict=True):
-        said = texts_on(subject)
-        assert contents(ana, burst([ana, there], order, said)) == list(said.values())
-
-
-def test_they_pass_by_a_chain_that_was_left_unfinished(ana):
-    think(ana, "Why do emails bounce?", 1, 3)
-    said = texts_on("cart")
-
-    assert contents(ana, burst([ana], [1, 2, 3], said)) == list(said.values())
-
-
-def test_with_a_session_id_they_keep_their_order(ana):
+def test_with_a_session_id_they_keep_their_order(ana, burst):
     said = texts_on("cart")
     session = think(ana, said[1], 1, 3)["sessionId"]
 
-    assert contents(ana, burst([ana], [3, 2], said, sessionId=session)) == list(said.values())
+    assert contents(ana, burst([3, 2], said, sessionId=session)) == list(said.values())
 
 
-def patience(member, text, number, *, after, has_id=False, others_idle=0):
-    """How long a thought would wait that came this many seconds after the last one was stored."""
-    caller, read = member.team.caller("ana"), reads(chains.candidates)
-    recent, _ = member.team.run(lambda db: read(db, caller, number=number))
-    for other in recent[1:]:
-        other.chain.used_at -= timedelta(seconds=others_idle)
-    time = recent[0].chain.used_at + timedelta(seconds=after)
-    said = Thought(text=text, number=number, total=9)
-    call = Call(said, word_samples.words(text), "digest", None, time)
-    given = session_choice.Choice(session_choice.Reason.ID_GIVEN, recent[0])
-    return bursts.patience(call, given if has_id else session_choice.choose(call, recent), recent)
+@pytest.mark.parametrize("sign", ["overtaken", "idle", "another total"])
+def test_they_pass_by_a_chain_that_was_abandoned(team, ana, burst, sign):
+    think(ana, "Why do emails bounce?", 1, 5 if sign == "another total" else 3)
+    if sign == "overtaken":
+        solve(ana, "Invoices round wrongly.", "The ledger rounds invoices twice.")
+    if sign == "idle":
+        ours = tables.chains.update().filter_by(workspace_id=team.operator.workspace_id)
+        team.server.sql(ours.values(used_at=now() - timedelta(minutes=10)))
+    said = texts_on("cart")
+
+    assert contents(ana, burst([2, 3, 1], said)) == list(said.values())
 
 
-def test_a_thought_waits_rather_than_join_a_chain_that_seems_abandoned(solo):
-    think(solo, "Welcome emails bounce.")
-    assert patience(solo, "Welcome emails lack a sender.", 2, after=600) == 0
-    assert patience(solo, "Profile the cart.", 2, after=600) == bursts.LONG_PATIENCE_SECONDS
+def test_a_thought_that_follows_another_writers_does_not_wait(ana, ben, burst):
+    session = think(ana, "The cart is slow.", 1, 3)["sessionId"]
+    think(ben, "Profile the cart.", 2, 3, sessionId=session)
 
-    solve(solo, "Invoices round wrongly.", "The ledger rounds invoices twice.")
-    assert patience(solo, "Welcome emails lack it.", 2, after=5) == bursts.LONG_PATIENCE_SECONDS
+    assert burst([3], texts_on("cart"), sessionId=session) == session
 
 
-def test_a_thought_waits_for_as_long_as_the_chain_behind_it_advances(solo):
-    think(solo, "Welcome emails bounce.")
-    think(solo, "The emails have no cart link.", 2)
-    think(solo, "The cart is slow.")
+def test_a_thought_is_stored_though_the_one_before_it_never_comes(ana):
+    session = think(ana, "The cart is slow.")["sessionId"]
 
-    assert patience(solo, "Cache the cart.", 3, after=5) == 0
-    assert patience(solo, "Cache the cart.", 3, after=-1) == 1 + bursts.LONG_PATIENCE_SECONDS
-    assert patience(solo, "Cache the cart.", 3, after=-60) == bursts.LONGEST_PATIENCE_SECONDS
-    assert patience(solo, "Welcome emails bounce no more.", 3, after=-1) == 0
-    assert patience(solo, "Welcome emails bounce no more.", 3, after=-1, others_idle=600) > 1
+    assert think(ana, "Cache the cart.", 3)["sessionId"] == session
 
 
-def test_a_caller_that_keeps_skipping_numbers_waits_long_only_once(solo):
-    session = think(solo, "The cart is slow.")["sessionId"]
-    assert patience(solo, "Hm.", 3, after=5, has_id=True) == bursts.LONG_PATIENCE_SECONDS
+@pytest.mark.slow
+def test_a_pipe_keeps_the_order_of_thoughts_that_are_sent_at_once(team):
+    settings = {"database_url": team.server.database_url, "workspace": team.name}
+    ana, said = team.attach(servers.on_stdio("stdio", **settings)), texts_on("cart")
+    think(ana, "Why do emails bounce?", 1, 3)
+    calls = [(ana, "sequentialthinking", thought(text, n, 3, n < 3)) for n, text in said.items()]
+    (session,) = {result.structured_content["sessionId"] for result in at_once(*calls)}
 
-    think(solo, "Profile the cart.", 3, sessionId=session)
-    assert patience(solo, "Hm.", 5, after=5, has_id=True) == bursts.SHORT_PATIENCE_SECONDS
+    assert contents(ana, session) == list(said.values())

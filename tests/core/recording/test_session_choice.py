@@ -11,9 +11,10 @@ from thoughtline.core.recording.calls import Call, Thought
 from thoughtline.core.recording.session_choice import Reason
 from thoughtline.core.sessions import word_samples
 from thoughtline.core.sessions.chains import Chain, SessionChain
-from thoughtline.models import Branch, Session
+from thoughtline.models import Branch, Caller, Role, Session
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
+ANA = Caller(workspace_id=1, workspace="team", member="ana", role=Role.WRITER, grant_id="hers")
 SUBJECTS = ["invoice rounding", "blurry thumbnail", "email queue", "login cookie"]
 
 numbers = st.integers(1, 4)
@@ -67,12 +68,12 @@ def places(**fixed):
 @given(thoughts, origins, places())
 def test_it_never_refuses_changes_nothing_and_chooses_only_a_candidate(thought, origin, known):
     before = copy.deepcopy(known)
-    reason, chosen, others, rivals, _ = session_choice.choose(call_of(thought, origin), known)
+    reason, chosen, rivals, tied, _ = session_choice.choose(ANA, call_of(thought, origin), known)
 
     assert known == before
     assert (chosen is None) == (reason in (Reason.OPENING, Reason.NO_CANDIDATE))
-    assert all(other in known and other is not chosen for other in others)
-    assert all(rival in others for rival in rivals)
+    assert all(other in known and other is not chosen for other in rivals)
+    assert not tied or (tied[0] is chosen and len(tied) > 1)
     if reason is Reason.RETRY:
         assert chosen.chain.digest == "this call"
     elif chosen:
@@ -84,7 +85,7 @@ def test_it_never_refuses_changes_nothing_and_chooses_only_a_candidate(thought, 
 @given(origins, places(fresh=False, digest=None))
 def test_thought_one_starts_a_session(origin, known):
     assert (
-        session_choice.choose(call_of(Thought(text="email", number=1), origin), known).target
+        session_choice.choose(ANA, call_of(Thought(text="email", number=1), origin), known).target
         is None
     )
 
@@ -93,7 +94,7 @@ def test_thought_one_starts_a_session(origin, known):
 def test_the_only_chain_that_expects_the_number_gets_it(origin, known, at):
     expecting = place(at, "x", next_number=9, finished=False, connection=origin)
     known.insert(at, expecting)
-    choice = session_choice.choose(call_of(Thought(text="Hm.", number=9), origin), known)
+    choice = session_choice.choose(ANA, call_of(Thought(text="Hm.", number=9), origin), known)
 
     assert (choice.reason, choice.target) == (Reason.MATCHED, expecting)
 
@@ -102,7 +103,7 @@ def test_the_only_chain_that_expects_the_number_gets_it(origin, known, at):
 def test_shared_words_decide_whichever_chat_was_last(order, subject):
     known = [place(rank, title, next_number=2, finished=False) for rank, title in enumerate(order)]
     choice = session_choice.choose(
-        call_of(Thought(text=f"More on the {subject}.", number=2)), known
+        ANA, call_of(Thought(text=f"More on the {subject}.", number=2)), known
     )
 
     assert (choice.reason, choice.target.session.title) == (Reason.MATCHED, subject)
@@ -110,5 +111,5 @@ def test_shared_words_decide_whichever_chat_was_last(order, subject):
 
 @given(places(digest=None, finished=False, status="active", connection=None).filter(bool))
 def test_a_number_that_nobody_expects_continues_the_latest(known):
-    choice = session_choice.choose(call_of(Thought(text="Hm.", number=9)), known)
+    choice = session_choice.choose(ANA, call_of(Thought(text="Hm.", number=9)), known)
     assert (choice.reason, choice.target) == (Reason.UNEXPECTED_NUMBER, known[0])

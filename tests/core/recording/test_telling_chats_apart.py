@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness import raw
-from tests.tools.calls import branch, chain, contents, create, merge, think, thought, warned
+from tests.tools.calls import branch, chain, contents, create, merge, solve, think, thought, warned
 
 
 def with_meta(member, meta, text, number):
@@ -63,14 +63,32 @@ def test_a_handoff_of_another_conversations_session_says_so(solo):
     assert "Checkout times out" in warned(reply)
 
 
-@pytest.mark.parametrize(("own_total", "total"), [(4, 5), (4, 4), (6, 5)])
-def test_the_subject_outweighs_the_total_of_an_abandoned_chain(solo, own_total, total):
+@pytest.mark.parametrize(("own_total", "is_close"), [(4, True), (5, False)])
+def test_the_subject_outweighs_the_total_of_an_abandoned_chain(solo, own_total, is_close):
     checkout = think(solo, "Why does checkout time out?", 1, 5)["sessionId"]
     avatars = think(solo, "How should we store avatars?", 1, own_total)["sessionId"]
-    reply = think(solo, "Avatars can go in S3, which needs one more step.", 2, total)
+    reply = think(solo, "Avatars can go in S3, which needs one more step.", 2, 5)
 
-    assert reply["sessionId"] == avatars
-    assert checkout in warned(reply)
+    assert (reply["sessionId"], checkout in warned(reply)) == (avatars, is_close)
+
+
+def test_a_chain_that_was_abandoned_does_not_cast_doubt_on_later_ones(ana):
+    chain(ana, "Why does checkout time out?", "Hm.")
+    solve(ana, "Invoices round wrongly.", "The ledger rounds invoices twice.")
+
+    for said in (["Alpha.", "Beta.", "Gamma."], ["Delta.", "Epsilon.", "Zeta."]):
+        replies = [think(ana, text, n, more=n < 3) for n, text in enumerate(said, 1)]
+        assert not any(map(warned, replies))
+        assert contents(ana, replies[0]["sessionId"]) == said
+
+
+def test_a_chat_may_go_on_after_others_have_come_and_gone(ana):
+    checkout = chain(ana, "Why does checkout time out?", "Hm.")["sessionId"]
+    for subject in ("Invoices", "Avatars"):
+        solve(ana, f"{subject} are wrong.", f"{subject} are cached.", f"Reload the {subject}.")
+
+    reply = think(ana, "The pool is small.", 3)
+    assert (reply["sessionId"], warned(reply)) == (checkout, "")
 
 
 def test_meaning_breaks_a_tie_that_words_cannot(model_team):
@@ -95,13 +113,12 @@ def test_after_a_wrong_guess_both_chats_are_warned_until_they_send_an_id(ana):
     assert "warnings" not in think(ana, "Still here.", 7)
 
 
-def test_words_bring_a_chat_back_after_a_wrong_guess(solo):
-    invoices = think(solo, "Invoices round wrongly in the euro ledger.")["sessionId"]
-    emails = think(solo, "Welcome emails arrive late from the queue.")["sessionId"]
-    assert think(solo, "Hm.", 2)["sessionId"] == emails
+def test_a_chat_is_still_warned_after_the_other_has_ended_in_its_session(solo):
+    first, second = think(solo, "Alpha.")["sessionId"], think(solo, "Beta.")["sessionId"]
+    assert think(solo, "Hm.", 2, more=False)["sessionId"] == second
 
-    assert think(solo, "The queue sends welcome emails in batches.", 2)["sessionId"] == emails
-    assert think(solo, "The euro ledger rounds invoices twice.", 3)["sessionId"] == invoices
+    reply = think(solo, "Oh.", 2)
+    assert (reply["sessionId"], second in warned(reply)) == (first, True)
 
 
 @pytest.mark.parametrize("known", [{}, {"conversationId": "a"}])

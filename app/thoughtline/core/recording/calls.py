@@ -1,14 +1,17 @@
 """One call of `sequentialthinking`, as the rules for recording it see it."""
 
-import functools
-import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
 from thoughtline.core.sessions import word_samples
 from thoughtline.models import MAIN, Caller
+
+SENT_CALLS_KEPT = 1_024
+
+# The latest pairs of a socket and a call's digest: a set that knows its oldest member.
+_sent: dict[tuple[object, str], None] = {}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -52,7 +55,8 @@ class Call(NamedTuple):
     thought: Thought
     words: word_samples.Words
     digest: str
-    connection: str | None
+    client: str | None
+    """See `chains.client_key`."""
     time: datetime
     is_conversation_known: bool = False
     is_new_sender: bool = False
@@ -68,9 +72,8 @@ def is_new_sender(caller: Caller, digest: str) -> bool:
     """Protocol 2026-07-28 has no connections, so there the socket stands in for one."""
     if caller.conversation or caller.connection:
         return False
-    return caller.socket is None or not next(_sendings(caller.socket, digest))
-
-
-@functools.lru_cache(maxsize=1_024)
-def _sendings(socket: object, digest: str) -> Iterator[int]:
-    return itertools.count()
+    is_new = caller.socket is None or (caller.socket, digest) not in _sent
+    _sent[caller.socket, digest] = None
+    if len(_sent) > SENT_CALLS_KEPT:
+        del _sent[next(iter(_sent))]
+    return is_new

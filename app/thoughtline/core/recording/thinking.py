@@ -1,7 +1,6 @@
 """Records a thought. An ordinary one costs one read and one write."""
 
 import asyncio
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from thoughtline.core import ids, text
 from thoughtline.core.index import subjects
 from thoughtline.core.knowledge import triggers
 from thoughtline.core.meaning.service import Meaning
-from thoughtline.core.recording import bursts, choice_warnings, loops, session_choice, withdrawal
+from thoughtline.core.recording import bursts, loops, session_choice, withdrawal
 from thoughtline.core.recording.calls import Call, Thought, is_new_sender
 from thoughtline.core.recording.session_choice import Choice, Reason
 from thoughtline.core.sessions import (
@@ -28,8 +27,6 @@ from thoughtline.db import Database, Tx, appends
 from thoughtline.errors import InvalidInput
 from thoughtline.limits import MAX_NUMBER
 from thoughtline.models import Caller, Details, Kind, Knowledge, Session, Step, now, without_empty
-
-MOST_COMPARED = 5
 
 _UNCERTAIN = (Reason.UNEXPECTED_NUMBER, Reason.NO_CANDIDATE)
 _SESSION_AND_GUESS = chains.IN_SESSION.add_columns(withdrawal.GUESSED_SESSION)
@@ -73,20 +70,19 @@ async def think(
         thought,
         word_samples.words(thought.text),
         digest,
-        chains.connection_of(caller),
+        chains.client_key(caller),
         now(),
         is_conversation_known=bool(caller.conversation),
         is_new_sender=is_new_sender(caller, digest),
         private=private,
         default_budget=default_budget,
-        similarities={} if meaning.is_off or db.is_busy else None,
+        similarities={} if meaning.is_off else None,
     )
-    # A busy worker counts the short wait for an earlier thought as over, to save a second read.
-    arrived = time.monotonic() - bursts.SHORT_PATIENCE_SECONDS * db.is_busy
-    with bursts.taking_turn(caller, session_id, thought.number) as previous_is_stored:
+    sender = db, caller.workspace_id, caller.chain_owner, caller.connection, session_id
+    with bursts.taking_turn(sender, thought.number or 0) as previous_is_stored:
         while True:
             await previous_is_stored()
-            match await _record(db, caller, call, session_id, time.monotonic() - arrived):
+            match await _record(db, caller, call, session_id):
                 case Recorded() as recorded:
                     return recorded
                 case _Tie(titles):
@@ -97,7 +93,7 @@ async def think(
 
 @appends
 def _record(
-    tx: Tx, caller: Caller, call: Call, session_id: str | None, waited: float
+    tx: Tx, caller: Caller, call: Call, session_id: str | None
 ) -> Recorded | _TooEarly | _Tie:
     thought, guessed_in, version = call.thought, None, 0
     is_asked = call.private or caller.private
@@ -116,12 +112,11 @@ def _record(
     else:
         number = thought.number if thought.is_plain and not thought.track else None
         recent, version = chains.candidates(tx, caller, number=number or None, digest=call.digest)
-        choice = _choose(caller, call, recent)
-    if waited < bursts.patience(call, choice, recent):
+        choice = session_choice.choose(caller, call, recent)
+    if bursts.should_wait(call, choice):
         return _TooEarly()
-    if choice.target and choice.rivals and choice.others and call.similarities is None:
-        tied = (choice.target, *choice.others[:MOST_COMPARED])
-        return _Tie({each.session.id: each.session.title for each in tied})
+    if choice.tied and call.similarities is None:
+        return _Tie({each.session.id: each.session.title for each in choice.tied})
 
     if _is_astray(tx, caller, call, choice):
         call = call._replace(private=True)
@@ -130,7 +125,7 @@ def _record(
     target = choice.target or SessionChain(
         _new_session(tx, caller, call, choice, recent), Chain(), version
     )
-    doubts = [] if session_id else choice_warnings.of_choice(call, choice)
+    doubts = [] if session_id else session_choice.warnings(call, choice)
     withdrawn = withdrawal.withdraw(tx, caller, guessed_in) if guessed_in else []
     if choice.reason is Reason.RETRY:
         recorded = _count_retry(tx, caller, call, target)
@@ -141,27 +136,6 @@ def _record(
     if choice.target is None and target.session.private_to and not (is_asked or choice.passed_over):
         recorded.warnings.append(private_work.INHERITED)
     return recorded
-
-
-def _choose(caller: Caller, call: Call, recent: Sequence[SessionChain]) -> Choice:
-    """The best session, or the best private one if the thought could belong to such a one."""
-    thought, choice = call.thought, session_choice.choose(call, recent)
-    shared = choice.target
-    if shared is None or shared.session.private_to or call.private is False:
-        return choice
-    if call.private:
-        private = [target for target in recent if target.session.private_to]
-    elif choice.reason is Reason.RETRY:
-        return choice
-    else:
-        number = 1 if thought.is_opening else thought.number if thought.is_plain else None
-        private = private_work.claimants(
-            caller, recent, shared, number=number, branch=thought.existing_branch
-        ) or [rival for rival in choice.rivals if rival.session.private_to]
-    if not (private or call.private):
-        return choice
-    # As a rival, it keeps the private chain open after the other chat's last thought has come.
-    return session_choice.choose(call, private)._replace(passed_over=shared, rivals=[shared])
 
 
 def _is_astray(tx: Tx, caller: Caller, call: Call, choice: Choice) -> bool:
@@ -243,8 +217,11 @@ def _store(
         chain.next_on_track = chain.next_number
     chain.fresh = chain.was_resumed = False
     chain.digest, chain.sent_number = call.digest, thought.number
-    if choice.rivals:
-        chain.rivals = [rival.session.id for rival in choice.rivals[:MOST_COMPARED]]
+    # A rival also keeps a private chain open, after the other chat's last thought has come to it.
+    if choice.passed_over:
+        chain.rivals = [choice.passed_over.session.id]
+    elif choice.target and choice.rivals:
+        chain.rivals = [rival.session.id for rival in choice.rivals]
     if undo:
         chain.guess_digest, chain.guess = call.digest, undo | {"step_id": step.id}
     _complete_reply(tx, caller, call, target, recorded)

@@ -144,7 +144,7 @@ def _find_session(
     if session_id:
         return chains.in_session(tx, caller, session_id), []
     recent, _ = chains.candidates(tx, caller)
-    latest = chains.latest_of(recent, chains.connection_of(caller))
+    latest = chains.latest_of(recent, chains.client_key(caller))
     if having and latest:
         has_it = [latest] if having in latest.session.branches else []
         open_in = [target for target in recent if having in target.session.open_branches]

@@ -22,8 +22,6 @@ CANDIDATE_LIFETIME = timedelta(days=1)
 # Bounds on what one call looks at, however busy its token is.
 OPEN_CANDIDATES = 100
 FINISHED_CANDIDATES = 20
-# This many of the latest chains are candidates whatever number they expect.
-CONCURRENT_CANDIDATES = 6
 
 _PRIVATE = "(private)"
 
@@ -31,7 +29,7 @@ _PRIVATE = "(private)"
 @dataclass(slots=True, kw_only=True)
 class Chain:
     connection: str | None = None
-    """The client that made the latest call: see `connection_of`."""
+    """The client that made the latest call: see `client_key`."""
     has_reconnected: bool | None = None
     """Whether its last two calls came on different connections. None after one call."""
     track: str = MAIN
@@ -65,8 +63,11 @@ class Chain:
     used_at: datetime = field(default_factory=now)
     has_late_recall: bool = False
     """Read from `recalls`, and not stored here: see `core.recall.history`."""
-    later_chains: int = 0
-    """How many of the caller's chains have been used since. Only `candidates` counts them."""
+    is_overtaken: bool = False
+    """Another of the caller's chains has begun and ended since. Only `candidates` works it out."""
+
+    def expects(self, number: int | None) -> bool:
+        return number in (self.next_number, self.next_on_track)
 
     def move_to(self, position: Position, *, fresh: bool, was_resumed: bool = False) -> None:
         self.was_resumed, self.sent_number = was_resumed, None
@@ -93,7 +94,7 @@ FIELDS = [each.name for each in dataclasses.fields(Chain) if each.name in tables
 _SAVE = statements.upsert_one(tables.chains, "chain")
 
 
-def connection_of(caller: Caller) -> str | None:
+def client_key(caller: Caller) -> str | None:
     """Tells one token's clients apart, as far as their requests allow."""
     if caller.conversation:
         return None
@@ -107,7 +108,7 @@ def is_private(chain: Chain) -> bool:
 
 
 def save(caller: Caller, session: Session, chain: Chain) -> Bound:
-    connection = connection_of(caller)
+    connection = client_key(caller)
     chain.has_reconnected = connection != chain.connection if chain.connection else None
     chain.connection, chain.used_at = connection, now()
     return write(caller, session, chain)
@@ -172,62 +173,70 @@ def in_session(tx: Tx, caller: Caller, session_id: str) -> SessionChain:
     return from_row(rows[0])
 
 
-def _candidates() -> sa.Select[*tuple[Any, ...]]:
-    chains = tables.chains
-    key = list(chains.primary_key)
-    narrow = chains.c["connection", "next_number", "next_on_track", "finished", "digest", "used_at"]
-
-    def latest(finished: sa.ColumnElement[bool], most: int) -> sa.Select[*tuple[Any, ...]]:
-        # The workspace is checked later, in the join to sessions. A filter on it here would keep
-        # the planner from using the index `chains_by_use`.
-        mine = chains.c.token_id == opaque_parameter("token_id", Name)
-        is_recent = chains.c.used_at > opaque_parameter("since", Time)
-        is_in_doubt = (chains.c.rivals != sa.literal_column("'null'")).label("is_in_doubt")
-        recent = sa.select(*key, *narrow, is_in_doubt).where(
-            mine, chains.c.finished == finished, is_recent
+def _latest(finished: sa.ColumnElement[bool], most: int) -> sa.Subquery:
+    chain = tables.chains.c
+    narrow = chain["connection", "next_number", "next_on_track", "total", "digest", "rivals"]
+    # The workspace is checked later, in the join to sessions. A filter on it here, or a limit that
+    # the planner could see, would keep it from reading the index `chains_by_use` in order.
+    return (
+        sa.select(*tables.chains.primary_key, *narrow, chain.finished, chain.used_at)
+        .where(
+            chain.token_id == opaque_parameter("token_id", Name),
+            chain.finished == finished,
+            chain.used_at > opaque_parameter("since", Time),
         )
-        limit = sa.literal_column(str(most), sa.Integer)
-        return sa.select(recent.order_by(chains.c.used_at.desc()).limit(limit).subquery())
+        .order_by(chain.used_at.desc())
+        .limit(sa.select(sa.literal_column(str(most), sa.Integer)).scalar_subquery())
+        .subquery()
+    )
 
+
+def _candidates() -> sa.Select[*tuple[Any, ...]]:
     pool = sa.union_all(
-        latest(sa.false(), OPEN_CANDIDATES), latest(sa.true(), FINISHED_CANDIDATES)
+        _latest(sa.false(), OPEN_CANDIDATES).select(),
+        _latest(sa.true(), FINISHED_CANDIDATES).select(),
     ).subquery()
-    from_here = pool.c.connection == opaque_parameter("connection", Name)
-    ranked = sa.select(
-        pool,
-        sa.func.max(sa.case((from_here, pool.c.used_at))).over().label("latest_here"),
-        (sa.func.rank().over(order_by=pool.c.used_at.desc()) - sa.literal_column("1")).label(
-            "later_chains"
-        ),
-    ).subquery()
+    session, last_ended = tables.sessions.alias().c, _latest(sa.true(), 1).c
+    its_start = sa.select(session.created_at).where(
+        session.workspace_id == last_ended.workspace_id,
+        session.id == last_ended.session_id,
+        last_ended.total > sa.literal_column("0"),
+    )
+    last_use, is_here = sa.func.max(pool.c.used_at), pool.c.connection == sa.bindparam("client")
+    chain = (
+        sa.select(
+            pool,
+            last_use.over().label("last_use"),
+            last_use.filter(is_here).over().label("last_use_here"),
+            (pool.c.used_at < its_start.scalar_subquery()).label("is_overtaken"),
+        )
+        .subquery()
+        .c
+    )
     number = opaque_parameter("number", sa.BigInteger())
-    expects = sa.or_(ranked.c.next_number == number, ranked.c.next_on_track == number)
-    private = tables.sessions.alias("private")
+    expects = number.is_(None) | (chain.next_number == number) | (chain.next_on_track == number)
+    is_in_doubt = chain.rivals != sa.literal_column("'null'")
     is_in_private = sa.exists().where(
-        private.c.workspace_id == ranked.c.workspace_id,
-        private.c.id == ranked.c.session_id,
-        private.c.private_to.is_not(None),
+        session.workspace_id == chain.workspace_id,
+        session.id == chain.session_id,
+        session.private_to.is_not(None),
     )
     matters = sa.or_(
-        ranked.c.later_chains == sa.literal_column("0"),
-        ranked.c.used_at == ranked.c.latest_here,
-        ranked.c.digest == opaque_parameter("digest", Name),
-        sa.and_(sa.not_(ranked.c.finished), sa.or_(number.is_(None), expects)),
-        sa.and_(
-            ranked.c.later_chains < sa.literal_column(str(CONCURRENT_CANDIDATES)),
-            sa.or_(sa.not_(ranked.c.finished), ranked.c.is_in_doubt),
-        ),
-        sa.and_(opaque_parameter("is_shared", sa.Boolean()), is_in_private),
+        chain.used_at.in_([chain.last_use, chain.last_use_here]),
+        chain.digest == sa.bindparam("digest"),
+        ~chain.finished & expects,
+        (~chain.finished | is_in_doubt) & chain.is_overtaken.is_not(True),
+        opaque_parameter("is_shared", sa.Boolean()) & is_in_private,
     )
-    wanted = sa.select(ranked).where(matters).subquery()
+    wanted = sa.select(*chain).where(matters).subquery()
     # The join compares the whole key column to column. Given the workspace and the token as
     # parameters, Postgres may scan all of that token's chains.
-    by_key = sa.and_(*(column == wanted.c[column.name] for column in key))
+    by_key = sa.and_(*(column == wanted.c[column.name] for column in tables.chains.primary_key))
     return (
-        _SESSION_CHAINS.add_columns(wanted.c.later_chains)
+        _SESSION_CHAINS.add_columns(wanted.c.is_overtaken)
         .select_from(tables.workspaces)
         .outerjoin(wanted, sa.true())
-        .outerjoin(chains, by_key)
+        .outerjoin(tables.chains, by_key)
         .outerjoin(tables.sessions, sa.and_(_OF_SESSION, visible(tables.sessions)))
         .where(tables.workspaces.c.id == sa.bindparam("workspace_id"))
     )
@@ -243,11 +252,11 @@ def candidates(
     """The caller's recent chains, latest first, and the workspace's knowledge version.
 
     Included are the latest, the latest on this connection, any whose last call was `digest`, and
-    the unfinished ones. A `number` narrows those to the latest few, and any that expect it next.
+    the unfinished ones. A `number` leaves out those that are overtaken and do not expect it.
     A connection that is not private itself also gets those in private sessions.
     """
     mine = visibility.params(caller) | {"token_id": caller.chain_owner}
-    wanted = {"connection": connection_of(caller), "number": number, "digest": digest}
+    wanted = {"client": client_key(caller), "number": number, "digest": digest}
     wanted["is_shared"] = not caller.private
     since = _EVER if caller.conversation else now() - CANDIDATE_LIFETIME
     rows = tx.compiled_rows(_CANDIDATES, mine | wanted | {"since": since})
@@ -255,7 +264,7 @@ def candidates(
     for row in rows:
         if row[0] is not None:
             recent.append(from_row(row))
-            recent[-1].chain.later_chains = row[WIDTH]
+            recent[-1].chain.is_overtaken = bool(row[WIDTH])
     recent = [target for target in recent if _may_default_to(caller, target)]
     recent.sort(key=lambda target: target.chain.used_at, reverse=True)
     return recent, rows[0][WIDTH - 1] if rows else 0
@@ -266,26 +275,26 @@ def _may_default_to(caller: Caller, target: SessionChain) -> bool:
     session, chain, _ = target
     if caller.private and not session.private_to:
         return False
-    has_gone_there = chain.connection == connection_of(caller)
+    has_gone_there = chain.connection == client_key(caller)
     return has_gone_there or not projects.differ(caller.current_project, session.project)
 
 
-def latest_of(recent: Sequence[SessionChain], connection: str | None) -> SessionChain | None:
-    """The latest chain on this connection, or failing that the latest of all."""
-    here = (target for target in recent if connection and target.chain.connection == connection)
+def latest_of(recent: Sequence[SessionChain], client: str | None) -> SessionChain | None:
+    """The latest chain of this client, or failing that the latest of all."""
+    here = (target for target in recent if client and target.chain.connection == client)
     return next(here, recent[0] if recent else None)
 
 
 def current(tx: Tx, caller: Caller) -> SessionChain | None:
     """The session that a call without an id is about: the caller's own, or else the member's."""
-    return latest_of(candidates(tx, caller)[0], connection_of(caller)) or last_used(tx, caller)
+    return latest_of(candidates(tx, caller)[0], client_key(caller)) or last_used(tx, caller)
 
 
 def to_resume(tx: Tx, caller: Caller) -> SessionChain | None:
     """Unlike `current`, this prefers the project to a chain that may be another chat's."""
     if caller.conversation or caller.connection:
         for target in candidates(tx, caller)[0]:
-            if target.chain.connection == connection_of(caller):
+            if target.chain.connection == client_key(caller):
                 return target
     return last_used(tx, caller)
 

@@ -66,7 +66,7 @@ def claimants(
         found = _of_conversation(caller, recent)
     else:
         # A client that has kept its connection, and is in step there, is no other connection's.
-        is_in_step = _is_here(caller, shared) and (not number or _expects(shared, number))
+        is_in_step = _is_here(caller, shared) and (not number or shared.chain.expects(number))
         found = [
             each
             for each in _private(recent)
@@ -82,7 +82,7 @@ def latest(
     caller: Caller, recent: Sequence[SessionChain], *, branch: str | None = None
 ) -> tuple[SessionChain | None, list[str]]:
     """Like `chains.latest_of`, for a call that writes. Also returns warnings."""
-    target = chains.latest_of(recent, chains.connection_of(caller))
+    target = chains.latest_of(recent, chains.client_key(caller))
     if target is None or target.session.private_to:
         return target, []
     private = claimants(caller, recent, target, branch=branch)
@@ -139,21 +139,17 @@ def _could_continue(private: SessionChain, shared: SessionChain, number: int | N
     is_open = session.status == "active" and (chain.fresh or chain.rivals or not chain.finished)
     if is_open:
         # Callers skip and repeat numbers, but thought 1 continues only what awaits it.
-        return _expects(private, number) or (_is_recent(private) and number != 1)
+        return chain.expects(number) or (_is_recent(private) and number != 1)
     took_turns = _is_recent(private) and chain.used_at > shared.session.created_at
-    return took_turns and (not number or _expects(private, number))
+    return took_turns and (not number or chain.expects(number))
 
 
 def _private(recent: Sequence[SessionChain]) -> list[SessionChain]:
     return [each for each in recent if each.session.private_to]
 
 
-def _expects(target: SessionChain, number: int | None) -> bool:
-    return number in (target.chain.next_number, target.chain.next_on_track)
-
-
 def _is_here(caller: Caller, target: SessionChain) -> bool:
-    return target.chain.connection == chains.connection_of(caller)
+    return target.chain.connection == chains.client_key(caller)
 
 
 def _is_recent(target: SessionChain) -> bool:
