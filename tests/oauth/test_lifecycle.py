@@ -6,6 +6,7 @@ import json
 import pytest
 import sqlalchemy as sa
 
+from tests.oauth import people
 from tests.oauth.flows import OAuthClient, error_of, status_of
 from tests.web.visitors import secret_on
 from thoughtline.core.retention import expiry
@@ -55,3 +56,38 @@ def test_a_sweep_and_a_deleted_workspace_leave_no_secret_behind(team, visitor):
     assert not server.sql(kinds)
     assert not server.sql(admission_rules.select().filter_by(value=team.name))
     assert error_of(client.refresh(issued)) == "invalid_grant"
+
+
+@pytest.mark.slow
+def test_a_restore_keeps_later_bars_lifts_and_unlinking(
+    team, visitor, arrive, cat, domain, tmp_path
+):
+    ana, dan, eve, fay, gus = (
+        cat | {"sub": f"{name} {domain}", "email": f"{name}@{domain}"}
+        for name in ("ana", "dan", "eve", "fay", "gus")
+    )
+    people.admit(team, "--domain", domain)
+    arrive(linked := visitor(team, "ana"), ana, "/account/link")
+    scripts = []
+    for person in (cat, eve, gus):
+        arrive(browser := visitor(team), person)
+        scripts.append(secret_on(browser.submit("/account", name="Script")))
+    team.cli("admit", "bar", fay["email"])
+    team.cli("backup", file := tmp_path / "backup.gz", "--workspace", team.name)
+
+    account = linked.fields("/account")["token_id"]
+    linked.confirm(linked.submit("/account/unlink", token_id=account))
+    people.revoke(team, cat["email"])
+    team.cli("admit", "bar", dan["email"], "-w", team.name)
+    people.revoke(team, eve["email"])
+    team.cli("admit", "lift", eve["email"], "-w", team.name)
+    team.cli("admit", "lift", fay["email"])
+    team.cli("workspace", "delete", team.name, "--yes")
+    team.cli("admit", "bar", gus["email"])
+    assert "came back for: ana, the domain" in team.cli("restore", file).stderr
+
+    assert [status_of(team.server, script) for script in scripts] == [401] * 3
+    assert [arrive(visitor(team), each).status_code for each in (cat, dan, gus)] == [403] * 3
+    for person in (ana, eve, fay):
+        arrive(browser := visitor(team), person)
+        assert people.whoami(browser)[0] == person["email"]

@@ -7,7 +7,8 @@ import hashlib
 import io
 import itertools
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -69,9 +70,13 @@ async def load(
     workspace: str | None = None,
     rename: str | None = None,
     report: Callable[[int], None] = lambda _: None,
-) -> backup.Summary:
+) -> restore.Restored:
     """Damage in the file rolls the restore back. `verify` finds it without the database."""
-    return await restore.add(db, lambda: records(path, report), only=workspace, rename=rename)
+    with contextlib.closing(_checked_lines(path)) as blocks:
+        made_at = next(blocks).made_at
+    return await restore.add(
+        db, lambda: records(path, report), made_at, only=workspace, rename=rename
+    )
 
 
 def verify(path: Path, report: Callable[[int, int], None]) -> int:
@@ -99,9 +104,10 @@ class _Block(NamedTuple):
     lines: list[bytes]
     first_number: int
     bytes_read: int
+    made_at: datetime
 
 
-def _checked_lines(path: Path) -> Iterator[_Block]:
+def _checked_lines(path: Path) -> Generator[_Block, None, None]:
     """Yields the lines between the header and the checksum, then raises unless it matches."""
     number = 0
     try:
@@ -109,12 +115,12 @@ def _checked_lines(path: Path) -> Iterator[_Block]:
             is_packed = raw.peek(2).startswith(_GZIP)
             file = io.BufferedReader(gzip.GzipFile(fileobj=raw)) if is_packed else raw
             header = _with_lf(file.readline(_HEADER_BYTES).removeprefix(codecs.BOM_UTF8))
-            _check_header(header)
+            made_at = _check_header(header)
             checksum, number = hashlib.sha256(header), 1
             while read := file.readlines(_BUFFER_BYTES):
                 lines = list(itertools.takewhile(_is_content, map(_with_lf, read)))
                 checksum.update(b"".join(lines))
-                yield _Block(lines, number + 1, raw.tell())
+                yield _Block(lines, number + 1, raw.tell(), made_at)
                 number += len(lines)
                 if ending := read[len(lines) :]:
                     after = map(bytes.strip, itertools.chain(ending[1:], file))
@@ -139,7 +145,8 @@ def _with_lf(line: bytes) -> bytes:
     return line.rstrip(b"\r\n") + b"\n"
 
 
-def _check_header(line: bytes) -> None:
+def _check_header(line: bytes) -> datetime:
+    """Returns when the backup was made."""
     header: Any = None
     with contextlib.suppress(ValueError):
         header = pydantic_core.from_json(line)
@@ -152,6 +159,10 @@ def _check_header(line: bytes) -> None:
         raise UnsupportedSchema(
             "a newer Thoughtline made this backup. Upgrade, then restore it. Nothing was restored."
         )
+    try:
+        return datetime.fromisoformat(header["created_at"]).astimezone(UTC)
+    except (KeyError, TypeError, ValueError, OverflowError):
+        raise _damaged("its first line has no date") from None
 
 
 def _damaged(cause: str) -> InvalidInput:

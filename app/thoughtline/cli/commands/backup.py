@@ -37,10 +37,10 @@ def backup(
     report("Backed up", file, summary, as_json)
 
 
-def report(verb: str, file: Path, summary: "Summary", as_json: bool) -> None:
+def report(verb: str, file: Path, summary: "Summary", as_json: bool, **more: object) -> None:
     if as_json:
         result = {"file": str(file), "workspaces": summary.workspaces, "rows": summary.rows}
-        terminal.print_json(result)
+        terminal.print_json(result | more)
         return
     counts = [text.counted(summary.rows[f"{noun}s"], noun) for noun in ("session", "step", "token")]
     terminal.inform(f"{verb} {text.listed(summary.workspaces)}: {', '.join(counts)}.")

@@ -1,5 +1,6 @@
 """`thoughtline restore`. It works on the database, server running or not."""
 
+import dataclasses
 from pathlib import Path
 from typing import Annotated
 
@@ -25,10 +26,21 @@ def restore(
     with files.rereadable(file) as path:
         total = backup.verify(path, terminal.progress("Verified", "byte"))
         progress = terminal.progress("Read", "line")
-        summary = target.on_database(
+        summary, made_at, access = target.on_database(
             lambda db, _: backup.load(
                 db, path, workspace=workspace, rename=rename, report=lambda n: progress(n, total)
             ),
             Use.ADD,
         )
-    report("Restored", file, summary, as_json)
+    listed = [dataclasses.asdict(each) for each in access]
+    report("Restored", file, summary, as_json, created_at=made_at, access=listed)
+    terminal.inform(f"The backup was made on {made_at:%Y-%m-%d %H:%M} UTC.")
+    for each in access:
+        for change in each.kept:
+            terminal.inform(f"Kept a later change in {each.workspace}: {change}")
+        if back := [*each.members, *(f"the {rule}" for rule in each.rules)]:
+            terminal.inform(f"Access to {each.workspace} came back for: {', '.join(back)}.")
+    if any(each.members or each.rules for each in access):
+        terminal.inform(
+            "If someone has left since, end their access with `thoughtline token revoke --member`."
+        )

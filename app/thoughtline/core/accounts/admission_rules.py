@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import sqlalchemy as sa
@@ -89,11 +89,15 @@ def put(
                 f"{old.role}. Making that {role} {effect}"
             )
         said = f"{said.removesuffix('.')}, and no longer as {old.role}. That {effect}"
-    _delete(tx, caller, claim, rule.value)
-    row = {"workspace_id": caller.workspace_id, "claim": claim.value, "value": rule.value}
-    tx.run(admission_rules.insert().values(**row, role=role.value, created_at=now()))
-    audit.record(tx, caller, "rule.set", rule.audited)
+    _set(tx, caller, rule)
     return said
+
+
+def _set(tx: Tx, caller: Caller, rule: Rule) -> None:
+    _delete(tx, caller, rule.claim, rule.value)
+    row = {"workspace_id": caller.workspace_id, "claim": rule.claim.value, "value": rule.value}
+    tx.run(admission_rules.insert().values(**row, role=rule.role.value, created_at=now()))
+    audit.record(tx, caller, "rule.set", rule.audited)
 
 
 def _check_change(tx: Tx, rule: Rule) -> str:
@@ -132,6 +136,20 @@ def remove(tx: Tx, caller: Caller, claim: Claim, value: str) -> str:
     if had_admin and not _has_admin(tx, caller):
         said += f" That leaves it with no admin. {grants.TO_GET_AN_ADMIN}"
     return said
+
+
+def replay(tx: Tx, by: Caller, event: audit.Event) -> bool:
+    """For a restore: does an event again if it removed a rule, or lowered its role."""
+    for rule in of_workspace(tx, by.workspace_id):
+        if (event.action, event.subject) == ("rule.remove", rule.name):
+            _delete(tx, by, rule.claim, rule.value)
+            audit.record(tx, by, event.action, event.subject)
+            return True
+        for lower in (replace(rule, role=role) for role in Role if not role.covers(rule.role)):
+            if (event.action, event.subject) == ("rule.set", lower.audited):
+                _set(tx, by, lower)
+                return True
+    return False
 
 
 def _has_admin(tx: Tx, caller: Caller) -> bool:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from thoughtline.core import text
 from thoughtline.core.accounts import members
-from thoughtline.core.transfer import backup, restored_index
+from thoughtline.core.transfer import backup, restored_access, restored_index
 from thoughtline.db import Change, Tx, one_of, tables, writes
 from thoughtline.db.tables import tokens, workspaces
 from thoughtline.errors import Conflict, InvalidInput
@@ -16,14 +16,23 @@ from thoughtline.models import JsonObject
 
 BATCH_CHARS = 1_000_000
 ROW_CHARS = 150
-# The audit record of a deleted workspace is restored under an id that no workspace has.
-NO_WORKSPACE = 0
+
+
+class Restored(NamedTuple):
+    summary: backup.Summary
+    made_at: datetime
+    access: list[restored_access.Access]
 
 
 @writes
 def add(
-    tx: Tx, records: Callable[[], Iterable[backup.Record]], *, only: str | None, rename: str | None
-) -> backup.Summary:
+    tx: Tx,
+    records: Callable[[], Iterable[backup.Record]],
+    made_at: datetime,
+    *,
+    only: str | None,
+    rename: str | None,
+) -> Restored:
     """Adds workspaces beside those that are there, all or none, and never to an existing one."""
     tx.lock("workspaces")
     summary = backup.Summary()
@@ -52,7 +61,8 @@ def add(
     for workspace_id in new_ids.values():
         tx.announce(Change(workspace_id, "tokens"))
         tx.announce(Change(workspace_id, "everything"))
-    return summary
+    restored = dict(zip(new_ids.values(), summary.workspaces, strict=True))
+    return Restored(summary, made_at, restored_access.settle(tx, restored, made_at))
 
 
 def _batches(records: Iterable[backup.Record]) -> Iterator[tuple[sa.Table, list[JsonObject]]]:
@@ -112,7 +122,7 @@ def _add_workspaces(
 def _with_new_ids(
     table: sa.Table, rows: list[JsonObject], new_ids: dict[int, int], *, orphans: bool
 ) -> list[JsonObject]:
-    fallback = NO_WORKSPACE if orphans and table is tables.audit else None
+    fallback = restored_access.NO_WORKSPACE if orphans and table is tables.audit else None
     serial = table.autoincrement_column
     # A bar on the whole server has no workspace.
     wanted = {None, *new_ids}
