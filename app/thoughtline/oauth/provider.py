@@ -186,7 +186,7 @@ def _person(
 
 def _unknown(claims: JsonObject, failure: str) -> dict[Claim, str]:
     """`failure` is that of the call for user info, which might have given what the token lacks."""
-    why = f"the identity provider did not say. Sign in again later ({failure})."
+    why = f"your user info could not be read ({failure})"
     sources = {Claim.DOMAIN: _VERIFIED_FLAGS, Claim.GROUP: ("groups",)}
     unknown = {
         c: why for c, names in sources.items() if failure and claims.keys().isdisjoint(names)
@@ -245,8 +245,13 @@ async def _ask(method: str, url: str, **options: Any) -> JsonObject:
     except (httpx2.HTTPError, OSError) as error:
         raise ServerUnreachable(
             f"the identity provider at {urlsplit(url).netloc} cannot be reached "
-            f"({str(error) or 'no answer'})."
+            f"({str(error) or 'no answer'}). Try again in a moment."
         ) from None
+    if response.is_server_error:
+        raise ServerUnreachable(
+            f"the identity provider is failing: {url} answered HTTP {response.status_code}. "
+            "Try again in a moment."
+        )
     try:
         body = pydantic.TypeAdapter(JsonObject).validate_json(response.content)
     except ValueError:
