@@ -36,13 +36,17 @@ async def split(
     part_ids = [_session_id(problem) for problems in split_up for problem in problems]
     building.check_session_count(len(found) - len(histories) + len(part_ids))
     stored = await reads(sessions.by_ids)(db, caller, part_ids)
-    known = iter(await import_plans.imported_before(db, caller, histories))
+    earlier = iter(await import_plans.imported_before(db, caller, histories))
     incoming, remarks = [], []
     for each, problems in zip(found, split_up, strict=True):
-        together = _kept_together(problems, next(known), stored, asked) if problems else 0
+        known, private_to = next(earlier) if problems else (set(), None)
+        together = _kept_together(problems, known, stored, asked) if problems else 0
         if together == len(problems):
             incoming.append(each)
             continue
+        if private_to:
+            each.transcript.session.private_to = private_to
+            remarks.append("The history is private here, and so are its new sessions.")
         incoming += await asyncio.to_thread(_parts, each, problems, together, context)
         remarks.append(
             f"The history's first {together:,} problems share a session. Later ones have their own."

@@ -113,6 +113,17 @@ def test_our_archive_is_split_only_when_asked_and_then_stays_private(team, rival
     assert listed(rivals.join("roy")) == []
 
 
+def test_new_sessions_from_a_file_that_is_private_here_are_private(team):
+    ana = team.join("ana", private=1)
+    ana.call("import_session", content=HISTORIES["store"], split=False)
+    sharing = ana.again()
+    later = files.staged_store([*PROBLEMS, staged(1, "Logs are loud.")])
+    edited = HISTORIES["store"].replace("Try decimals", "Try integers")
+    for content, split in ((later, None), (edited, False), (later, True)):
+        assert sharing.call("import_session", content=content, split=split)["added_count"]
+    assert listed(team.join("ben")) == []
+
+
 @pytest.mark.parametrize("kind", ["branches-handoff", "notes-jsonl", "unconventional-thoughts"])
 @pytest.mark.parametrize("private", [False, True])
 def test_importing_again_does_not_undo_a_move(team, kind, private):

@@ -24,6 +24,14 @@ class Plan:
     remarks: list[str]
 
 
+class Earlier(NamedTuple):
+    """The stored session that one of a file's sessions would join."""
+
+    step_ids: set[str]
+    """The file's steps that it has, or had until they were moved."""
+    private_to: str | None = None
+
+
 class _Destination(NamedTuple):
     session_id: str
     stored: Transcript | None
@@ -41,13 +49,12 @@ def make(tx: Tx, caller: Caller, incoming: Sequence[Incoming]) -> Plan:
 
 
 @snapshots
-def imported_before(tx: Tx, caller: Caller, incoming: Sequence[Incoming]) -> list[set[str]]:
-    """For each of the file's sessions, its steps that the session it would join has, or had."""
+def imported_before(tx: Tx, caller: Caller, incoming: Sequence[Incoming]) -> list[Earlier]:
     planner, found = _Planner(tx, caller, incoming), []
     for _, stored, gone, new_ids in map(planner.destination, incoming):
         present = {step.id for step in stored.steps} if stored else set()
         kept = {old for old, new in new_ids.items() if new in present}
-        found.append(kept | gone if stored else set())
+        found.append(Earlier(kept | gone, stored.session.private_to) if stored else Earlier(set()))
     return found
 
 
@@ -61,6 +68,7 @@ class _Planner:
         self._step_owners = self._sessions_of(tables.steps.c.id, step_ids)
         self._handoff_owners: dict[str, str] = {}
         self._planned: set[str] = set()
+        self._copies_of_private: set[str] = set()
         self._moves = import_moves.Moves(tx, caller)
         # Most of a file's sessions are new, and then need no statement of their own.
         named = [each.transcript.session.id for each in incoming]
@@ -79,6 +87,9 @@ class _Planner:
             lambda: import_diff.addition(self._caller, rest, session_id, stored, new_ids)
         )
         addition.given = incoming
+        if not stored and incoming.transcript.session.id in self._copies_of_private:
+            addition.session.private_to = self._caller.member
+            self.plan.remarks.append(f"Session {session_id} is private, like the one it copies.")
         added = {step.id for step in addition.steps}
         renamed = sum(
             new != old and new in added and self._step_owners.get(old) not in self._hidden
@@ -129,6 +140,8 @@ class _Planner:
                     f"Session {session_id} has other text at {text.quoted(differs.label)}, "
                     "so the file has a session of its own."
                 )
+            if stored and stored.session.private_to:
+                self._copies_of_private.add(incoming.transcript.session.id)
             cause = (differs.id, differs.content) if differs else ()
             session_id = ids.derived(session_id, *cause, chars=ids.STEP_ID_CHARS)
 

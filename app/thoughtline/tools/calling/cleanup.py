@@ -43,8 +43,6 @@ def _object(given: JsonObject, schema: JsonObject, call: _Call, depth: int) -> J
         name = sent if sent in properties else declared_name(sent, properties)
         if name is None:
             unknown.append(sent)
-            if depth and len(unknown) == MAX_UNKNOWN_NAMED:
-                break
         elif value is not None:
             declared = properties[name]
             value = _value(value, declared, call, depth + 1)
@@ -56,7 +54,7 @@ def _object(given: JsonObject, schema: JsonObject, call: _Call, depth: int) -> J
                 cleaned[name] = value
     if depth and unknown:
         # In a nested object, unknown keys hold content. They are kept so that validation fails.
-        return cleaned | {text.storable(key): given[key] for key in unknown}
+        return cleaned | {text.storable(key): given[key] for key in unknown[:MAX_UNKNOWN_NAMED]}
     warnings.extend(_unknown_warning(name, properties) for name in unknown[:MAX_UNKNOWN_NAMED])
     if len(unknown) > MAX_UNKNOWN_NAMED:
         warnings.append(f"{len(unknown) - MAX_UNKNOWN_NAMED} more unknown arguments were ignored.")
