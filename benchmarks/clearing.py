@@ -12,10 +12,10 @@ from tests.harness import fakes, servers
 from tests.harness.light import Client
 from thoughtline.core.accounts import accounts, tokens
 from thoughtline.core.curating import updates
+from thoughtline.core.meaning import refresh
 from thoughtline.core.recording import lifecycle, notes
 from thoughtline.core.redaction import redaction
 from thoughtline.core.retention import ages, pruning, selection
-from thoughtline.core.transfer import reindex
 from thoughtline.db.database import Mode
 from thoughtline.models import Role
 
@@ -103,7 +103,7 @@ async def _measure_locks(url):
             await notes.add(db, caller, made["session_id"], notes.Note(content=f"It is {secret}."))
         long, hidden = f"a session of {session.step_count:,} steps", updates.Update(private=True)
         works = {
-            "Reindexing": reindex.rebuild(db, caller.workspace_id, lambda *_: None),
+            "Reindexing": refresh.start_over(db, caller.workspace_id),
             f"Redacting a text from {PLACES} sessions": redaction.everywhere(db, caller, secret),
             f"Hiding {long}": updates.apply(db, caller, session.id, hidden),
             "Deleting it": lifecycle.delete(

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from benchmarks import blends, corpus, load
 from thoughtline.core import ids
 from thoughtline.core.accounts import accounts, tokens
-from thoughtline.core.index import indexer, segments, subjects
+from thoughtline.core.index import queue, segments, subjects
 from thoughtline.core.knowledge import knowledge
 from thoughtline.core.sessions import chains, sessions, steps
 from thoughtline.core.sessions.replay import Replay
@@ -100,7 +100,7 @@ async def _fill(url, lengths):
             written += length
             if written == count or written // STEPS_AT_ONCE > (written - length) // STEPS_AT_ONCE:
                 await _store(db, caller, batch)
-                await indexer.catch_up(db)
+                await segments.catch_up(db, caller.workspace_id)
                 batch = []
         await blends.add(db)
         if url.startswith("postgres"):
@@ -151,7 +151,7 @@ def _store(tx, caller, transcripts):
     tx.insert_many(tables.chains, [_chain(caller, each.session) for each in transcripts])
     keys = [_retry_key(caller, step) for step in written if step.kind is not Kind.THOUGHT]
     tx.insert_many(tables.retry_keys, keys)
-    segments.add_segment(tx, ours, segments.invert(transcripts))
+    queue.add(tx, ours, [each.session.id for each in transcripts], [step.id for step in written])
 
 
 def _chain(caller, session):

@@ -3,6 +3,7 @@
 It runs under strace, in a network namespace that has only loopback and a proxy that records.
 """
 
+import contextlib
 import os
 import re
 import shutil
@@ -51,11 +52,14 @@ def _use_a_server(folder, seconds):
     """Inside the namespace: one member's finding reaches another by its meaning."""
     (data := folder / "data").mkdir()
     tracing = ["strace", "-f", "--seccomp-bpf", "-e", "%file,%network", "-o", folder / "trace"]
-    with socket.create_server(("127.0.0.1", 0)) as proxy:
+    with socket.create_server(("127.0.0.1", 0)) as proxy, contextlib.ExitStack() as stack:
         address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
         os.environ |= dict.fromkeys(["http_proxy", "https_proxy", "ALL_PROXY"], address)
         settings = {"command": [*tracing, *servers.COMMAND], "embedding_model": None}
         with servers.Server(f"sqlite:///{data}/db", data_dir=data, **settings) as server:
+            # Killing strace would leave the server running.
+            (traced,) = psutil.Process(server.process.pid).children()
+            stack.callback(lambda: traced.is_running() and traced.kill())
             team = server.team()
             session = calls.solve(team.join("ana"), "Customers are billed twice.", "It is retries.")
             server.wait_for_vectors(90)
@@ -63,7 +67,7 @@ def _use_a_server(folder, seconds):
             proxy.settimeout(seconds)
             with pytest.raises(TimeoutError):
                 print("The proxy was asked:", proxy.accept()[0].recv(200), file=sys.stderr)
-            psutil.Process(server.process.pid).children()[0].terminate()
+            traced.terminate()
             assert server.process.wait(waiting.DEADLINE_SECONDS) == 0
 
 

@@ -261,6 +261,13 @@ class Step:
         return self.parent_id if is_of_outcome and self.parent_id else self.id
 
     @property
+    def states_a_finding(self) -> bool:
+        """It concludes, corrects or rules out, where most steps only move the work along."""
+        is_stated = self.kind in ("decision", "abandon") or self.kind.is_status
+        is_last = self.details.get("next") is False or "summary" in self.details
+        return is_stated or is_last or bool(self.supersedes_id)
+
+    @property
     def is_provocation(self) -> bool:
         """Whether the content is a question that the server posed, and not a caller's words."""
         return "technique" in self.details and "provocation" not in self.details

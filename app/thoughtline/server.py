@@ -11,8 +11,7 @@ from starlette.routing import BaseRoute, Route
 from thoughtline.core import links
 from thoughtline.core.accounts.token_cache import TokenCache
 from thoughtline.core.connections.streams import Streams
-from thoughtline.core.index import indexer
-from thoughtline.core.meaning import embedder
+from thoughtline.core.meaning import job
 from thoughtline.core.meaning.service import Meaning
 from thoughtline.core.retention import housekeeping
 from thoughtline.db import database, engine, schema
@@ -87,8 +86,7 @@ def create_app(settings: Settings) -> Starlette:
                 token_cache.record_uses_forever(),
                 sse.collect_forever(),
                 sse.claim_forever(),
-                indexer.run_forever(db),
-                embedder.run_forever(db, meaning),
+                job.run_forever(db, meaning),
                 housekeeping.run_forever(db),
             )
             await stack.enter_async_context(background)

@@ -7,7 +7,7 @@ import pytest
 from tests.harness import servers
 from tests.tools import calls
 from thoughtline.cli import tool_client
-from thoughtline.core.meaning import embedder
+from thoughtline.core.meaning import refresh
 
 PROBLEM = "Customers are billed twice when the payment request is retried."
 IN_OTHER_WORDS = "duplicate credit card charges"
@@ -63,7 +63,7 @@ def test_reindex_does_the_rest_when_it_cannot_download(sqlite_team, solo, empty_
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     calls.think(solo, PROBLEM)
     said = sqlite_team.cli("reindex", "-w", sqlite_team.name, embedding_model=None).stderr
-    assert "indexed the words of 1 of 1 session" in said
+    assert "refreshed 1 of 1 session" in said
     assert said.count("could not be downloaded") == 1
     assert "No vectors were made" in said
 
@@ -80,7 +80,7 @@ def test_search_does_not_wait_for_every_vector(
     sqlite_team, solo, command, default_model, monkeypatch
 ):
     monkeypatch.setattr(tool_client, "EMBEDDING_SECONDS", 0)
-    for number in range(embedder.AT_ONCE + 2):
+    for number in range(refresh.AT_ONCE + 2):
         calls.create(solo, f"Oven {number} burns the loaves")
     where = {"database_url": sqlite_team.server.database_url, "workspace": sqlite_team.name}
     done = command("search", "loaves", **where, embedding_model=default_model)

@@ -8,11 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sa
 
-from tests.harness import index_check, waiting
+from tests.harness import index_check, traces, waiting
 from tests.tools import calls
-from thoughtline.core.index import postings, staging
-from thoughtline.core.transfer import reindex
-from thoughtline.db import tables
+from thoughtline.core.index import bm25, segments
+from thoughtline.db import reads, tables
 from thoughtline.db.database import Mode
 
 
@@ -38,19 +37,22 @@ def delete(member, session):
     member.call("delete_session", session_id=session, expected_version=expected)
 
 
-def rebuild(team, meanwhile):
-    """Calls `meanwhile` once every session is staged, and before the indexes are swapped."""
+@pytest.fixture
+def rebuild(team, monkeypatch):
+    """Calls `meanwhile` once all is queued again, while the old segments are still searched."""
 
-    def report(done, total):
-        if done == total:
-            meanwhile()
+    def run(meanwhile):
+        catch_up = segments.catch_up
 
-    async def on_its_own_loop():
-        async with team.server.connect() as db:
-            await reindex.rebuild(db, team.operator.workspace_id, report)
+        async def later(db, workspace_id):
+            await asyncio.to_thread(meanwhile)
+            await segments.flush(db, workspace_id)
+            await catch_up(db, workspace_id)
 
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(asyncio.run, on_its_own_loop()).result()
+        monkeypatch.setattr(segments, "catch_up", later)
+        team.run(lambda db: segments.rebuild(db, team.operator.workspace_id))
+
+    return run
 
 
 def test_it_restores_what_is_derived_and_keeps_to_its_workspace(team, ana, rivals):
@@ -61,26 +63,25 @@ def test_it_restores_what_is_derived_and_keeps_to_its_workspace(team, ana, rival
     before = rows(team, tables.sessions), rows(team, tables.steps)
     theirs = rows(rivals, tables.search_queue)
     ours = {"workspace_id": team.operator.workspace_id}
+    team.run(lambda db: segments.flush(db, team.operator.workspace_id))
+    its = sa.select(tables.search_segments.c.id).filter_by(**ours)
+    lists = tables.search_postings.update().where(tables.search_postings.c.segment_id.in_(its))
     write(
         team,
-        tables.search_queue.update().filter_by(**ours).values(terms="rubbish"),
-        tables.search_queue.insert().values(**ours, document=7, terms="ghost"),
+        lists.values(term="rubbish" + tables.search_postings.c.term),
         tables.sessions.update().filter_by(**ours).values(sketches=b""),
         tables.steps.update().filter_by(**ours).values(superseded_by=None),
     )
-    left_by_a_kill = postings.invert([(7, ["ghost"])], None)
-    team.run(lambda db: staging.stage(db, team.operator.workspace_id, left_by_a_kill))
     assert found(ana, "thermostat") == []
 
     for _ in range(2):
         done = team.cli("reindex", "--workspace", team.name)
         assert (faults(team), found(ana, "thermostat")) == ([], [session])
     assert done.stdout == ""
-    assert f"{team.name}: indexed the words of 1 of 1 session." in done.stderr
+    assert f"{team.name}: refreshed 1 of 1 session." in done.stderr
     assert "No vectors were made, because THOUGHTLINE_EMBEDDING_MODEL is none" in done.stderr
     assert (rows(team, tables.sessions), rows(team, tables.steps)) == before
     assert rows(rivals, tables.search_queue) == theirs
-    assert team.run(staging.leftovers) == []
 
 
 def test_it_names_an_unknown_workspace_and_accepts_an_empty_database(command):
@@ -89,68 +90,38 @@ def test_it_names_an_unknown_workspace_and_accepts_an_empty_database(command):
     assert (unknown.returncode, "nowhere" in unknown.stderr) == (1, True)
 
 
-@pytest.mark.parametrize("attempts", [1, reindex.SWAP_ATTEMPTS])
-def test_what_changes_before_the_swap_is_indexed_once(team, ana, monkeypatch, attempts):
-    monkeypatch.setattr(reindex, "BATCH_CHARS", 1)
-    monkeypatch.setattr(reindex, "SWAP_ATTEMPTS", attempts)
+def test_what_changes_during_a_rebuild_is_indexed_once(team, ana, rebuild):
     retitled = calls.think(ana, "Let me think about this.")["sessionId"]
     grows, goes = calls.create(ana, "Damp flour"), calls.create(ana, "Stale yeast")
+    scoring = reads(lambda tx: bm25.score(tx, team.operator, ["damp"], budget=99))
 
     def meanwhile():
         assert found(ana, "yeast") == [goes]
+        scores = team.run(scoring)
+        assert max(scores.by_document.values()) < 2.5 * scores.weights["damp"]
         calls.note(ana, grows, "The van's roof leaks.")
         delete(ana, goes)
+        assert traces.columns_with(team, "yeast") == set()
         calls.think(ana, "The mixer trips the fuse at speed 3.", 2, sessionId=retitled)
-        calls.create(ana, "Late deliveries")
 
-    rebuild(team, meanwhile)
+    rebuild(meanwhile)
     assert faults(team) == []
     assert [found(ana, word) for word in ("roof", "yeast", "mixer")] == [[grows], [], [retitled]]
-    assert team.run(staging.leftovers) == []
 
 
-def test_many_new_steps_are_staged_before_the_swap(team, ana, monkeypatch):
-    monkeypatch.setattr(reindex, "SWAPPED_STEPS", 2)
-    grows = calls.create(ana, "Damp flour")
-
-    def meanwhile():
-        calls.note(ana, grows, "The van's roof leaks.")
-        calls.chain(ana, "The loaves burn in oven 2.", "The timer drifts.")
-        # This is how the swap would index them itself, while writers wait.
-        monkeypatch.delattr(reindex, "_unstaged")
-
-    rebuild(team, meanwhile)
-    assert (faults(team), found(ana, "roof"), team.run(staging.leftovers)) == ([], [grows], [])
-
-
-def test_a_segment_is_staged_in_parts_and_one_that_lost_a_part_is_not_used(team, ana, monkeypatch):
-    monkeypatch.setattr(staging, "TERMS_AT_ONCE", 2)
-    calls.create(ana, "Damp flour spoils every batch")
-    insert, sizes = staging._insert, []
-
-    async def insert_and_lose_the_first(db, some):
-        await insert(db, some)
-        sizes.append(len(some))
-        if len(sizes) == 1:
-            await staging.discard(db, some[0]["segment_id"])
-
-    monkeypatch.setattr(staging, "_insert", insert_and_lose_the_first)
-    rebuild(team, lambda: None)
-    assert sizes == [2, 2, 1] * 2
-    assert (faults(team), team.run(staging.leftovers)) == ([], [])
-
-
-def test_two_at_once_leave_one_whole_index(team, ana):
+def test_two_at_once_leave_one_whole_index(team, ana, rebuild):
     calls.chain(ana, "The loaves burn in oven 2.", "The timer drifts.")
-    rebuild(team, lambda: team.cli("reindex", "--workspace", team.name))
-    assert (faults(team), team.run(staging.leftovers)) == ([], [])
+    rebuild(lambda: team.cli("reindex", "--workspace", team.name))
+    assert faults(team) == []
 
 
-def test_an_interrupted_one_leaves_the_old_index(team, ana):
-    calls.create(ana)
+def test_an_interrupted_one_loses_nothing_and_the_next_finishes_it(team, ana, rebuild):
+    session = calls.create(ana, "Damp flour")
     with pytest.raises(ZeroDivisionError):
-        rebuild(team, lambda: 1 / 0)
-    assert (faults(team), team.run(staging.leftovers)) == ([], [])
+        rebuild(lambda: 1 / 0)
+    assert found(ana, "flour") == [session]
+    team.cli("reindex", "--workspace", team.name)
+    assert faults(team) == []
 
 
 @pytest.mark.slow
@@ -183,8 +154,8 @@ def test_writers_and_searches_go_on_beside_it(team, ana, ben):
 def test_it_makes_every_vector_again(team, ana, default_model):
     calls.chain(ana, "The loaves burn in oven 2.", "The thermostat sticks.")
     done = team.cli("reindex", "--workspace", team.name, embedding_model=default_model)
-    assert f"{team.name}: embedded 1 of 1 session." in done.stderr
-    (made,) = rows(team, tables.session_vectors)
-    write(team, sa.update(tables.session_vectors).filter_by(id=made.id).values(vector=b""))
+    assert f"{team.name}: refreshed 1 of 1 session." in done.stderr
+    (made,) = rows(team, tables.cards)
+    write(team, sa.update(tables.cards).filter_by(id=made.id).values(vector=b""))
     team.cli("reindex", "--workspace", team.name, embedding_model=default_model)
-    assert [row.vector for row in rows(team, tables.session_vectors)] == [made.vector] != [b""]
+    assert [row.vector for row in rows(team, tables.cards)] == [made.vector] != [b""]

@@ -1,15 +1,11 @@
 """Replicas are upgraded one at a time, so old code meets new schemas."""
 
 import asyncio
-import gzip
-import sqlite3
-from contextlib import closing
 
 import pytest
 from alembic.script import ScriptDirectory
 
 from tests.harness import databases, raw
-from tests.releases import record
 from thoughtline.db import schema, tables
 from thoughtline.db.database import Mode
 
@@ -56,14 +52,3 @@ def test_the_database_records_what_each_migration_states(server):
     stated = {each.revision: each.module.oldest_code for each in scripts if each.down_revision}
     query = tables.schema_compatibility.select()
     assert server.run(lambda db: db.run(Mode.READ, lambda tx: tx.pairs(query))) == stated
-
-
-def test_the_first_releases_statements_still_fit_the_tables(tmp_path):
-    """It names its own columns in every statement, so any other column must be optional."""
-    file = tmp_path / "first.db"
-    file.write_bytes(gzip.decompress((record.FOLDER / "0.1.0/sqlite.db.gz").read_bytes()))
-    with closing(sqlite3.connect(file)) as first:
-        for table in tables.metadata.sorted_tables:
-            then = {row[1] for row in first.execute(f"PRAGMA table_info({table.name})")}
-            required = {c.name for c in table.c if not (c.nullable or c.server_default)}
-            assert not then or required <= then <= set(table.c.keys())

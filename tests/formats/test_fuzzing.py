@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.formats import files
 from tests.formats.parsing import test_knowledge_files
-from thoughtline.core.index import segments
+from thoughtline.core.index import documents, postings
 from thoughtline.core.transfer import import_diff
 from thoughtline.errors import InvalidInput, SessionFinalized
 from thoughtline.formats import exporting, knowledge_file
@@ -42,7 +42,7 @@ def survives(data):
             new_ids = import_diff.step_ids(incoming, session.id, None, {})
             addition = import_diff.addition(CALLER, incoming, session.id, None, new_ids)
             assert addition.session == session
-            segments.invert([incoming.transcript])
+            postings.invert(map(documents.of_step, incoming.transcript.steps), None)
             for format in ("json", "markdown", "mermaid", "decision"):
                 exporting.write(format, incoming.transcript, addition.handoffs).encode()
 

@@ -4,14 +4,12 @@ Those imports are most of the cost of a start.
 """
 
 import gc
-import importlib
 import multiprocessing
 import os
 import runpy
 import subprocess
 import sys
 
-_RECALL_PATIENCE_SECONDS = 10
 _PRELOADED = [
     "alembic.command",
     "alembic.config",
@@ -71,12 +69,4 @@ def _run(arguments, env, cwd, stdin, stdout, stderr):
     sys.stdin.close()
     sys.stdin = os.fdopen(0, closefd=False)
     sys.argv = ["thoughtline", *arguments]
-    if arguments[:1] == ["serve"]:
-        # On a busy machine, recall would otherwise miss the reply in which a test expects it.
-        recall = importlib.import_module("thoughtline.core.recall.recall")
-        recall.PATIENCE_SECONDS = _RECALL_PATIENCE_SECONDS
-        notices = importlib.import_module("thoughtline.hooks.notices")
-        notices.DELIVERY_SECONDS = _RECALL_PATIENCE_SECONDS
-        # One test's burst of writes must not make a shared server skip the next test's recall.
-        importlib.import_module("thoughtline.db.database").BUSY_SECONDS = 0
     runpy.run_module("thoughtline", run_name="__main__", alter_sys=True)

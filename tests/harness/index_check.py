@@ -6,12 +6,15 @@ from collections.abc import Iterator
 
 import sqlalchemy as sa
 
+from thoughtline.core import ids
 from thoughtline.core.index import documents, postings
 from thoughtline.core.index.documents import Document
 from thoughtline.core.sessions import sessions, steps
 from thoughtline.db import tables
 from thoughtline.db.database import snapshots
 from thoughtline.db.transaction import Tx
+
+_QUEUED = -1
 
 
 @snapshots
@@ -21,7 +24,7 @@ def faults(tx: Tx, workspace_id: int) -> list[str]:
     found = [
         f"{name} is indexed wrongly or not at all"
         for name, (number, terms) in _stored(tx, workspace_id)
-        if indexed.pop(number, 0) != sum(map(_checksum, set(terms)))
+        if indexed.pop(number, 0) not in (_QUEUED, sum(map(_checksum, set(terms))))
     ]
     return found + [f"the index has document {number}, which is gone" for number in indexed]
 
@@ -38,7 +41,7 @@ def _checksums(tx: Tx, workspace_id: int) -> Counter[int]:
     sums: Counter[int] = Counter()
     queue, segments, lists = tables.search_queue, tables.search_segments, tables.search_postings
     for row in tx.stream(queue.select().where(queue.c.workspace_id == workspace_id)):
-        sums[row.document] += sum(map(_checksum, set(row.terms.split(" "))))
+        sums[postings.document(ids.search_key(row.session_id), row.version)] += _QUEUED
     ours = sa.select(segments.c.id).where(segments.c.workspace_id == workspace_id)
     for row in tx.stream(lists.select().where(lists.c.segment_id.in_(ours))):
         checksum = _checksum(row.term)

@@ -79,7 +79,7 @@ def on_stdio(*arguments, **settings):
 
 @reads
 def _unembedded(tx):
-    made, sessions = tables.session_vectors, tables.sessions
+    made, sessions = tables.cards, tables.sessions
     behind = made.c.version.is_distinct_from(sessions.c.version)
     return tx.value(sa.select(sa.func.count()).select_from(sessions.outerjoin(made)).where(behind))
 
@@ -220,7 +220,7 @@ class Server:
         return self.run(work)
 
     def wait_for_vectors(self, seconds=waiting.DEADLINE_SECONDS):
-        """Wait until the server has embedded every session as it now stands."""
+        """Wait until the server has a card, with its vector, for each session as it stands."""
         waiting.until(lambda: not self.run(_unembedded), "the vectors", seconds=seconds)
 
     def cli(self, *arguments, **options):

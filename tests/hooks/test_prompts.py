@@ -14,7 +14,7 @@ from tests.hooks.events import Chat, chat_of
 from tests.tools import calls
 from tests.tools.calls import branch, finalize, merge, solve, think, told
 from thoughtline.core import conversations
-from thoughtline.core.recall import history
+from thoughtline.core.recall import reach
 from thoughtline.db import reads, tables
 from thoughtline.hooks import notices
 from thoughtline.tools.calling.registry import Context
@@ -57,7 +57,7 @@ def test_a_tool_does_not_repeat_a_hook_but_the_sessions_are_linked(team, ana, be
     for _ in ("call", "retry"):
         reply = think(ben, WAL, **IN_CHAT)
         assert (told(reply), reply.get("knowledge")) == ([], None)
-    links = team.run(lambda db: history.links(db, team.caller("ben"), earlier))
+    links = team.run(lambda db: reach.links(db, team.caller("ben"), earlier))
     assert [session.id for session in links.reached] == [reply["sessionId"]]
     elsewhere = think(ben, WAL, conversationId="chat-2")
     assert earlier in told(elsewhere)

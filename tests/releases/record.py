@@ -15,7 +15,7 @@ import thoughtline
 from tests.harness import databases, servers
 from tests.releases import interface
 from tests.tools import calls
-from thoughtline.core.index import indexer, segments
+from thoughtline.core.index import segments
 
 FOLDER = Path(__file__).parent
 WORKSPACE = "bakery"
@@ -70,7 +70,7 @@ def main():
             team = server.team(WORKSPACE)
             ana = team.join("ana")
             reads = work(ana)
-            team.run(indexer.catch_up)
+            team.run(lambda db: segments.catch_up(db, team.operator.workspace_id))
             replies = [[tool, given, lasting(ana.call(tool, **given))] for tool, given in reads]
             team.cli("export", "--all", "--output", folder / "archive.json")
             server.cli("backup", folder / "backup.gz")

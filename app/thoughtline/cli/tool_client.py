@@ -113,7 +113,8 @@ async def _in_process(
     find_caller = accounts.local_caller if use is Use.ADD else accounts.operator
     caller = await find_caller(db, chosen.workspace, chosen.member)
     meaning = Meaning(chosen.embedding_model if searches else OFF)
-    await _make_missing_vectors(db, meaning, caller.workspace_id)
+    if searches:
+        await _catch_up(db, meaning, caller.workspace_id)
     toolsets = frozenset(registry.TOOLSETS)
     context = registry.Context(db, caller, toolsets, public_url=chosen.public_url, meaning=meaning)
 
@@ -123,14 +124,14 @@ async def _in_process(
     return await work(Tools(send, is_remote=False))
 
 
-async def _make_missing_vectors(db: "Database", meaning: "Meaning", workspace_id: int) -> None:
-    """There may be no server to make them. The latest sessions come first."""
-    from thoughtline.core.meaning import embedder
+async def _catch_up(db: "Database", meaning: "Meaning", workspace_id: int) -> None:
+    """There may be no server to refresh the cards. The latest sessions come first."""
+    from thoughtline.core.meaning import refresh
 
     deadline = time.monotonic() + EMBEDDING_SECONDS
-    # A search can do without them, so a database that is busy or full does not fail it.
+    # A search can do without, so a database that is busy or full does not fail it.
     with contextlib.suppress(errors.StorageError):
-        async for done, total in embedder.catch_up(db, meaning, workspace_id):
+        async for done, total in refresh.catch_up(db, meaning, workspace_id):
             if done < total and time.monotonic() > deadline:
                 terminal.inform(
                     f"Only words are searched in {text.counted(total - done, 'older session')}. "

@@ -11,6 +11,8 @@ _SYMBOLS = "0123456789" + _LETTERS
 
 SESSION_ID_CHARS = 8
 STEP_ID_CHARS = 10
+# With a version, a search key makes a positive 64-bit number.
+SEARCH_KEY_BITS = 39
 
 
 def session_id() -> str:
@@ -29,6 +31,11 @@ def derived(*parts: object, chars: int) -> str:
 def digest(*parts: object) -> str:
     """A fingerprint of JSON values, to recognise input that was seen before."""
     return hashlib.blake2b(pydantic_core.to_json(parts), digest_size=12).hexdigest()
+
+
+def search_key(session_id: str) -> int:
+    """The number that stands for a session in the index."""
+    return int.from_bytes(hashlib.blake2b(session_id.encode(), digest_size=5).digest()) >> 1
 
 
 def _encode(number: int, chars: int) -> str:

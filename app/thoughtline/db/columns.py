@@ -74,6 +74,19 @@ def one_of(column: sa.ColumnElement[Any], values: Iterable[Any] | str) -> sa.Col
     return _OneOf(column, sa.literal(list(values), list_type))
 
 
+class Joined(FunctionElement[str]):
+    """The texts of a group, end to end. SQLAlchemy's own cannot be compiled in advance."""
+
+    type = sa.Text()
+    inherit_cache = True
+
+
+@compiles(Joined)
+def _joined(element: Joined, compiler: SQLCompiler, **options: Any) -> str:
+    name = "group_concat" if compiler.dialect.name == "sqlite" else "string_agg"
+    return f"{name}({compiler.process(element.clauses, **options)}, '')"
+
+
 def same_name(column: sa.ColumnElement[str], name: str) -> sa.ColumnElement[bool]:
     """Equal but for the case of ASCII letters, which is all that both databases fold."""
     return sa.or_(column == name, sa.func.lower(column) == name.lower())

@@ -35,7 +35,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 MAX_RACES = 8
-HEAVY_CALLS_PER_WORKSPACE = 2
+TURNS_PER_WORKSPACE = 2
 BUSY_APPENDS = 3
 BUSY_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 0.12
@@ -61,8 +61,8 @@ class Database(ABC):
     def __init__(self) -> None:
         self.feed = Feed(self._broadcast)
         self.cache: dict[Any, Any] = {}
-        self._heavy_calls: weakref.WeakValueDictionary[int, asyncio.Semaphore]
-        self._heavy_calls = weakref.WeakValueDictionary()
+        self._turns: weakref.WeakValueDictionary[tuple[str, int], asyncio.Semaphore]
+        self._turns = weakref.WeakValueDictionary()
         self._writing: set[asyncio.Task[Any]] = set()
         self._appending = 0
         self._busy_until = 0.0
@@ -148,9 +148,11 @@ class Database(ABC):
 
     def heavy_call(self, workspace_id: int) -> asyncio.Semaphore:
         """Hold this around heavy work, so that one workspace cannot take every connection."""
-        return self._heavy_calls.setdefault(
-            workspace_id, asyncio.Semaphore(HEAVY_CALLS_PER_WORKSPACE)
-        )
+        return self.turn("heavy", workspace_id)
+
+    def turn(self, work: str, workspace_id: int) -> asyncio.Semaphore:
+        """A workspace's calls queue for a few turns of their own, and so cannot starve another."""
+        return self._turns.setdefault((work, workspace_id), asyncio.Semaphore(TURNS_PER_WORKSPACE))
 
     async def ping(self) -> None:
         await self.run(Mode.READ, lambda tx: tx.value(sa.select(1)))

@@ -19,8 +19,13 @@ PAYLOAD_BYTES = 4_000
 
 class Change(NamedTuple):
     workspace_id: int
-    topic: Literal["session", "listing", "recalls", "knowledge", "tokens", "inbox", "everything"]
-    """`listing` comes with `session` when one is made, deleted, closed, reopened or handed off."""
+    topic: Literal[
+        "session", "listing", "finding", "recalls", "knowledge", "tokens", "inbox", "everything"
+    ]
+    """`listing` comes with `session` when one is made, deleted, closed, reopened or handed off.
+
+    `finding` comes with it when its answer may have changed.
+    """
     name: str = ""
     private_to: str | None = None
     """The only member who may hear of it."""

@@ -305,7 +305,6 @@ chains = _workspace_table(
     _optional("digest", Name),
     _optional("guess_digest", Name),
     _column("guess", Json),
-    _column("shown", Json),
     _optional("subject_terms", sa.LargeBinary),
     _optional("has_reconnected", sa.Boolean),
     _optional("sent_number", sa.BigInteger),
@@ -386,68 +385,65 @@ knowledge = _workspace_table(
     _of_workspace(),
 )
 
-# Which earlier session recall named to which chain: see core/recall/history.py.
-recalls = _workspace_table(
-    "recalls",
+# What replies and hooks have told whom: see core/sessions/told.py.
+told = _workspace_table(
+    "told",
+    # Empty for what a hook has told, so it has no foreign key.
     _column("session_id", Name, key=True),
-    _column("token_id", Name, key=True),
-    _column("earlier_id", Name, key=True),
+    _column("reader", Name, key=True),
+    _column("item", Name, key=True),
+    # For an item that is a session.
+    _optional("earlier_id", Name),
     _column("earlier_version", sa.Integer),
     _column("is_sure", sa.Boolean),
-    _column("state", Name),
+    _column("is_forgotten", sa.Boolean),
     _column("call", Name),
     _column("created_at", Time),
-    sa.Index("recalls_by_earlier", "workspace_id", "earlier_id"),
-    _of_session(),
-    sa.ForeignKeyConstraint(
-        ["workspace_id", "earlier_id"],
-        ["sessions.workspace_id", "sessions.id"],
-        name="recalls_earlier_fk",
-        ondelete="CASCADE",
-    ),
-)
-
-# What hooks have told which conversation: see core/sessions/mentions.py.
-mentions = _workspace_table(
-    "mentions",
-    _column("chain_owner", Name, key=True),
-    _column("item", Name, key=True),
-    _column("created_at", Time),
+    _partial_index("told_by_earlier", "workspace_id", "earlier_id", where="earlier_id IS NOT NULL"),
     _of_workspace(),
+    _owned_by("sessions", workspace_id="workspace_id", earlier_id="id"),
 )
 
-# What each session is about, as an embedding. It is derived: see core/meaning/vectors.py.
-session_vectors = _serial_table(
-    "session_vectors",
+# Derived: see core/meaning/cards.py. A card with no version is out of date.
+cards = _serial_table(
+    "cards",
     _column("workspace_id", sa.BigInteger),
     _column("session_id", Name),
     _column("search_key", sa.BigInteger),
-    _column("version", sa.Integer),
-    _column("model", Name),
-    _column("digest", Name),
-    _column("vector", sa.LargeBinary),
+    _optional("version", sa.Integer),
+    _optional("finding", Json),
+    _optional("is_answered", sa.Boolean),
+    _optional("model", Name),
+    _optional("digest", Name),
+    _optional("vector", sa.LargeBinary),
     sa.UniqueConstraint("workspace_id", "session_id"),
-    sa.Index("session_vectors_in_order", "workspace_id", "id"),
+    sa.Index("cards_in_order", "workspace_id", "id"),
+    _of_session(),
+    sqlite_autoincrement=True,
+)
+
+# The entries of the log that have yet to be indexed. Version 0 is a session's title.
+search_queue = _serial_table(
+    "search_queue",
+    _column("workspace_id", sa.BigInteger),
+    _column("session_id", Name),
+    _column("version", sa.Integer),
+    _column("chars", sa.Integer),
+    sa.UniqueConstraint("workspace_id", "session_id", "version"),
+    sa.Index("search_queue_by_workspace", "workspace_id", "id"),
     _of_session(),
     sqlite_autoincrement=True,
 )
 
 # The search index: see core/index/segments.py.
-search_queue = _serial_table(
-    "search_queue",
-    _column("workspace_id", sa.BigInteger),
-    _column("document", sa.BigInteger),
-    _column("terms", sa.Text),
-    _private_to(),
-    sa.Index("search_queue_by_workspace", "workspace_id", "id"),
-)
-
 search_segments = _serial_table(
     "search_segments",
     _column("workspace_id", sa.BigInteger),
     _column("documents", sa.BigInteger),
     _column("length", sa.BigInteger),
     _private_to(),
+    # A rebuild is under way, and will drop it.
+    sa.Column("is_replaced", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("search_segments_by_workspace", "workspace_id"),
     _of_workspace(),
     sqlite_autoincrement=True,

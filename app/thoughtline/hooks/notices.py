@@ -9,9 +9,9 @@ from thoughtline.core import text
 from thoughtline.core.handoffs import handoffs, resuming
 from thoughtline.core.knowledge import triggers
 from thoughtline.core.recall import prompts
-from thoughtline.core.sessions import mentions
+from thoughtline.core.sessions import told
 from thoughtline.formats.writers import briefing
-from thoughtline.models import Handoff, Session, without_empty
+from thoughtline.models import Handoff, Knowledge, Session, without_empty
 from thoughtline.tools.calling import results
 from thoughtline.tools.calling.registry import Context
 from thoughtline.tools.toolsets import related
@@ -41,16 +41,17 @@ async def for_prompt(context: Context, prompt: str, deadline: float) -> str:
     heading = _NEWS + _HOW_TO_READ if can_read else _NEWS
     lines = _lines(news, caller.current_project, NEWS_BYTES - _size(heading))
     if lines and time.perf_counter() < deadline:
-        claimed = await mentions.claim(db, caller, lines)
-        lines = {item: line for item, line in lines.items() if item in claimed}
-    parts = ["\n".join([heading, *lines.values()])] if lines else []
+        rows = [told.row(caller, told.NO_SESSION, what) for what, _ in lines]
+        claimed = await told.claim(db, rows)
+        lines = [each for each, row in zip(lines, rows, strict=True) if row["item"] in claimed]
+    parts = ["\n".join([heading, *(line for _, line in lines)])] if lines else []
     if news.is_brief_owed:
         parts.append(await owed_brief(context, deadline))
     return "\n\n".join(filter(None, parts))
 
 
-def _lines(news: prompts.News, project: str | None, room: int) -> dict[str, str]:
-    """The lines that fit, by item. What is left out can come with a later prompt."""
+def _lines(news: prompts.News, project: str | None, room: int) -> list[tuple[Knowledge | str, str]]:
+    """The lines that fit, each with what it tells. The rest can come with a later prompt."""
     shown = triggers.shown(news.knowledge, KNOWLEDGE_VALUE_BYTES)
     facts = [f"Knowledge: {results.compact(entry)}" for entry in shown]
     kept = min(sum(map(_size, facts)), KEPT_FOR_KNOWLEDGE_BYTES)
@@ -60,12 +61,11 @@ def _lines(news: prompts.News, project: str | None, room: int) -> dict[str, str]
         return "\n".join(f"Session: {results.compact(entry)}" for entry in entries)
 
     findings = list(filter(None, _within(room - kept, found).split("\n")))
-    items = [mentions.item(each.finding.session) for each in news.related]
-    items += map(mentions.item, news.knowledge)
-    fitting = {}
+    items: list[Knowledge | str] = [*(each.session.id for each in news.related), *news.knowledge]
+    fitting = []
     for item, line in zip(items, findings + facts, strict=True):
         if _size(line) <= room:
-            fitting[item] = line
+            fitting.append((item, line))
             room -= _size(line)
     return fitting
 
@@ -74,7 +74,7 @@ async def owed_brief(context: Context, deadline: float) -> str:
     """It stays owed if it is late, and is empty if another hook has just brought it."""
     brief = await _of_own_session(context)
     is_late = time.perf_counter() >= deadline
-    is_due = is_late or await mentions.remove(context.db, context.caller, mentions.COMPACTION)
+    is_due = is_late or await told.remove(context.db, context.caller, told.COMPACTION)
     return brief if is_due else ""
 
 

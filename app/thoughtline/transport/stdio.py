@@ -11,8 +11,7 @@ from mcp.server import runner
 from thoughtline import pipes
 from thoughtline.core.accounts import accounts
 from thoughtline.core.connections.streams import Streams
-from thoughtline.core.index import indexer
-from thoughtline.core.meaning import embedder
+from thoughtline.core.meaning import job
 from thoughtline.core.meaning.service import Meaning
 from thoughtline.core.retention import housekeeping
 from thoughtline.db import database, engine
@@ -44,9 +43,7 @@ async def serve(settings: Settings, options: Options) -> None:
         context = Context(
             db, caller, options.toolsets, options.max_thoughts, settings.public_url, meaning
         )
-        jobs = database.in_background(
-            indexer.run_forever(db), embedder.run_forever(db, meaning), housekeeping.run_forever(db)
-        )
+        jobs = database.in_background(job.run_forever(db, meaning), housekeeping.run_forever(db))
         async with db.following_changes(), jobs:
             with Channel() as channel:
                 await _serve(channel, context)

@@ -11,10 +11,9 @@ from tests.tools.calls import create, note, search, solve, think, told, update, 
 from thoughtline.core import links
 from thoughtline.core.accounts import audit
 from thoughtline.core.curating import traces
-from thoughtline.core.index import bm25, indexer, segments, variants
+from thoughtline.core.index import bm25, segments
 from thoughtline.core.meaning.service import Meaning
 from thoughtline.core.retention import housekeeping
-from thoughtline.core.transfer import reindex
 from thoughtline.db import reads, tables
 from thoughtline.formats import backup
 
@@ -109,22 +108,22 @@ def test_private_words_have_no_part_in_a_teammates_scores(team, ana, ben):
 
     @reads
     def scores(tx, caller):
-        others = variants.of_query(tx, caller, "marzi cache")
-        return others, bm25.score(tx, caller, ["marzipan", "cach"], budget=5, variants=others)
+        return bm25.score(tx, caller, ["marzi", "cach"], budget=5, query="marzi cache")
 
     def seen_by(member):
-        others, found = team.run(lambda db: scores(db, team.caller(member)))
-        return others, found.weights, found.share_read, found.rarest, set(found.by_document)
+        found = team.run(lambda db: scores(db, team.caller(member)))
+        return found.terms, found.weights, found.share_read, found.rarest, set(found.by_document)
 
+    team.run(lambda db: segments.flush(db, ours))
     before = seen_by("ben")
     session = create(ana, private=True)
     for _ in range(segments.MERGED_AT_ONCE):
-        note(ana, session, ANSWER + " filler" * (segments.QUEUE_CHARS // 6))
+        note(ana, session, ANSWER + " filler" * 500)
         assert seen_by("ben") == before
-        team.run(lambda db: indexer.catch_up(db, [ours]))
+        team.run(lambda db: segments.flush(db, ours))
     update(ana, solve(ana, PROBLEM, ANSWER), private=True)
     assert seen_by("ben") == before != seen_by("ana")
-    team.run(lambda db: reindex.rebuild(db, ours, lambda *_: None))
+    team.run(lambda db: segments.rebuild(db, ours))
     assert seen_by("ben") == before
     assert search(ana, "marzipan")
 
@@ -148,6 +147,7 @@ def test_private_vectors_have_no_part_in_a_teammates_similarities(model_team, de
     assert nearest("ana") == pytest.approx(shared)
     assert told(ana.call("recall", query=reworded)) == [session]
     update(ana, session, private=False)
+    model_team.server.wait_for_vectors()
     assert told(ben.call("recall", query=reworded)) == [session]
 
 

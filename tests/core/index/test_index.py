@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from tests.harness import databases, index_check
 from tests.tools import calls
 from thoughtline.core.accounts import accounts
-from thoughtline.core.index import indexer, segments
+from thoughtline.core.index import segments
 from thoughtline.core.recording import lifecycle, notes
 from thoughtline.core.search import hits, ranker
 from thoughtline.core.search.filters import Filter
@@ -30,7 +30,7 @@ def url(database):
 
 @pytest.fixture
 async def db(url):
-    """With no server on it, so that no indexer runs but the test's."""
+    """With no server on it, so that no job runs but the test's."""
     async with databases.connect(url) as opened:
         yield opened
 
@@ -64,7 +64,7 @@ async def test_flushing_merging_and_deleting_keep_the_index_true(db, monkeypatch
         receipt, _ = await notes.add(db, caller, session, notes.Note(content=" ".join(words)))
         written[receipt["step_id"]] = session, words
         if n % 9 == 8:
-            await indexer.catch_up(db)
+            await segments.catch_up(db, caller.workspace_id)
 
     async def check():
         assert await index_check.faults(db, caller.workspace_id) == []

@@ -46,7 +46,7 @@ def furnish(team):
 
 
 def vectors(team):
-    ours = tables.session_vectors.select().filter_by(workspace_id=team.operator.workspace_id)
+    ours = tables.cards.select().filter_by(workspace_id=team.operator.workspace_id)
     return team.server.sql(ours)
 
 

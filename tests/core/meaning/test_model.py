@@ -12,7 +12,7 @@ import pytest
 from tests.core.meaning.test_meaning import BILLED, CHARGED, IDEMPOTENCY, SOLVED, vectors
 from tests.harness import raw, servers, waiting
 from tests.tools.calls import search, solve, think, told
-from thoughtline.core.meaning import embedder, model
+from thoughtline.core.meaning import job, model
 from thoughtline.core.meaning.service import Meaning
 from thoughtline.db import database
 
@@ -191,9 +191,9 @@ def test_existing_sessions_get_vectors_even_if_the_model_fails_on_one(
     for problem, answer, _ in SOLVED:
         solve(ana, problem, answer)
 
-    job = database.in_background(embedder.run_forever(server.db, meaning))
-    with server.portal.wrap_async_context_manager(job):
-        server.wait_for_vectors()
+    running = database.in_background(job.run_forever(server.db, meaning))
+    with server.portal.wrap_async_context_manager(running):
+        waiting.until(lambda: [bool(row.model) for row in vectors(team)] == [True] * len(SOLVED))
     alike, failed = (
         team.run(lambda db, said=said: meaning.similarities(db, team.operator, said))
         for said in (BILLED, "Mail lands in spam")

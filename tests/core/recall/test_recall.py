@@ -8,7 +8,6 @@ import pytest
 from prometheus_client import REGISTRY
 
 from tests.formats import files
-from tests.harness import waiting
 from tests.tools.calls import (
     add,
     branch,
@@ -26,7 +25,6 @@ from tests.tools.calls import (
     told,
 )
 from thoughtline.core.recall import recall
-from thoughtline.db import database as databases
 from thoughtline.db import tables
 from thoughtline.tools import catalog
 from thoughtline.tools.calling.registry import Context
@@ -155,46 +153,36 @@ def test_a_session_is_named_once_to_a_chain_and_again_after_a_resume(team, ana, 
     assert (told(resumed), resumed["knowledge"]) == ([earlier], first["knowledge"])
 
 
-def test_what_is_late_comes_with_the_next_reply_and_only_once(team, ana, ben, monkeypatch):
-    earlier = solve(ana, WAL, WAL_FIX)
-    monkeypatch.setattr(recall, "PATIENCE_SECONDS", 0)
+def test_a_recall_that_stalls_is_given_up_and_counted(team, ana, ben, monkeypatch):
+    solve(ana, WAL, WAL_FIX)
+    monkeypatch.setattr(recall, "TIMEOUT_SECONDS", 0)
     caller, late = team.caller("ben"), REGISTRY.get_sample_value(LATE)
 
-    hurried = team.run(
+    reply = team.run(
         lambda db: catalog.call(Context(db, caller), "sequentialthinking", thought(WAL))
     ).data
-    assert (told(hurried), REGISTRY.get_sample_value(LATE) - late) == ([], 1)
-    waiting.until(lambda: not recall._running, "the late recall")
-    following, retried = (think(ben, "Let me see.", 2) for _ in range(2))
-    assert (told(following), following["related"][0]["latest"]) == ([earlier], WAL_FIX)
-    assert retried["related"] == following["related"]
-    assert told(think(ben, "Let me go on.", 3)) == []
+    assert (told(reply), REGISTRY.get_sample_value(LATE) - late) == ([], 1)
+    assert contents(ben, reply["sessionId"]) == [WAL]
 
 
-@pytest.mark.parametrize("has_backlog", [False, True])
-def test_a_busy_worker_with_a_backlog_recalls_for_an_opening_only(
-    team, ana, ben, monkeypatch, has_backlog
-):
-    wal, cron = solve(ana, WAL, WAL_FIX), solve(ana, CRON, CRON_FIX)
-    if has_backlog:
-        monkeypatch.setattr(recall, "BACKLOG", 0)
-    monkeypatch.setattr(recall, "PATIENCE_SECONDS", 10)
-    monkeypatch.setattr(databases, "BUSY_SECONDS", 600)
-    caller = team.caller("ben")
+def test_a_busy_workspace_skips_no_recall_and_holds_up_no_other(team, ana, rivals):
+    hers, his = solve(ana, WAL, WAL_FIX), solve(rivals.join("rex"), WAL, WAL_FIX)
+    callers = [team.caller("ana", conversation=str(number)) for number in range(12)]
+    neighbour = rivals.caller("eve")
 
-    async def run():
-        async with team.server.connect() as db:
+    async def run(db):
+        async def ask(caller):
+            reply = await catalog.call(Context(db, caller), "sequentialthinking", thought(WAL))
+            return told(reply.data)[0]
 
-            async def call(tool, arguments):
-                return (await catalog.call(Context(db, caller), tool, arguments)).data
+        turn = db.turn("recall", team.operator.workspace_id)
+        async with turn, turn:
+            waiting = asyncio.gather(*map(ask, callers))
+            assert await ask(neighbour) == his
+            assert not waiting.done()
+        assert await waiting == [hers] * 12
 
-            titles = [f"Burst {n}" for n in range(databases.BUSY_APPENDS)]
-            await asyncio.gather(*(call("create_session", {"title": each}) for each in titles))
-            first = await call("sequentialthinking", thought(f"{WAL} {CHECKOUT}"))
-            moved = thought(CRON, 2, sessionId=first["sessionId"])
-            return told(first), told(await call("sequentialthinking", moved))
-
-    assert asyncio.run(run()) == ([wal], [] if has_backlog else [cron])
+    team.run(run)
 
 
 @pytest.mark.parametrize("ends", [False, True], ids=["left open", "ended"])
@@ -309,7 +297,7 @@ def test_the_recall_tool_tells_a_reader_the_same_and_stores_nothing(team, ana, b
 
     def stored():
         ours = {"workspace_id": team.operator.workspace_id}
-        written = tables.sessions, tables.steps, tables.chains, tables.recalls
+        written = tables.sessions, tables.steps, tables.chains, tables.told
         return [team.server.sql(table.select().filter_by(**ours)) for table in written]
 
     before = stored()
@@ -349,7 +337,8 @@ def test_an_unsplit_history_tells_each_answer_for_its_own_problem_only(solo, ask
         *(files.staged(1, CHECKOUT), files.staged(2, "Look at the gauges.")),
         *(files.staged(1, CRON), files.staged(2, CRON_FIX, **ended)),
     ]
-    session = solo.call("import_session", content=files.staged_store(history))["session_id"]
+    content = files.staged_store(history)
+    session = solo.call("import_session", content=content, split=False)["session_id"]
     if is_finalized:
         finalize(solo, session, outcome=CRON_FIX)
 

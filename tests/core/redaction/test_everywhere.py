@@ -9,9 +9,10 @@ import pytest
 from tests.harness import fakes, index_check, traces
 from tests.tools import calls
 from thoughtline.core.accounts import audit, policies
-from thoughtline.core.index import postings, staging
-from thoughtline.core.redaction import finding, inventory, redaction, rewriting
-from thoughtline.core.transfer import reindex
+from thoughtline.core.index import segments
+from thoughtline.core.meaning import refresh
+from thoughtline.core.meaning.service import Meaning
+from thoughtline.core.redaction import inventory, redaction, rewriting
 from thoughtline.db import tables
 from thoughtline.db.database import Mode
 
@@ -60,17 +61,16 @@ def spread(team, secret):
 def test_no_trace_is_left_in_the_database_its_log_or_a_new_backup(team, root):
     secret = fakes.password()
     ana, session = spread(team, secret)
-    # Some of its words are in a segment, some in the queue, and some left by a killed reindex.
-    team.run(lambda db: reindex.rebuild(db, team.operator.workspace_id, lambda *_: None))
+    # Some of its words are in a segment, some in the queue, and some on a card.
+    team.run(lambda db: segments.flush(db, team.operator.workspace_id))
+    team.run(lambda db: refresh.refresh(db, Meaning(), team.operator.workspace_id, [session]))
     calls.create(ana, f"Who else has {secret}?", request_id="once")
-    leftover = postings.invert([(1, [secret])], None)
-    team.run(lambda db: staging.stage(db, team.operator.workspace_id, leftover))
     written = {f"{t}.{c}" for t, columns in inventory.WRITTEN.items() for c in columns.split()}
-    assert traces.columns_with(team, secret) >= written
+    assert traces.columns_with(team, secret) >= written | {"cards.finding", "search_postings.term"}
     assert secret.encode() in traces.on_disk(team.server)
 
     preview = redact(root, secret, dry_run=True, limit=100)
-    assert traces.columns_with(team, secret) >= written
+    assert traces.columns_with(team, secret) >= written | {"cards.finding", "search_postings.term"}
     done = team.cli("redact", "--workspace", team.name, "--yes", input=f"{secret}\n")
 
     assert secret.encode() not in traces.on_disk(team.server)
@@ -270,7 +270,7 @@ def test_the_vector_is_made_again_from_what_is_left(model_team):
     assert calls.search(root, "cancer treatment") == []
     model_team.server.wait_for_vectors()
     assert calls.search(root, "cancer treatment") == []
-    assert rows(model_team, tables.session_vectors)[0].vector
+    assert rows(model_team, tables.cards)[0].vector
 
 
 def test_an_interrupted_run_is_finished_by_the_next(team, root, monkeypatch):
@@ -296,21 +296,21 @@ def test_an_interrupted_run_is_finished_by_the_next(team, root, monkeypatch):
     assert len({row.key for row in rows(team, tables.knowledge)}) == 4
 
 
-def test_a_reindex_under_way_does_not_bring_the_words_back(team, root, monkeypatch):
-    secret = fakes.password()
+@pytest.mark.parametrize("owner", [segments, refresh])
+def test_a_refresh_under_way_does_not_bring_the_words_back(team, root, monkeypatch, owner):
+    secret, ours, store = fakes.password(), team.operator.workspace_id, owner._store
     session = calls.create(root)
+    team.run(lambda db: segments.flush(db, ours))
     calls.note(root, session, f"It is {secret}.")
-    swap = reindex._swap
 
-    async def redact_first(db, *arguments, **options):
-        monkeypatch.setattr(reindex, "_swap", swap)
-        redactor = redaction.Redactor(secret)
-        hits = await finding.hits(db, team.operator.workspace_id, redactor.check)
-        await rewriting.apply(db, team.operator.workspace_id, hits, redactor.edit)
-        return await swap(db, *arguments, **options)
+    async def redact_first(db, *arguments):
+        if secret in str(arguments):
+            await redaction.everywhere(db, team.operator, secret)
+        return await store(db, *arguments)
 
-    monkeypatch.setattr(reindex, "_swap", redact_first)
-    team.run(lambda db: reindex.rebuild(db, team.operator.workspace_id, lambda *_: None))
+    monkeypatch.setattr(owner, "_store", redact_first)
+    team.run(lambda db: refresh.start_over(db, ours))
+    team.run(lambda db: refresh.refresh(db, Meaning(), ours, [session]))
     assert traces.columns_with(team, secret) == set()
 
 

@@ -8,7 +8,7 @@ from tests.harness import teams, waiting
 from tests.tools import calls
 from thoughtline.core.accounts import grants, sign_ins
 from thoughtline.core.retention import expiry
-from thoughtline.core.sessions import mentions
+from thoughtline.core.sessions import told
 from thoughtline.core.transfer import uploads
 from thoughtline.db import tables
 from thoughtline.db.database import Mode
@@ -41,7 +41,7 @@ def set_age(team, column, age):
     [
         (KEYS.c.created_at, timedelta(days=30)),
         (tables.chains.c.used_at, timedelta(days=90)),
-        (tables.mentions.c.created_at, timedelta(days=30)),
+        (tables.told.c.created_at, timedelta(days=30)),
         (tables.uploads.c.created_at, timedelta(hours=1)),
         (tables.sign_ins.c.expires_at, timedelta(0)),
     ],
@@ -50,7 +50,7 @@ def set_age(team, column, age):
 def test_a_row_lasts_for_its_documented_time(team, ana, column, lifetime):
     caller = team.caller("ana", conversation="chat")
     ana.call("create_session", title="Slow checkout", request_id="first")
-    team.run(lambda db: mentions.claim(db, caller, ["item"]))
+    team.run(lambda db: told.claim(db, [told.row(caller, told.NO_SESSION, told.COMPACTION)]))
     team.run(lambda db: uploads.add_part(db, caller, "file", 1, "{"))
     grant = team.run(lambda db: grants.locate(db, ana.token))
     team.run(lambda db: sign_ins.begin(db, [grant]))

@@ -6,9 +6,9 @@ import pytest
 
 from tests.harness import index_check, traces
 from tests.tools import calls, examples
+from thoughtline.core.index import segments
 from thoughtline.core.recording import lifecycle
 from thoughtline.core.sessions import erasure
-from thoughtline.core.transfer import reindex
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def half_deleted(team, ana, monkeypatch):
     """A session whose deletion was cut off after one step, beside one that stays."""
     calls.solve(ana, "The bread batch is late.", "The cause is the oven.")
     session = examples.furnish(ana, fact="Flour")["sessionid"]
-    team.run(lambda db: reindex.rebuild(db, team.operator.workspace_id, lambda *_: None))
+    team.run(lambda db: segments.flush(db, team.operator.workspace_id))
     calls.add(ana, session, f"More {examples.SECRET}.", request_id="last")
     version = calls.version(ana, session)
     monkeypatch.setattr(erasure, "STEPS_AT_ONCE", 1)

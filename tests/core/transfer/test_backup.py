@@ -14,8 +14,8 @@ from tests.formats.files import HANDOFF_NAME, uid
 from tests.harness import databases, index_check, servers, waiting
 from thoughtline.cli import terminal
 from thoughtline.core.accounts import accounts, bars
+from thoughtline.core.index import segments
 from thoughtline.core.transfer import backup as rows
-from thoughtline.core.transfer import restored_index
 from thoughtline.db import reads, tables, writes
 from thoughtline.errors import Conflict, InvalidInput, NotFound, UnsupportedSchema
 from thoughtline.formats import backup, importing
@@ -90,7 +90,6 @@ def test_the_index_is_rebuilt_in_parts_with_progress_and_private_words_apart(
     monkeypatch.setattr(terminal, "PROGRESS_SECONDS", 0)
     monkeypatch.setattr(rows, "ROWS_AT_ONCE", 2)
     monkeypatch.setattr(backup, "_BUFFER_BYTES", 1_000)
-    monkeypatch.setattr(restored_index, "TERMS_AT_ONCE", 100)
     source, url = sqlite_team.server.database_url, database.create()
 
     saved = command("backup", "all.gz", "--workspace", sqlite_team.name, database_url=source)
@@ -99,6 +98,7 @@ def test_the_index_is_rebuilt_in_parts_with_progress_and_private_words_apart(
     assert re.search(r"Verified (\S+) of \1 bytes\.", restored.stderr)
     assert re.search(r"Read (\d+) of \1 lines\.\nRestored", restored.stderr)
     assert on(url, lambda db: index_check.faults(db, 1)) == []
+    on(url, lambda db: segments.flush(db, 1))
     holders = tables.search_segments.join(
         tables.search_postings, tables.search_postings.c.segment_id == tables.search_segments.c.id
     ).select()

@@ -206,7 +206,7 @@ async def _check_database(chosen: "Settings") -> AsyncIterator[Finding]:
 
 async def _check_model(chosen: "Settings", db: "Database | None") -> Finding:
     """Never a failure, because search and recall work without a model. It downloads nothing."""
-    from thoughtline.core.meaning import vectors
+    from thoughtline.core.meaning import refresh
     from thoughtline.core.meaning.service import Meaning
 
     meaning = Meaning(chosen.embedding_model)
@@ -225,7 +225,7 @@ async def _check_model(chosen: "Settings", db: "Database | None") -> Finding:
     works = f"{meaning.name} works."
     if db is None:
         return Finding("ok", "model", works)
-    if lacking := len(await vectors.stale(db, model.fingerprint)):
+    if lacking := len(await refresh.behind(db, model)):
         count = f"Vectors are still to be made for {text.counted(lacking, 'session')}"
         advice = "a running server makes them, and so does `thoughtline reindex`."
         return Finding("ok", "model", f"{works} {count}: {advice}")

@@ -5,9 +5,7 @@ import sqlalchemy as sa
 from thoughtline.core import text
 from thoughtline.core.accounts import audit
 from thoughtline.core.curating import traces
-from thoughtline.core.index import documents, postings, removal, segments
-from thoughtline.core.meaning import vectors
-from thoughtline.core.recall import history
+from thoughtline.core.index import reset
 from thoughtline.core.sessions import reading, sessions, steps
 from thoughtline.db import Tx, tables
 from thoughtline.errors import Forbidden
@@ -26,17 +24,12 @@ def change(tx: Tx, caller: Caller, session: Session, *, private: bool) -> list[s
     session.private_to = session.owner if private else None
     sessions.update(tx, caller, session, "private_to")
 
-    indexed = list(documents.of_session(session, reading.in_batches(tx, caller, session)))
-    removal.remove(tx, workspace_id, indexed)
-    segment = tx.in_thread(lambda: postings.invert(indexed, session.private_to))
-    segments.add_segment(tx, workspace_id, segment)
-    vectors.republish(tx, workspace_id, session.id)
+    reset.reset(tx, workspace_id, [session], list(reading.in_batches(tx, caller, session)))
 
     audit.follow_privacy(tx, caller, session)
     audit.record_on(tx, caller, "session.private" if private else "session.share", session)
     if not private:
         return ["Everyone in the workspace can now read this session.", *traces.remove(tx, caller)]
-    history.drop_late(tx, caller, session)
     others = sorted(_authors(tx, caller, session) - {session.owner})
     shut_out = f"It has steps by {text.listed(others)}, who can no longer see it."
     return [shut_out] * bool(others) + traces.remove(tx, caller)

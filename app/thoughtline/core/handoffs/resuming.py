@@ -9,9 +9,8 @@ from thoughtline.core import text
 from thoughtline.core.handoffs import brief, handoffs
 from thoughtline.core.meaning.matrix import Similarities
 from thoughtline.core.meaning.service import Meaning
-from thoughtline.core.recall import history
 from thoughtline.core.search import fusion, ranker
-from thoughtline.core.sessions import branches, chains, listing, sessions, steps
+from thoughtline.core.sessions import branches, chains, listing, sessions, steps, told
 from thoughtline.core.sessions.chains import SessionChain
 from thoughtline.db import Database, Tx, appends, reads, tables
 from thoughtline.errors import Ambiguous, NotFound, UnknownSession
@@ -82,8 +81,8 @@ def _move(tx: Tx, caller: Caller, session_id: str, position: Position) -> None:
     session, chain, _ = chains.in_session(tx, caller, session_id)
     chain.move_to(position, fresh=True, was_resumed=True)
     # Resuming usually starts a new conversation, which has used no budget and been told nothing.
-    chain.length, chain.budget, chain.shown, chain.subject_terms = 0, None, {}, None
-    writes = [chains.save(caller, session, chain), history.forget(caller, session_id)]
+    chain.length, chain.budget, chain.subject_terms = 0, None, None
+    writes = [chains.save(caller, session, chain), told.forget(caller, [session_id])]
     tx.commit_together(writes, lock=sessions.lock(caller, session_id))
 
 

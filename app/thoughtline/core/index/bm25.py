@@ -2,18 +2,19 @@
 
 import functools
 import heapq
-import itertools
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+import numpy.typing as npt
 import sqlalchemy as sa
 
-from thoughtline.core.index import postings, segments
-from thoughtline.core.index.variants import Variants
+from thoughtline.core.index import postings, queue, segments, variants
 from thoughtline.db import Tx, one_of
-from thoughtline.db.tables import search_postings, search_queue, search_segments
+from thoughtline.db.columns import Joined
+from thoughtline.db.tables import search_postings, search_segments
 from thoughtline.models import Caller
 
 K1 = 1.2
@@ -23,7 +24,7 @@ TYPICAL_TITLE_TERMS = 8
 # Smooths IDF: in a small workspace, a few uses would otherwise make any word look common.
 PRIOR_DOCUMENTS = 200
 MAX_QUERY_TERMS = 200
-POSTINGS_ADDED_IN_PLACE = 5_000
+POSTINGS_ADDED_IN_PLACE = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +38,8 @@ class Scores:
     """The share of the query's weight that was read. The other terms were too common."""
     rarest: float
     """The weight of a term that only one document has."""
+    terms: set[str]
+    """The query's terms and their variants."""
 
     def best_first(self, leading: int | None = None) -> list[int]:
         """Document numbers by score: all, or at least the top `leading`, which is much quicker."""
@@ -64,9 +67,7 @@ def without_redundant_titles(numbers: Iterable[int]) -> list[int]:
 
 
 def _lookup() -> sa.CompoundSelect[str | None, int, str | None]:
-    """One statement, so that it sees the queue and the segments at the same moment."""
-    ours = segments.searched(search_segments)
-    lists = search_postings.c
+    ours, lists = segments.SEARCHED, search_postings.c
     in_ours = lists.segment_id.in_(sa.select(search_segments.c.id).where(ours))
     frequency = sa.func.sum(lists.documents)
     is_variant = one_of(lists.term, "variants")
@@ -78,10 +79,9 @@ def _lookup() -> sa.CompoundSelect[str | None, int, str | None]:
     counted = counts.where(in_ours, one_of(lists.term, "terms")).group_by(lists.term).subquery().c
     # The rarest terms say the most, so they are the ones whose postings are read.
     within = counted.so_far <= sa.bindparam("budget", type_=sa.Integer)
-    joined = sa.select(sa.func.aggregate_strings(lists.entries, ""))
+    joined = sa.select(Joined(lists.entries))
     of_term = joined.where(in_ours, lists.term == counted.term).scalar_subquery()
     entries = sa.case((within | (counted.place == sa.literal_column("1")), of_term))
-    queued = sa.cast(search_queue.c.document, sa.Text) + " " + search_queue.c.terms
     return sa.union_all(
         sa.select(counted.term, counted.own, entries),
         sa.select(
@@ -89,46 +89,37 @@ def _lookup() -> sa.CompoundSelect[str | None, int, str | None]:
             sa.func.sum(search_segments.c.documents),
             sa.cast(sa.func.sum(search_segments.c.length), sa.Text),
         ).where(ours),
-        sa.select(
-            sa.literal_column("' queue'"), sa.func.count(), sa.func.aggregate_strings(queued, "\n")
-        ).where(segments.searched(search_queue)),
     )
 
 
 _LOOKUP = _lookup()
 
 
-def score(
-    tx: Tx,
-    caller: Caller,
-    terms: Sequence[str],
-    *,
-    budget: int,
-    variants: Variants | None = None,
-) -> Scores:
+def score(tx: Tx, caller: Caller, terms: Sequence[str], *, budget: int, query: str = "") -> Scores:
     """Reads the rarest term's postings, and those of the next rarest that fit in `budget`.
 
-    `variants` have a second budget of that size. One counts only where its term is missing.
+    The variants of `query` have a second budget of that size, and stand in for missing terms.
     """
+    # The queue is read first, because a flush moves documents from it into the segments.
+    recent = queue.searched(tx, caller)
+    expanded = variants.for_query(tx, caller, query, recent)
     asked = dict(list(Counter(terms).items())[:MAX_QUERY_TERMS])
-    shares = {term: (variants or {}).get(term, {}) for term in asked}
+    shares = {term: expanded.get(term, {}) for term in asked}
     others = set().union(*shares.values()) - asked.keys()
     params = segments.params(caller) | {
         "terms": [*asked, *others],
         "variants": list(others),
         "budget": budget,
     }
-    found = {term: (int(n or 0), text or "") for term, n, text in tx.rows(_LOOKUP, params)}
+    found = {term: (int(n or 0), text or "") for term, n, text in tx.compiled_rows(_LOOKUP, params)}
     indexed, indexed_length = found.pop(" totals")
-    queued, queue = found.pop(" queue")
     unread = {term for term, (_, text) in found.items() if not text}
-    recent, queued_length = _from_queue(queue, (asked.keys() | others) - unread)
 
-    total = indexed + queued
-    average = (int(indexed_length or 0) + queued_length) / total if total else 1.0
+    total = indexed + sum(bool(each.length) for each in recent)
+    average = (int(indexed_length or 0) + sum(each.length for each in recent)) / (total or 1)
     frequencies = Counter({term: frequency for term, (frequency, _) in found.items()})
     read = {term: postings.from_text(text) for term, (_, text) in found.items() if text}
-    for term, tail in recent.items():
+    for term, tail in _from_queue(recent, (asked.keys() | others) - unread).items():
         frequencies[term] += postings.count(tail)
         read[term] = read.get(term, b"") + tail
 
@@ -152,55 +143,42 @@ def score(
     adding = functools.partial(_add_up, lists, average)
     is_slow = sum(map(postings.count, entries.values())) > POSTINGS_ADDED_IN_PLACE
     by_document = tx.in_thread(adding) if is_slow else adding()
-    return Scores(by_document, weights, entries, share_read, _idf(1, total))
+    return Scores(by_document, weights, entries, share_read, _idf(1, total), {*asked, *others})
 
 
-def _from_queue(queue: str, wanted: set[str]) -> tuple[dict[str, bytes], int]:
-    entries: dict[str, bytes] = {}
-    length = 0
-    for line in queue.split("\n") if queue else ():
-        number, *terms = line.split(" ")
-        length += len(terms)
-        for term in wanted.intersection(terms):
-            posting = postings.pack(int(number), postings.shape(terms.count(term), len(terms)))
-            entries[term] = entries.get(term, b"") + posting
-    return entries, length
+def _from_queue(recent: Iterable[queue.Queued], wanted: set[str]) -> dict[str, bytes]:
+    entries: dict[str, bytes] = defaultdict(bytes)
+    for number, counts, length in recent:
+        for term in wanted & counts.keys():
+            entries[term] += postings.pack(number, postings.shape(counts[term], length))
+    return entries
 
 
 def _add_up(lists: Mapping[str, list[tuple[float, bytes]]], average: float) -> dict[int, float]:
-    in_step = _in_step(round(average))
-    of_steps: dict[int, float] = {}
-    of_titles: dict[int, float] = {}
-    for weight, entries in itertools.chain.from_iterable(map(_once_each, lists.values())):
-        for number, shape in entries:
-            if number > postings.KEY_MASK:
-                of_steps[number] = of_steps.get(number, 0.0) + weight * in_step[shape]
-            else:
-                of_titles[number] = of_titles.get(number, 0.0) + weight * _IN_TITLE[shape]
-    for number in [number for number in of_steps if number & postings.KEY_MASK in of_titles]:
-        of_steps[number] += of_titles[number & postings.KEY_MASK]
-    of_steps.update(of_titles)
-    return of_steps
-
-
-def _once_each(
-    lists: list[tuple[float, bytes]],
-) -> Iterator[tuple[float, Iterable[tuple[int, int]]]]:
-    """The postings of a term and its variants, with each document in only its first list."""
-    if len(lists) == 1:
-        yield lists[0][0], postings.unpack(lists[0][1])
-        return
-    seen: set[int] = set()
-    for weight, packed in lists:
-        new = {number: shape for number, shape in postings.unpack(packed) if number not in seen}
-        seen.update(new)
-        yield weight, new.items()
+    if not lists:
+        return {}
+    in_step, matched, scored = _in_step(round(average)), [], []
+    for weighted in lists.values():
+        found = np.frombuffer(b"".join(packed for _, packed in weighted), postings.DTYPE)
+        weights = np.repeat([w for w, _ in weighted], [postings.count(p) for _, p in weighted])
+        # A document counts once for a term: by its best variant, and though a rebuild has it twice.
+        numbers, first = np.unique(found["number"], return_index=True)
+        shapes, is_step = found["shape"][first], numbers > postings.KEY_MASK
+        matched.append(numbers)
+        scored.append(weights[first] * np.where(is_step, in_step[shapes], _IN_TITLE[shapes]))
+    numbers, at = np.unique(np.concatenate(matched), return_inverse=True)
+    scores = np.bincount(at, np.concatenate(scored))
+    keys = numbers & postings.KEY_MASK
+    title = numbers.searchsorted(keys)
+    scores += np.where((numbers[title] == keys) & (numbers != keys), scores[title], 0)
+    return dict(zip(numbers.tolist(), scores.tolist(), strict=True))
 
 
 @functools.lru_cache(maxsize=64)
-def _in_step(average: int) -> list[float]:
-    """What each shape of posting scores, where steps have `average` terms."""
-    return [_saturated_tf(count, length / max(average, 1)) for count, length in postings.SHAPES]
+def _in_step(average: int) -> npt.NDArray[np.float64]:
+    """What each shape of posting scores, where documents have `average` terms."""
+    average = max(average, 1)
+    return np.array([_saturated_tf(count, length / average) for count, length in postings.SHAPES])
 
 
 def _saturated_tf(count: int, relative_length: float) -> float:
@@ -212,7 +190,4 @@ def _idf(frequency: int, total: int) -> float:
     return math.log(1 + (total + PRIOR_DOCUMENTS - frequency + 0.5) / (frequency + 0.5))
 
 
-_IN_TITLE = [
-    TITLE_WEIGHT * _saturated_tf(count, length / TYPICAL_TITLE_TERMS)
-    for count, length in postings.SHAPES
-]
+_IN_TITLE = TITLE_WEIGHT * _in_step(TYPICAL_TITLE_TERMS)

@@ -1,50 +1,50 @@
 """What is searched: each session's title, and each step with all that it says."""
 
-import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
+from thoughtline.core import ids
 from thoughtline.core.index import analysis, postings
-from thoughtline.models import Kind, Session, Step
+from thoughtline.models import Details, Session, Source, Step
 
 Document = tuple[int, Sequence[str]]
 
 
-def search_key(session_id: str) -> int:
-    """`postings.KEY_BITS` long, so that with a version it makes a positive 64-bit number."""
-    return int.from_bytes(hashlib.blake2b(session_id.encode(), digest_size=5).digest()) >> 1
+def document(
+    session_id: str,
+    version: int,
+    content: str,
+    details: Details | None = None,
+    sources: Sequence[Source] | None = None,
+) -> Document:
+    terms = analysis.terms(content)
+    if extra := "\n".join(_other_texts(content, details or {}, sources or ())):
+        terms += analysis.terms(extra)
+    return postings.document(ids.search_key(session_id), version), terms
 
 
 def of_title(session: Session) -> Document:
-    return postings.document(search_key(session.id), postings.TITLE), analysis.terms(session.title)
+    return document(session.id, postings.TITLE, session.title)
 
 
 def of_step(step: Step) -> Document:
-    terms = analysis.terms(step.content)
-    if extra := "\n".join(_other_texts(step)):
-        terms += analysis.terms(extra)
-    return postings.document(search_key(step.session_id), step.version), terms
-
-
-def of_session(session: Session, steps: Iterable[Step]) -> Iterator[Document]:
-    yield of_title(session)
-    yield from map(of_step, steps)
+    return document(step.session_id, step.version, step.content, step.details, step.sources)
 
 
 def searched_text(step: Step) -> str:
-    return " · ".join(filter(None, [step.content, *_other_texts(step)]))
+    others = _other_texts(step.content, step.details, step.sources)
+    return " · ".join(filter(None, [step.content, *others]))
 
 
-def _other_texts(step: Step) -> Iterator[str]:
+def _other_texts(content: str, details: Details, sources: Sequence[Source]) -> Iterator[str]:
     """What a step says outside its content."""
-    details = step.details
     yield from filter(None, (details.get("branch"), details.get("summary"), details.get("problem")))
     yield from (
         *details.get("tags", ()),
         *details.get("axioms_used", ()),
         *details.get("assumptions_challenged", ()),
     )
-    for source in step.sources:
+    for source in sources:
         yield from filter(None, (source["uri"], source["locator"], source["excerpt"]))
-    for name, value in details.get("completion", {}).items() if step.kind is Kind.OUTCOME else ():
-        if value and name != "evidence_step_ids" and value != step.content:
+    for name, value in details.get("completion", {}).items():
+        if value and name != "evidence_step_ids" and value != content:
             yield from value if isinstance(value, list) else [value]

@@ -13,10 +13,13 @@ import math
 import struct
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-VERSION_BITS = 24
-KEY_BITS = 39
+import numpy as np
+
+from thoughtline.core import ids
+
+KEY_BITS = ids.SEARCH_KEY_BITS
 KEY_MASK = (1 << KEY_BITS) - 1
 TITLE = 0
 """A title's version, which no step has. A title's number is thus its session's search key."""
@@ -47,6 +50,7 @@ def shape(count: int, length: int) -> int:
 
 
 pack = _POSTING.pack
+DTYPE = np.dtype([("number", "<u8"), ("shape", "u1")])
 
 
 def unpack(entries: bytes | bytearray) -> Iterator[tuple[int, int]]:
@@ -71,8 +75,7 @@ def may_mention(entries: bytes, search_key: int) -> bool:
     return search_key.to_bytes(5, "little")[:4] in entries
 
 
-@dataclass(frozen=True, slots=True)
-class Segment:
+class Segment(NamedTuple):
     """The postings of some documents, by term."""
 
     entries: dict[str, bytearray]

@@ -1,42 +1,29 @@
-"""Takes documents out of the index, so that none of their words stay behind."""
+"""Takes documents out of the segments, so that none of their words stay behind."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
 import sqlalchemy as sa
 
-from thoughtline.core.index import postings, segments
-from thoughtline.core.index.documents import Document
+from thoughtline.core.index import postings
 from thoughtline.db import Tx, one_of
-from thoughtline.db.tables import search_postings, search_queue, search_segments
+from thoughtline.db.tables import search_postings, search_segments
 
 # Few enough that the postings of common terms fit in memory.
 TERMS_AT_ONCE = 100
 
-_POSTING = np.dtype([("number", "<u8"), ("shape", "u1")])
 _Dropped: TypeAlias = dict[int, dict[int, int]]
 """By segment, the shape of a posting of each document that was in it."""
 
 
-def remove(tx: Tx, workspace_id: int, documents: Iterable[Document]) -> None:
-    segments.lock(tx, workspace_id)
-    terms_of = dict(documents)
-    queued = search_queue.delete().filter_by(workspace_id=workspace_id)
-    queued = queued.where(one_of(search_queue.c.document, terms_of))
-    unqueued = set(tx.values(queued.returning(search_queue.c.document)))
-    if stored := {n: terms for n, terms in terms_of.items() if terms and n not in unqueued}:
-        _remove_from_segments(tx, workspace_id, stored)
-
-
-def _remove_from_segments(tx: Tx, workspace_id: int, stored: Mapping[int, Sequence[str]]) -> None:
-    """A document is in one segment. One term finds that, so the other segments are hardly read."""
-    holders = tx.values(sa.select(search_segments.c.id).filter_by(workspace_id=workspace_id))
+def remove(tx: Tx, holders: list[int], stored: Mapping[int, Sequence[str]]) -> None:
+    """One term of a document finds which of `holders` have it, so the others are hardly read."""
     dropped: _Dropped = defaultdict(dict)
     probes = {max(terms, key=len) for terms in stored.values()}
     _drop(tx, holders, probes, stored, dropped)
-    if sum(map(len, dropped.values())) == len(stored):
+    if set().union(*dropped.values()) == stored.keys():
         holders = list(dropped)
     _drop(tx, holders, set().union(*stored.values()) - probes, stored, dropped)
     for segment_id, shapes in dropped.items():
@@ -57,7 +44,7 @@ def _drop(
         these = one_of(search_postings.c.term, in_order[start : start + TERMS_AT_ONCE])
         shortened: dict[int, dict[str, bytes]] = defaultdict(dict)
         for segment_id, term, encoded in tx.rows(lists.where(these)):
-            entries = np.frombuffer(postings.from_text(encoded), _POSTING)
+            entries = np.frombuffer(postings.from_text(encoded), postings.DTYPE)
             nearest = unwanted.take(unwanted.searchsorted(entries["number"]), mode="clip")
             if (goes := nearest == entries["number"]).any():
                 dropped[segment_id].update(entries[goes].tolist())

@@ -1,118 +1,130 @@
 """Keeps the inverted index, in ordinary tables, alike on both databases.
 
-A write only adds its terms to a queue, in its own commit, and searches read the queue too. The
-indexer turns the queue into segments, and merges segments of similar size to keep them few.
-
-A member's private sessions have segments of their own, so that their words reach nobody else's
-results, counts or weights.
+The queue becomes segments, and segments of similar size are merged to keep them few. A member's
+private sessions have segments of their own, so that their words reach nobody else's results,
+counts or weights.
 """
 
-import itertools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from thoughtline.core.index import documents, postings
-from thoughtline.db import Bound, Tx, one_of, reads, statements, writes
-from thoughtline.db.columns import Name, opaque_parameter
+from thoughtline.core.index import postings, queue
+from thoughtline.db import Database, Tx, database, one_of, reads, writes
+from thoughtline.db.columns import Joined, Name, opaque_parameter
 from thoughtline.db.tables import search_postings, search_queue, search_segments
-from thoughtline.models import Caller, JsonObject, Transcript
+from thoughtline.models import Caller, JsonObject
 
-# Every search reads the whole queue, and every segment costs it a probe for each term.
+# Every search reads the queue, and every segment costs it a probe for each term.
 QUEUE_DOCUMENTS = 128
-QUEUE_CHARS = 64_000
-FLUSHED_AT_ONCE = 512
+QUEUE_CHARS = 100_000
 MERGED_AT_ONCE = 6
 # Larger segments are left alone: on SQLite a merge holds up every writer.
 LARGEST_MERGED = 14_000
 
-_ENQUEUE_TITLE = statements.insert_one(search_queue, "title")
-_ENQUEUE_STEP = statements.insert_one(search_queue, "queued")
-
-
-def searched(table: sa.Table) -> sa.ColumnElement[bool]:
-    """The queue's rows or the segments that a caller searches. It is run with `params`."""
-    ours = table.c.workspace_id == sa.bindparam("workspace_id", type_=sa.BigInteger)
-    is_own = table.c.private_to == opaque_parameter("viewer", Name)
-    return ours & (table.c.private_to.is_(None) | is_own)
+_IS_MERGED = (search_segments.c.documents < LARGEST_MERGED) & ~search_segments.c.is_replaced
+_IS_OWN = search_segments.c.private_to == opaque_parameter("viewer", Name)
+SEARCHED = sa.and_(
+    search_segments.c.workspace_id == sa.bindparam("workspace_id", type_=sa.BigInteger),
+    search_segments.c.private_to.is_(None) | _IS_OWN,
+)
+"""The segments that a caller searches. It is run with `params`."""
 
 
 def params(caller: Caller) -> JsonObject:
     return {"workspace_id": caller.workspace_id, "viewer": caller.member}
 
 
-def enqueue(workspace_id: int, document: documents.Document, private_to: str | None) -> list[Bound]:
-    """The write that makes a document searchable, for `commit_together`."""
-    number, terms = document
-    template = _ENQUEUE_TITLE if postings.split(number)[1] == postings.TITLE else _ENQUEUE_STEP
-    row = {"workspace_id": workspace_id, "document": number, "terms": " ".join(terms)}
-    return [template(row | {"private_to": private_to})] if terms else []
-
-
-def add_segment(tx: Tx, workspace_id: int, segment: postings.Segment) -> int | None:
-    """Returns its id, unless it is empty."""
-    if not segment.documents:
-        return None
-    segment_id = new_segment(
-        tx, workspace_id, segment.documents, segment.length, segment.private_to
-    )
-    rows = [postings.to_row(segment_id, *each) for each in sorted(segment.entries.items())]
-    tx.insert_many(search_postings, rows)
-    return segment_id
-
-
-def invert(transcripts: Sequence[Transcript]) -> postings.Segment:
-    """The sessions are all shared, or all private to one member."""
-    (private_to,) = {whole.session.private_to for whole in transcripts} or {None}
-    each = (documents.of_session(whole.session, whole.steps) for whole in transcripts)
-    return postings.invert(itertools.chain.from_iterable(each), private_to)
-
-
-def lock(tx: Tx, workspace_id: int, *, wait: bool = True) -> bool:
+def lock(tx: Tx, workspace_id: int) -> None:
     """Whoever changes or drops a workspace's segments holds this."""
-    return tx.lock(f"search index {workspace_id}", wait=wait)
+    tx.lock(f"search index {workspace_id}")
+
+
+_FIRST_QUEUED = (
+    sa.select(search_queue.c.chars)
+    .where(search_queue.c.workspace_id == sa.bindparam("workspace_id"))
+    .limit(sa.literal_column(str(QUEUE_DOCUMENTS), sa.Integer))
+    .subquery()
+)
+_BACKLOG = sa.select(sa.func.count(), sa.func.sum(_FIRST_QUEUED.c.chars))
 
 
 @reads
-def due_for_compaction(tx: Tx, among: Sequence[int] | None = None) -> set[int]:
-    """The workspaces whose queue is long, or whose small segments are many."""
-    queued = sa.select(search_queue.c.workspace_id)
-    small = sa.select(search_segments.c.workspace_id)
-    small = small.where(search_segments.c.documents < QUEUE_DOCUMENTS * MERGED_AT_ONCE)
-    if among is not None:
-        queued = queued.where(one_of(search_queue.c.workspace_id, among))
-        small = small.where(one_of(search_segments.c.workspace_id, among))
-    chars = sa.func.sum(sa.func.length(search_queue.c.terms))
-    is_due = sa.or_(sa.func.count() >= QUEUE_DOCUMENTS, chars >= QUEUE_CHARS)
-    queued = queued.group_by(search_queue.c.workspace_id).having(is_due)
-    small = small.group_by(*search_segments.c["workspace_id", "private_to"])
-    return set(tx.values(sa.union(queued, small.having(sa.func.count() >= MERGED_AT_ONCE))))
+def is_due(tx: Tx, workspace_id: int) -> bool:
+    ((count, chars),) = tx.compiled_rows(_BACKLOG, {"workspace_id": workspace_id})
+    return bool(count >= QUEUE_DOCUMENTS or (chars or 0) >= QUEUE_CHARS)
+
+
+async def flush(db: Database, workspace_id: int) -> int:
+    """Indexes the latest of the queue. Returns how many: none, if another process was quicker."""
+    row_ids, segments = await queue.inverted(db, workspace_id)
+    try:
+        async with database.giving_way():
+            await _store(db, workspace_id, row_ids, segments)
+    except _Overtaken:
+        return 0
+    is_merging = True
+    while is_merging:
+        async with database.giving_way():
+            is_merging = await _merge(db, workspace_id)
+    return len(row_ids)
+
+
+async def catch_up(db: Database, workspace_id: int) -> None:
+    """Afterwards the queue is short enough for a search to read all of it."""
+    while await is_due(db, workspace_id):
+        await flush(db, workspace_id)
+
+
+class _Overtaken(Exception):
+    """Some of what was read from the queue has been indexed or edited since."""
 
 
 @writes
-def compact(tx: Tx, workspace_id: int) -> bool:
-    """Does one merge or flush. False if none was due, or another process has the lock."""
-    is_locked = lock(tx, workspace_id, wait=False)
-    return is_locked and (_merge(tx, workspace_id) or _flush(tx, workspace_id))
+def _store(
+    tx: Tx, workspace_id: int, row_ids: Sequence[int], segments: Sequence[postings.Segment]
+) -> None:
+    lock(tx, workspace_id)
+    if tx.run(search_queue.delete().where(one_of(search_queue.c.id, row_ids))) < len(row_ids):
+        raise _Overtaken
+    for entries, total, length, private_to in segments:
+        if total:
+            new_id = _new_segment(tx, workspace_id, total, length, private_to)
+            rows = [postings.to_row(new_id, *each) for each in sorted(entries.items())]
+            tx.insert_many(search_postings, rows)
 
 
-def _flush(tx: Tx, workspace_id: int) -> bool:
-    queued = search_queue.select().filter_by(workspace_id=workspace_id)
-    rows = tx.rows(queued.order_by(search_queue.c.id).limit(FLUSHED_AT_ONCE))
-    if len(rows) < QUEUE_DOCUMENTS and sum(len(row.terms) for row in rows) < QUEUE_CHARS:
-        return False
-    for private_to in {row.private_to for row in rows}:
-        its = ((row.document, row.terms.split(" ")) for row in rows if row.private_to == private_to)
-        add_segment(tx, workspace_id, postings.invert(its, private_to))
-    tx.run(search_queue.delete().where(one_of(search_queue.c.id, [row.id for row in rows])))
-    return True
+async def rebuild(db: Database, workspace_id: int) -> None:
+    """The old segments are searched until the new ones are all there."""
+    await flush(db, workspace_id)
+    old_ids = await _queue_everything(db, workspace_id)
+    await catch_up(db, workspace_id)
+    for segment_id in old_ids:
+        async with database.giving_way():
+            await _discard(db, workspace_id, segment_id)
 
 
+@writes
+def _queue_everything(tx: Tx, workspace_id: int) -> list[int]:
+    lock(tx, workspace_id)
+    queue.add(tx, workspace_id)
+    ours = search_segments.update().filter_by(workspace_id=workspace_id)
+    return tx.values(ours.values(is_replaced=True).returning(search_segments.c.id))
+
+
+@writes
+def _discard(tx: Tx, workspace_id: int, segment_id: int) -> None:
+    lock(tx, workspace_id)
+    _delete(tx, [segment_id])
+
+
+@writes
 def _merge(tx: Tx, workspace_id: int) -> bool:
+    lock(tx, workspace_id)
     mergeable = search_segments.select().where(
-        search_segments.c.workspace_id == workspace_id, search_segments.c.documents < LARGEST_MERGED
+        search_segments.c.workspace_id == workspace_id, _IS_MERGED
     )
     tiers = defaultdict(list)
     for segment in tx.rows(mergeable):
@@ -121,33 +133,32 @@ def _merge(tx: Tx, workspace_id: int) -> bool:
     parts = next((tiers[t] for t in sorted(tiers) if len(tiers[t]) >= MERGED_AT_ONCE), None)
     if not parts:
         return False
-    # A bulk import leaves many small segments, and one merge can take them all.
-    parts = parts[: max(MERGED_AT_ONCE, LARGEST_MERGED // max(1, *(p.documents for p in parts)))]
+    del parts[MERGED_AT_ONCE:]
     ids = [part.id for part in parts]
     total, length = sum(p.documents for p in parts), sum(p.length for p in parts)
-    merged_id = new_segment(tx, workspace_id, total, length, parts[0].private_to)
+    merged_id = _new_segment(tx, workspace_id, total, length, parts[0].private_to)
     merged = (
         sa.select(
             sa.literal(merged_id, sa.BigInteger),
             search_postings.c.term,
             sa.func.sum(search_postings.c.documents),
-            sa.func.aggregate_strings(search_postings.c.entries, ""),
+            Joined(search_postings.c.entries),
         )
         .where(one_of(search_postings.c.segment_id, ids))
         .group_by(search_postings.c.term)
     )
     tx.run(search_postings.insert().from_select(list(search_postings.c), merged))
-    tx.run(search_postings.delete().where(one_of(search_postings.c.segment_id, ids)))
-    tx.run(search_segments.delete().where(one_of(search_segments.c.id, ids)))
+    _delete(tx, ids)
     return True
 
 
-def new_segment(tx: Tx, workspace_id: int, total: int, length: int, private_to: str | None) -> int:
-    row = {
-        "workspace_id": workspace_id,
-        "documents": total,
-        "length": length,
-        "private_to": private_to,
-    }
-    segment_id: int = tx.value(search_segments.insert().returning(search_segments.c.id), row)
+def _new_segment(tx: Tx, workspace_id: int, total: int, length: int, private_to: str | None) -> int:
+    row = {"documents": total, "length": length, "private_to": private_to}
+    insert = search_segments.insert().values(workspace_id=workspace_id, **row)
+    segment_id: int = tx.value(insert.returning(search_segments.c.id))
     return segment_id
+
+
+def _delete(tx: Tx, segment_ids: Sequence[int]) -> None:
+    tx.run(search_postings.delete().where(one_of(search_postings.c.segment_id, segment_ids)))
+    tx.run(search_segments.delete().where(one_of(search_segments.c.id, segment_ids)))

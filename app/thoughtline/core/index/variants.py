@@ -8,15 +8,15 @@ import functools
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
 import Stemmer
 
-from thoughtline.core.index import analysis, segments
+from thoughtline.core.index import analysis, queue, segments
 from thoughtline.db import Tx
-from thoughtline.db.tables import search_postings, search_queue, search_segments
+from thoughtline.db.tables import search_postings, search_segments
 from thoughtline.models import Caller
 
 Variants = dict[str, dict[str, float]]
@@ -88,15 +88,10 @@ def _abbreviated() -> dict[str, set[str]]:
 
 
 _ABBREVIATED = _abbreviated()
-_QUEUED = sa.select(sa.func.aggregate_strings(search_queue.c.terms, " ")).where(
-    segments.searched(search_queue)
-)
 _INDEXED = (
     sa.select(search_postings.c.term)
     .where(
-        search_postings.c.segment_id.in_(
-            sa.select(search_segments.c.id).where(segments.searched(search_segments))
-        ),
+        search_postings.c.segment_id.in_(sa.select(search_segments.c.id).where(segments.SEARCHED)),
         search_postings.c.term >= sa.bindparam("low"),
         search_postings.c.term <= sa.bindparam("high"),
     )
@@ -104,8 +99,8 @@ _INDEXED = (
 )
 
 
-def of_query(tx: Tx, caller: Caller, query: str) -> Variants:
-    """The variants of `analysis.query_terms(query)`, for `bm25.score`."""
+def for_query(tx: Tx, caller: Caller, query: str, recent: Sequence[queue.Queued]) -> Variants:
+    """The variants of `analysis.query_terms(query)`, in the index or in `recent`."""
     words = {
         word.lower(): terms[-1]
         for word in analysis.words(query)
@@ -121,8 +116,7 @@ def of_query(tx: Tx, caller: Caller, query: str) -> Variants:
         found[term][variant] = SAME_MEANING
     scans = [scan for word in expanded if (scan := _scan(word, words[word]))]
     ours = segments.params(caller)
-    # The queue is read first, because a flush moves terms from it into the segments.
-    queued = set((tx.value(_QUEUED, ours) or "").split()) if scans else set()
+    queued = set[str]().union(*(each.counts for each in recent if scans))
     for term, low, high, share_of in scans:
         stored = {other for other in queued if low <= other <= high}
         stored.update(tx.values(_INDEXED, ours | {"low": low, "high": high}))

@@ -1,54 +1,33 @@
 """Which knowledge entries a thought, a note or a prompt brings up, and how a reply shows them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from thoughtline.core import text
 from thoughtline.core.knowledge import knowledge, matchers
-from thoughtline.core.sessions import mentions
+from thoughtline.core.sessions import told
 from thoughtline.core.sessions.chains import SessionChain
-from thoughtline.db import Tx, reads
+from thoughtline.db import Bound, Tx, reads
 from thoughtline.models import Caller, JsonObject, Knowledge, without_empty
 
-MOST_SHOWN = 3
+MOST_SHOWN = told.MOST_AT_ONCE
 SHOWN_VALUE_BYTES = 500
-REMEMBERED_AS_SHOWN = 200
-# One keyword can trigger thousands of entries. These leave some beyond those that were shown.
-MOST_CONSIDERED = REMEMBERED_AS_SHOWN + 50
+# One keyword can trigger thousands of entries.
+MOST_CONSIDERED = 250
 
 
 def newly_triggered(
     tx: Tx, caller: Caller, target: SessionChain, said: str, call: str
-) -> list[Knowledge]:
-    """The entries that `said` triggers and neither the chain nor a hook has shown. Marks them.
-
-    A retry of `call` gets the same entries, since the first reply may never have arrived.
-    """
+) -> tuple[list[Knowledge], list[Bound]]:
+    """The entries that `said` triggers and the caller has not had, and the writes that note it."""
     session, chain, version = target
     if not version:
-        return []
+        return [], []
     matcher = matchers.at_version(tx, caller, session.project or caller.current_project, version)
-    due = {
-        mentions.item(entry): entry
-        for entry in matcher.matches(said)[:MOST_CONSIDERED]
-        if not is_among(entry, chain.shown) or chain.shown[entry.key][1] == call[:8]
-    }
-    for item in mentions.among(tx, caller, due):
-        entry = due.pop(item)
-        chain.shown[entry.key] = [_stamp(entry), ""]
-    found = list(due.values())[:MOST_SHOWN]
-    chain.shown.update((entry.key, [_stamp(entry), call[:8]]) for entry in found)
-    for key in list(chain.shown)[:-REMEMBERED_AS_SHOWN]:
-        del chain.shown[key]
-    return found
-
-
-def is_among(entry: Knowledge, shown: Mapping[str, list[str]]) -> bool:
-    """Whether a chain's `shown` has this version of the entry."""
-    return entry.key in shown and shown[entry.key][0] == _stamp(entry)
-
-
-def _stamp(entry: Knowledge) -> str:
-    return f"{entry.version} {entry.project or ''}"
+    matches = matcher.matches(said)[:MOST_CONSIDERED]
+    due = {told.knowledge_item(e): e for e in matches if told.is_new(e, chain.shown, call)}
+    hooked = told.by_hooks(tx, caller, due)
+    found = [entry for item, entry in due.items() if item not in hooked][:MOST_SHOWN]
+    return found, told.record(told.row(caller, session.id, entry, call=call) for entry in found)
 
 
 def triggered(tx: Tx, caller: Caller, said: str) -> list[Knowledge]:

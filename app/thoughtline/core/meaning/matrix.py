@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from thoughtline.core.meaning import vectors
+from thoughtline.core.meaning import cards, vectors
 from thoughtline.core.meaning.model import Model, Vector
 from thoughtline.db import Database
 
@@ -68,13 +68,13 @@ class Matrix:
     async def refresh(self, db: Database) -> None:
         """Reads the vectors that any process has stored since the last time."""
         async with self._refreshing:
-            while rows := await vectors.newer(db, self._workspace_id, self._last_id, READ_AT_ONCE):
+            while rows := await cards.newer(db, self._workspace_id, self._last_id, READ_AT_ONCE):
                 for _, key, model, vector, private_to in rows:
                     if vector and model == self._model.fingerprint:
                         self._put(key, vector, private_to)
                     else:
                         self.remove(key)
-                self._last_id = rows[-1].id
+                self._last_id = rows[-1][0]
                 if len(rows) < READ_AT_ONCE:
                     break
 

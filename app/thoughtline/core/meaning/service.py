@@ -8,8 +8,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from thoughtline.core import text
-from thoughtline.core.index import documents
+from thoughtline.core import ids, text
 from thoughtline.core.meaning import model as models
 from thoughtline.core.meaning.matrix import Matrix, Similarities
 from thoughtline.core.meaning.model import Model
@@ -86,7 +85,7 @@ class Meaning:
 
     def forget(self, workspace_id: int, session_id: str) -> None:
         if matrix := self._matrices.get(workspace_id):
-            matrix.remove(documents.search_key(session_id))
+            matrix.remove(ids.search_key(session_id))
 
     def _matrix(self, workspace_id: int, model: Model) -> Matrix:
         """Drops the least recently used matrices of other workspaces when memory is short."""

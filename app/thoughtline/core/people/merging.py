@@ -3,10 +3,10 @@
 import sqlalchemy as sa
 
 from thoughtline.core.accounts import audit
-from thoughtline.core.index import segments
+from thoughtline.core.index import reset
 from thoughtline.core.knowledge import knowledge
-from thoughtline.core.meaning import vectors
-from thoughtline.core.sessions import actions
+from thoughtline.core.sessions import actions, reading, visibility
+from thoughtline.core.sessions.sessions import COLUMNS, from_row
 from thoughtline.db import Change, Tx, tables
 from thoughtline.db.tables import chains, members, retry_keys, sessions, steps
 from thoughtline.models import Caller, member_key
@@ -19,18 +19,19 @@ def merge(tx: Tx, old: str, into: Caller) -> None:
     workspace_id, new = into.workspace_id, into.member
     ours = {"workspace_id": workspace_id}
     knowledge.raise_version(tx, workspace_id)
-    # The new version restarts a write, or a rebuild of the index, that has read the session.
+    # The new version restarts a write that has read the session.
     hidden = sessions.update().filter_by(**ours, private_to=old)
-    private_ids = tx.values(hidden.values(version=sessions.c.version + 1).returning(sessions.c.id))
+    raised = hidden.values(version=sessions.c.version + 1).returning(*COLUMNS)
+    private = list(map(from_row, tx.rows(raised)))
     _move_marks_and_actions(tx, workspace_id, old, new)
     # Sessions are locked before the index, as every other writer does it.
     _rename_in(tx, sessions, workspace_id, old, new)
-    segments.lock(tx, workspace_id)
+    everyone = visibility.whole_workspace(workspace_id)
+    written = [step for each in private for step in reading.all_steps(tx, everyone, each)]
+    reset.reset(tx, workspace_id, private, written)
     for table in tables.metadata.sorted_tables:
         _rename_in(tx, table, workspace_id, old, new)
     _move_chains(tx, old, into)
-    for session_id in private_ids:
-        vectors.republish(tx, workspace_id, session_id)
     # Redaction finds these by their session's author, and so would miss them from now on.
     tx.run(retry_keys.delete().filter_by(**ours, scope=f"create {old}"))
     gone = members.delete().filter_by(**ours, name=old)

@@ -8,9 +8,9 @@ from thoughtline.core.index import subjects
 from thoughtline.core.knowledge import triggers
 from thoughtline.core.meaning.matrix import Similarities
 from thoughtline.core.meaning.service import Meaning
-from thoughtline.core.recall import history, selection
+from thoughtline.core.recall import selection
 from thoughtline.core.recall.selection import Related
-from thoughtline.core.sessions import mentions
+from thoughtline.core.sessions import told
 from thoughtline.core.sessions.visibility import visible
 from thoughtline.db import Database, Tx, reads, writes
 from thoughtline.db.tables import chains
@@ -29,7 +29,7 @@ class News(NamedTuple):
 
 
 async def news(db: Database, meaning: Meaning, caller: Caller, prompt: str) -> News:
-    """Stores nothing. Whoever passes some of it on records that with `mentions.claim`."""
+    """Stores nothing. Whoever passes some of it on records that with `told.claim`."""
     said = prompt.strip()[:PROMPT_CHARS]
     gist = subjects.gist(said)
     alike = await meaning.similarities(db, caller, gist) if gist else None
@@ -38,21 +38,16 @@ async def news(db: Database, meaning: Meaning, caller: Caller, prompt: str) -> N
 
 @reads
 def _news(tx: Tx, caller: Caller, said: str, gist: str, alike: Similarities | None) -> News:
-    own = tx.pairs(_latest_chains(caller).add_columns(chains.c.shown).limit(CHAINS_READ))
+    own = tx.values(_latest_chains(caller).limit(CHAINS_READ))
     project = caller.current_project
     found = selection.choose(tx, caller, gist, alike, project, own_ids=own) if gist else []
-    sure = {mentions.item(each.finding.session): each for each in found if each.is_sure}
-    recalled = history.told_in_full(tx, caller, own) if sure and own else []
-    entries = {
-        mentions.item(entry): entry
-        for entry in triggers.triggered(tx, caller, said)
-        if not any(triggers.is_among(entry, shown) for shown in own.values())
-    }
-    told = mentions.among(tx, caller, [*sure, *entries, mentions.COMPACTION])
+    sure = {each.session.id: each for each in found if each.is_sure}
+    entries = {told.knowledge_item(e): e for e in triggers.triggered(tx, caller, said)}
+    known = told.known(tx, caller, [told.NO_SESSION, *own], [*sure, *entries, told.COMPACTION])
     return News(
-        [r for item, r in sure.items() if not (item in told or r.finding.session.id in recalled)],
-        [entry for item, entry in entries.items() if item not in told][: triggers.MOST_SHOWN],
-        mentions.COMPACTION in told,
+        [related for item, related in sure.items() if item not in known],
+        [entry for item, entry in entries.items() if item not in known][: triggers.MOST_SHOWN],
+        told.COMPACTION in known,
     )
 
 
@@ -66,12 +61,11 @@ def own_session_id(tx: Tx, caller: Caller) -> str | None:
 @writes
 def start_afresh(tx: Tx, caller: Caller, *, is_brief_owed: bool = False) -> None:
     """The model has lost what it was told, so hooks and tools may tell all of it again."""
-    tx.run(chains.update().where(_mine(caller)).values(shown={}, subject_terms=None))
-    for session_id in tx.values(_latest_chains(caller).limit(CHAINS_READ)):
-        tx.run(*history.forget(caller, session_id))
-    mentions.clear(tx, caller)
+    tx.run(chains.update().where(_mine(caller)).values(subject_terms=None))
+    own = tx.values(_latest_chains(caller).limit(CHAINS_READ))
+    tx.run(*told.forget(caller, [told.NO_SESSION, *own]))
     if is_brief_owed:
-        mentions.add(tx, caller, [mentions.COMPACTION])
+        told.add(tx, [told.row(caller, told.NO_SESSION, told.COMPACTION)])
 
 
 def _mine(caller: Caller) -> sa.ColumnElement[bool]:

@@ -102,13 +102,13 @@ def add(
     }
     if step.assignee:
         receipt["assignee"] = step.assignee
-    entries = triggers.newly_triggered(tx, caller, target, note.content, step.id)
+    entries, shown = triggers.newly_triggered(tx, caller, target, note.content, step.id)
     if writer.warnings:
         receipt["warnings"] = writer.warnings
     cue = subject_changes.notice(target.session, target.chain, note.content, step.id, note.branch)
     target.chain.wrote_note()
     retry_key = key.keep(receipt, knowledge.refs(entries))
-    writer.commit(chains.save(caller, target.session, target.chain), *retry_key)
+    writer.commit(chains.save(caller, target.session, target.chain), *shown, *retry_key)
     return _with_knowledge(receipt, entries), cue
 
 

@@ -23,7 +23,7 @@ from thoughtline.core.sessions import (
 )
 from thoughtline.core.sessions.chains import Chain, SessionChain
 from thoughtline.core.sessions.log import LogWriter
-from thoughtline.db import Database, Tx, appends
+from thoughtline.db import Bound, Database, Tx, appends
 from thoughtline.errors import InvalidInput
 from thoughtline.limits import MAX_NUMBER
 from thoughtline.models import Caller, Details, Kind, Knowledge, Session, Step, now, without_empty
@@ -182,8 +182,8 @@ def _count_retry(tx: Tx, caller: Caller, call: Call, target: SessionChain) -> Re
     recorded.warnings.append(
         f"This call repeats the last one, {recorded.branch}:{recorded.number}, and is stored once."
     )
-    _complete_reply(tx, caller, call, target, recorded)
-    chains.commit(tx, caller, session, chain)
+    shown = _complete_reply(tx, caller, call, target, recorded)
+    chains.commit(tx, caller, session, chain, *shown)
     return recorded
 
 
@@ -224,14 +224,14 @@ def _store(
         chain.rivals = [rival.session.id for rival in choice.rivals]
     if undo:
         chain.guess_digest, chain.guess = call.digest, undo | {"step_id": step.id}
-    _complete_reply(tx, caller, call, target, recorded)
-    writer.commit(chains.save(caller, session, chain))
+    shown = _complete_reply(tx, caller, call, target, recorded)
+    writer.commit(chains.save(caller, session, chain), *shown)
     return recorded
 
 
 def _complete_reply(
     tx: Tx, caller: Caller, call: Call, target: SessionChain, recorded: Recorded
-) -> None:
+) -> list[Bound]:
     """Finishes the chain if it is done or over a limit, and adds triggered knowledge."""
     chain, said = target.chain, call.thought.text
     if not recorded.more:
@@ -240,7 +240,8 @@ def _complete_reply(
         recorded.stop, recorded.more = stop, False
         recorded.warnings.append(stop.advice)
     chain.finished = not recorded.more
-    recorded.knowledge = triggers.newly_triggered(tx, caller, target, said, call.digest)
+    recorded.knowledge, shown = triggers.newly_triggered(tx, caller, target, said, call.digest)
+    return shown
 
 
 def _counters(thought: Thought, target: SessionChain, branch: str, number: int) -> Recorded:

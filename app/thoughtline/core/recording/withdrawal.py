@@ -8,7 +8,7 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from thoughtline.core.index import documents, removal, segments
+from thoughtline.core.index import reset
 from thoughtline.core.sessions import (
     backlinks,
     chains,
@@ -25,7 +25,7 @@ from thoughtline.models import Caller, JsonObject, Kind, Session, Step, now
 
 WITHDRAWN_WITHIN = timedelta(hours=1)
 
-_KEPT = ("connection", "guess_digest", "guess", "shown", "subject_terms", "used_at")
+_KEPT = ("connection", "guess_digest", "guess", "subject_terms", "used_at")
 _RESTORED = [name for name in chains.FIELDS if name not in _KEPT]
 
 _guesses = tables.chains.alias("guesses")
@@ -52,7 +52,6 @@ def undo_record(target: chains.SessionChain, *, started: bool) -> JsonObject:
 def withdraw(tx: Tx, caller: Caller, session_id: str) -> list[str]:
     """Returns warnings for the caller."""
     tx.require_lock(sessions.lock(caller, session_id))
-    segments.lock(tx, caller.workspace_id)
     session, chain, _ = chains.in_session(tx, caller, session_id)
     undo, was_last_call = chain.guess or {}, chain.digest == chain.guess_digest
     chain.guess = chain.guess_digest = None
@@ -110,7 +109,7 @@ def take_out(tx: Tx, caller: Caller, session: Session, step: Step) -> None:
         tx.run(table.update().where(*ours, *first).values(basis_id=rests_on_fork))
     if step.supersedes_id or step.resolves_id or rests_on_fork:
         backlinks.store_all(tx, caller, session)
-    removal.remove(tx, caller.workspace_id, [documents.of_step(step)])
+    reset.reset(tx, caller.workspace_id, [session], [step])
 
     session.step_count -= 1
     session.thought_count -= step.kind is Kind.THOUGHT

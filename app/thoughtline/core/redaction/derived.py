@@ -1,7 +1,6 @@
 """Renews what is derived from a session's text, once some of that text has been redacted."""
 
-from thoughtline.core.index import documents, removal, segments
-from thoughtline.core.meaning import vectors
+from thoughtline.core.index import reset
 from thoughtline.core.redaction import quoted_titles
 from thoughtline.core.redaction.quoted_titles import Edits
 from thoughtline.core.sessions import chains, retries, sessions, visibility, word_samples
@@ -21,21 +20,10 @@ def renew(tx: Tx, workspace_id: int, before: Session, edits: Edits) -> Session:
         # A writer that read the old row now loses its race, and cannot put the old names back.
         session.version += 1
         sessions.update(tx, reader, session, "title", "folded_title", "sketches", "version")
-        _reindex(tx, workspace_id, before, session, edits)
-        vectors.erase(tx, workspace_id, session.id)
+        reset.reset(tx, workspace_id, [before], [old for old, _ in edits])
         _forget_digests(tx, workspace_id, before, session, edits)
     sessions.announce(tx, workspace_id, session, relisted=True)
     return session
-
-
-def _reindex(tx: Tx, workspace_id: int, before: Session, after: Session, edits: Edits) -> None:
-    pairs = tx.in_thread(lambda: [(documents.of_step(a), documents.of_step(b)) for a, b in edits])
-    pairs.append((documents.of_title(before), documents.of_title(after)))
-    changed = [(old, new) for old, new in pairs if old != new]
-    removal.remove(tx, workspace_id, [old for old, _ in changed])
-    for _, new in changed:
-        for write in segments.enqueue(workspace_id, new, after.private_to):
-            tx.run(*write)
 
 
 def _forget_digests(
@@ -44,7 +32,7 @@ def _forget_digests(
     """With the rest of a text known, its digest would let anyone test guesses of a password."""
     its = {"workspace_id": workspace_id, "session_id": after.id}
     chains.forget_digests(tx, workspace_id, after.id)
-    tx.run(tables.recalls.update().filter_by(**its), {"call": ""})
+    tx.run(tables.told.update().filter_by(**its), {"call": ""})
     versions = {old.version for old, _ in edits}
     if (before.title, before.project) != (after.title, after.project):
         versions.add(0)

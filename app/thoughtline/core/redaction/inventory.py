@@ -18,7 +18,7 @@ Replace: TypeAlias = Callable[[str], str]
 WRITTEN = {
     "sessions": "title project branches mark",
     "steps": "branch content sources details",
-    "chains": "connection track shown",
+    "chains": "connection track",
     "retry_keys": "key result knowledge_refs",
     "handoffs": "name track note branches knowledge knowledge_refs",
     "exports": "name content",
@@ -32,9 +32,8 @@ DERIVED = {
     "sessions": "folded_title sketches",
     "chains": "digest guess_digest guess subject_terms",
     "retry_keys": "digest",
-    "recalls": "call",
-    "session_vectors": "digest vector",
-    "search_queue": "terms",
+    "told": "call",
+    "cards": "finding digest vector",
     "search_postings": "term entries",
 }
 """What would give a text away, or confirm a guess of it. `derived.py` renews or clears these."""
@@ -65,10 +64,9 @@ NOT_WRITTEN = {
     "exports": "session_id author",
     "uploads": "member",
     "knowledge": "step_id author",
-    "recalls": "session_id token_id earlier_id state",
-    "mentions": "chain_owner item",
-    "session_vectors": "session_id model",
-    "search_queue": "private_to",
+    "told": "session_id reader item earlier_id",
+    "cards": "session_id model",
+    "search_queue": "session_id",
     "search_segments": "private_to",
     "sse_streams": "id token_id",
     "sse_inbox": "stream_id",
@@ -86,7 +84,7 @@ _NOT_WRITTEN_KEYS = frozenset(
     """.split()  # noqa: SIM905
 )
 # Under these, JSON is no record of ours, so its keys and numbers are a member's text too.
-_FREE_FORM_KEYS = ("value", "knowledge", "shown")
+_FREE_FORM_KEYS = ("value", "knowledge")
 
 
 def rewritten(table: sa.Table, row: JsonObject, replace: Replace) -> JsonObject:

@@ -10,12 +10,12 @@ from thoughtline.core import text
 from thoughtline.core.accounts import audit
 from thoughtline.core.knowledge import knowledge
 from thoughtline.core.redaction import finding, inventory, rewriting
-from thoughtline.core.sessions import mentions, reading
+from thoughtline.core.sessions import reading, told
 from thoughtline.db import Change, Database, Tx, one_of, tables, writes
 from thoughtline.errors import Conflict, Forbidden, NotFound
 from thoughtline.models import Caller, JsonObject, Knowledge, Role
 
-_HOLDERS = (tables.handoffs, tables.exports, tables.retry_keys, tables.chains)
+_HOLDERS = (tables.handoffs, tables.exports, tables.retry_keys)
 
 
 def may_purge(caller: Caller, versions: Sequence[Knowledge]) -> bool:
@@ -69,8 +69,6 @@ class _Copies:
         elif table is tables.retry_keys and (shown := row["result"].get("knowledge")):
             others = [entry for entry in shown if entry["key"] != self._key]
             kept["result"] = row["result"] | {"knowledge": others}
-        elif table is tables.chains:
-            kept["shown"] = {key: stamp for key, stamp in row["shown"].items() if key != self._key}
         return {name: value for name, value in kept.items() if value != row[name]}
 
     def _in_archive(self, archive: Any) -> Any:
@@ -93,7 +91,7 @@ def _delete(tx: Tx, caller: Caller, versions: Sequence[Knowledge]) -> None:
     entry = tables.knowledge.delete().filter_by(workspace_id=ours, project=project or "", key=key)
     if tx.run(entry) > len(versions):
         raise Conflict(f"someone has just changed {text.quoted(key)}. Read it, then purge again.")
-    told = one_of(tables.mentions.c.item, map(mentions.item, versions))
-    tx.run(tables.mentions.delete().filter_by(workspace_id=ours).where(told))
+    its = one_of(tables.told.c.item, map(told.knowledge_item, versions))
+    tx.run(tables.told.delete().filter_by(workspace_id=ours).where(its))
     audit.record(tx, caller, "knowledge.purge", f"{key} ({project})" if project else key)
     tx.announce(Change(ours, "knowledge", key))

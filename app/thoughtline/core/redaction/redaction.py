@@ -10,7 +10,6 @@ from thoughtline.core import text
 from thoughtline.core.accounts import audit
 from thoughtline.core.accounts.screening import Screen
 from thoughtline.core.credentials import REDACTED
-from thoughtline.core.index import staging
 from thoughtline.core.redaction import finding, inventory, rewriting
 from thoughtline.core.redaction.finding import Place
 from thoughtline.core.redaction.spellings import Spellings
@@ -117,7 +116,4 @@ async def everywhere(db: Database, caller: Caller, wanted: str, *, dry_run: bool
         await writes(audit.record)(db, caller, "text.redact", report.summary or "nowhere listed")
         await asyncio.to_thread(redactor.settle_names)
         await rewriting.apply(db, caller.workspace_id, hits, redactor.edit)
-        # A reindex that was killed has left words that no removal reaches.
-        for segment_id in await staging.leftovers(db):
-            await staging.discard(db, segment_id)
         return Report(report.places, await db.erase_traces())

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from thoughtline.core.connections import sent_forms
+from thoughtline.core.sessions import told
 from thoughtline.core.transfer import uploads
 from thoughtline.db import Database, Row, Tx, database, reads, tables, writes
 from thoughtline.models import now
@@ -21,12 +22,13 @@ class Rule(NamedTuple):
     column: sa.Column[datetime]
     kept_for: timedelta = timedelta(0)
     rows_at_once: int = 200
+    unless: sa.ColumnElement[bool] = sa.false()
 
 
 RULES = (
     Rule(tables.retry_keys.c.created_at, timedelta(days=30)),
     Rule(tables.chains.c.used_at, timedelta(days=90)),
-    Rule(tables.mentions.c.created_at, timedelta(days=30)),
+    Rule(tables.told.c.created_at, timedelta(days=30), unless=told.IS_A_LINK),
     Rule(tables.uploads.c.created_at, uploads.KEPT_FOR, rows_at_once=4),
     Rule(tables.sent_forms.c.created_at, sent_forms.KEPT_FOR),
     Rule(tables.sign_ins.c.expires_at),
@@ -39,7 +41,7 @@ RULES = (
 async def sweep(db: Database) -> None:
     for rule in RULES:
         column, table = rule.column, rule.column.table
-        await _change_all(db, rule, column < now() - rule.kept_for, table.delete())
+        await _change_all(db, rule, (column < now() - rule.kept_for) & ~rule.unless, table.delete())
         if column.nullable:
             await _change_all(db, rule, column.is_(None), table.update().values({column: now()}))
 

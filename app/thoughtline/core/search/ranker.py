@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core.index import analysis, bm25, documents, postings, variants
+from thoughtline.core import ids
+from thoughtline.core.index import analysis, bm25, postings
 from thoughtline.core.meaning.matrix import Similarities
 from thoughtline.core.search import filters, fusion
 from thoughtline.core.search.filters import Filter
@@ -62,8 +63,7 @@ def rank(
     """With `needed`, ranking may stop after about that many matches, which is quicker."""
     filtered = wanted != Filter()
     budget = POSTINGS_READ_WHEN_FILTERED if filtered else POSTINGS_READ
-    terms, others = analysis.query_terms(query), variants.of_query(tx, caller, query)
-    scores = bm25.score(tx, caller, terms, budget=budget, variants=others)
+    scores = bm25.score(tx, caller, analysis.query_terms(query), budget=budget, query=query)
     _promote_names_with_symbols(tx, caller, query, scores)
     if alike:
         fuse = functools.partial(fusion.fuse, scores, alike, adds_sessions=not wanted.session_id)
@@ -75,13 +75,13 @@ def rank(
         ranked = bm25.without_redundant_titles(scores.best_first(needed))
     is_complete = needed is None or len(scores.by_document) <= needed
     by_document = {number: scores.by_document[number] for number in ranked}
-    return Ranking(by_document, is_complete, set(terms).union(*others.values()))
+    return Ranking(by_document, is_complete, scores.terms)
 
 
 @reads
 def terms_of(tx: Tx, caller: Caller, query: str) -> set[str]:
     """The `terms` that ranking `query` would give."""
-    return set(analysis.query_terms(query)).union(*variants.of_query(tx, caller, query).values())
+    return bm25.score(tx, caller, analysis.query_terms(query), budget=0, query=query).terms
 
 
 def best_sessions(
@@ -134,7 +134,7 @@ def _promote_names_with_symbols(tx: Tx, caller: Caller, query: str, scores: bm25
 def _promote_sessions_by_id(tx: Tx, caller: Caller, query: str, scores: dict[int, float]) -> None:
     """Puts a session whose id is in the query first. Ids are not in the index."""
     words = _POSSIBLE_ID.findall(query.strip())[:NAMES_CHECKED]
-    for key in map(documents.search_key, sessions.by_ids(tx, caller, words) if words else ()):
+    for key in map(ids.search_key, sessions.by_ids(tx, caller, words) if words else ()):
         lead = 2 * max(scores.values(), default=1.0)
         scores.setdefault(key, 0.0)
         scores.update({n: s + lead for n, s in scores.items() if n & postings.KEY_MASK == key})

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from thoughtline.core import projects
-from thoughtline.core.sessions import sessions, visibility
+from thoughtline.core.sessions import sessions, told, visibility
 from thoughtline.core.sessions.visibility import visible
 from thoughtline.db import Bound, Tx, one_of, statements, tables
 from thoughtline.db.columns import Name, Time, opaque_parameter
@@ -56,13 +56,11 @@ class Chain:
     """The record needed to undo that thought: see `core.recording.withdrawal`."""
     rivals: list[str] | None = None
     """Sessions whose thoughts a guess may have mixed up with those of this one."""
-    shown: dict[str, list[str]] = field(default_factory=dict)
-    """The knowledge entries already shown to this caller: see `core.knowledge.triggers`."""
     subject_terms: bytes | None = None
     """Hashes of what the chain has been about: see `core.sessions.subject_changes`."""
     used_at: datetime = field(default_factory=now)
-    has_late_recall: bool = False
-    """Read from `recalls`, and not stored here: see `core.recall.history`."""
+    shown: str = ""
+    """The knowledge that it has been told, read with it from `told`: see `told.SHOWN`."""
     is_overtaken: bool = False
     """Another of the caller's chains has begun and ended since. Only `candidates` works it out."""
 
@@ -114,9 +112,10 @@ def save(caller: Caller, session: Session, chain: Chain) -> Bound:
     return write(caller, session, chain)
 
 
-def commit(tx: Tx, caller: Caller, session: Session, chain: Chain) -> None:
+def commit(tx: Tx, caller: Caller, session: Session, chain: Chain, *others: Bound) -> None:
     """Saves a chain without changing its session, as the last act of an `appends` function."""
-    tx.commit_together([save(caller, session, chain)], lock=sessions.lock(caller, session.id))
+    lock = sessions.lock(caller, session.id)
+    tx.commit_together([save(caller, session, chain), *others], lock=lock)
 
 
 def write(caller: Caller, session: Session, chain: Chain) -> Bound:
@@ -128,23 +127,19 @@ def write(caller: Caller, session: Session, chain: Chain) -> Bound:
 def from_row(row: Sequence[Any]) -> SessionChain:
     """Reads a row that starts with the columns of `IN_SESSION`."""
     session = sessions.from_row(row)
-    *values, has_late_recall, knowledge_version = row[len(sessions.FIELDS) : WIDTH]
+    *values, shown, knowledge_version = row[len(sessions.FIELDS) : WIDTH]
     stored = dict(zip(FIELDS, values, strict=True))
     if stored["used_at"]:
-        chain = Chain(**stored, has_late_recall=has_late_recall)
+        chain = Chain(**stored, shown=shown or "")
         return SessionChain(session, chain, knowledge_version)
     number = session.next_number(MAIN)
     return SessionChain(session, Chain(next_on_track=number, next_number=number), knowledge_version)
 
 
-_HAS_LATE_RECALL = sa.exists().where(
-    *(tables.recalls.c[column.name] == column for column in tables.chains.primary_key),
-    tables.recalls.c.state == sa.literal_column("'late'"),
-)
 _SESSION_CHAINS = sa.select(
     *sessions.COLUMNS,
     *tables.chains.c[tuple(FIELDS)],
-    _HAS_LATE_RECALL,
+    told.SHOWN,
     tables.workspaces.c.knowledge_version,
 )
 _OF_SESSION = sa.and_(

@@ -4,12 +4,11 @@ The first transaction hides them from everyone. They then lose their steps a bat
 batch leaves the index too, so an interrupted deletion can be finished at any time.
 """
 
-import itertools
 from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
-from thoughtline.core.index import documents, removal, segments
+from thoughtline.core.index import reset
 from thoughtline.core.sessions import retries, sessions, steps
 from thoughtline.db import Database, Tx, database, one_of, reads, tables, writes
 from thoughtline.models import Session, Step
@@ -63,21 +62,22 @@ def _left(tx: Tx, workspace_id: int, ids: Collection[str], *, lock: bool = False
 def _go_on(tx: Tx, workspace_id: int, session_ids: Collection[str]) -> None:
     for session in _erase_batch(tx, workspace_id, _left(tx, workspace_id, session_ids, lock=True)):
         # Each process drops the session's vector when it hears of this.
-        sessions.announce(tx, workspace_id, session)
+        sessions.announce(tx, workspace_id, session, relisted=True)
 
 
 def _erase_batch(tx: Tx, workspace_id: int, ids: Sequence[str]) -> list[Session]:
     """Returns those that it has finished. Foreign keys cascade to chains, handoffs and exports."""
-    segments.lock(tx, workspace_id)
     batch = _delete_latest_steps(tx, workspace_id, ids)
     its = _STEPS.workspace_id == _SESSIONS.workspace_id, _STEPS.session_id == _SESSIONS.id
-    emptied = tables.sessions.delete().filter_by(workspace_id=workspace_id)
+    emptied = sa.select(*sessions.COLUMNS).filter_by(workspace_id=workspace_id)
     emptied = emptied.where(one_of(_SESSIONS.id, ids), ~sa.exists().where(*its))
-    finished = list(map(sessions.from_row, tx.rows(emptied.returning(*sessions.COLUMNS))))
-    indexed = itertools.chain(map(documents.of_step, batch), map(documents.of_title, finished))
-    removal.remove(tx, workspace_id, indexed)
+    finished = list(map(sessions.from_row, tx.rows(emptied)))
+    reset.reset(tx, workspace_id, finished, batch)
     _unlink_knowledge(tx, workspace_id, batch)
-    retries.forget(tx, workspace_id, [session.id for session in finished])
+    gone = [session.id for session in finished]
+    retries.forget(tx, workspace_id, gone)
+    for key in (tables.told.c.session_id, _SESSIONS.id):
+        tx.run(key.table.delete().filter_by(workspace_id=workspace_id).where(one_of(key, gone)))
     return finished
 
 

@@ -42,6 +42,7 @@ class Finding:
     """The session is finalized, or its last thought ended its chain."""
     title: str
     """The session's title, or for a later problem of the same session, that problem."""
+    has_other_problems: bool
 
     @property
     def answer_text(self) -> str:
@@ -89,6 +90,7 @@ def of(session: Session, log: Sequence[Step], *, at_version: int | None = None) 
         conclusion=(outcome if part is parts[-1] else None) or _if_a_thought(ending),
         is_concluded=is_concluded,
         title=subjects.title(part[0].content) if is_later else session.title,
+        has_other_problems=len(parts) > 1,
     )
 
 
@@ -224,31 +226,6 @@ def _landmarks() -> sa.Select[*tuple[Any, ...]]:
 
 
 _LANDMARKS = _landmarks()
-
-
-def _likely_answered() -> sa.Select[int]:
-    step, session = tables.steps.c, tables.sessions.c
-    ends = sa.and_(tables.ENDS_A_CHAIN, step.version > 1)
-    answers = sa.exists().where(
-        step.workspace_id == session.workspace_id,
-        step.session_id == session.id,
-        step.version > session.version - LAST_STEPS,
-        sa.or_(step.kind == Kind.DECISION, ends, steps.HAS_A_SUMMARY),
-    )
-    return sa.select(session.search_key).where(
-        visibility.visible(tables.sessions),
-        one_of(session.search_key, "keys"),
-        session.outcome_id.is_not(None) | answers,
-    )
-
-
-_LIKELY_ANSWERED = _likely_answered()
-
-
-def likely_answered(tx: Tx, caller: Caller, search_keys: Sequence[int]) -> set[int]:
-    """A quick guess at which of many sessions have an answer, to choose those worth loading."""
-    rows = tx.compiled_rows(_LIKELY_ANSWERED, visibility.params(caller) | {"keys": search_keys})
-    return {key for (key,) in rows}
 
 
 def logs(tx: Tx, caller: Caller, wanted: Iterable[Session]) -> dict[str, list[Step]]:

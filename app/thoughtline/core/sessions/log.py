@@ -5,10 +5,21 @@ from typing import TypedDict, Unpack
 import sqlalchemy as sa
 
 from thoughtline.core import ids, text
-from thoughtline.core.index import documents, segments
 from thoughtline.core.sessions import backlinks, placement, sessions, steps, titles
-from thoughtline.db import Bound, Tx, statements, tables
-from thoughtline.models import MAIN, Branch, Caller, Details, Kind, Role, Session, Source, Step, now
+from thoughtline.db import Bound, Change, Tx, statements, tables
+from thoughtline.models import (
+    MAIN,
+    Branch,
+    Caller,
+    Details,
+    JsonObject,
+    Kind,
+    Role,
+    Session,
+    Source,
+    Step,
+    now,
+)
 
 _MUTABLE = ("status", "step_count", "thought_count", "outcome_id", "sketches", "updated_at")
 
@@ -29,6 +40,9 @@ def _update_session() -> statements.Template:
 _UPDATE_SESSION = _update_session()
 _INSERT_SESSION = statements.insert_one(tables.sessions, "session")
 _INSERT_STEP = statements.insert_one(tables.steps, "step")
+# The queue tells searches which entries of the log are new.
+_QUEUE_TITLE = statements.insert_one(tables.search_queue, "title")
+_QUEUE_STEP = statements.insert_one(tables.search_queue, "queued")
 
 
 class _StepFields(TypedDict, total=False):
@@ -136,18 +150,23 @@ class LogWriter:
                 tx.require_lock(lock)
                 backlinks.store_for(tx, self.caller, self.session, step, self._superseded)
             writes.append(_INSERT_STEP(steps.to_row(workspace_id, step)))
-            writes += segments.enqueue(
-                workspace_id, documents.of_step(step), self.session.private_to
-            )
+            chars = len(step.content) + len(str(step.sources))
+            writes.append(_QUEUE_STEP(self._queued(step.version, chars)))
         tx.commit_together([*writes, *others], lock=lock)
         relisted = self._read_version is None or bool(step and step.kind.is_status)
         sessions.announce(tx, workspace_id, self.session, relisted=relisted)
+        if step and step.states_a_finding:
+            tx.announce(Change(workspace_id, "finding", self.session.id, self.session.private_to))
+
+    def _queued(self, version: int, chars: int) -> JsonObject:
+        key = {"workspace_id": self.caller.workspace_id, "session_id": self.session.id}
+        return key | {"version": version, "chars": chars}
 
     def _session_writes(self) -> list[Bound]:
         session, workspace_id = self.session, self.caller.workspace_id
         if self._read_version is None:
-            title = segments.enqueue(workspace_id, documents.of_title(session), session.private_to)
-            return [_INSERT_SESSION(sessions.to_row(workspace_id, session)), *title]
+            title = _QUEUE_TITLE(self._queued(0, len(session.title)))
+            return [_INSERT_SESSION(sessions.to_row(workspace_id, session)), title]
         session.version = max(session.version, self._read_version + 1)
         row = {name: getattr(session, name) for name in (*_MUTABLE, "id", "version")}
         row["branches"] = list(session.branches.values())

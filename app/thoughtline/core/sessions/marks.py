@@ -1,23 +1,15 @@
 """A mark says whether a session's finding held. A duplicate's mark names its original."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import sqlalchemy as sa
 
-from thoughtline.core.sessions import sessions, visibility
-from thoughtline.db import Tx, one_of, tables
-from thoughtline.models import Caller, MarkKind, Session
+from thoughtline.core.sessions import sessions
+from thoughtline.db import Tx, tables
+from thoughtline.models import Caller, Session
 
 _SESSIONS = tables.sessions.c
 IS_A_DUPLICATE = sa.cast(_SESSIONS.mark, sa.Text).contains('"duplicate_of":"')
-_MARKS = sa.select(_SESSIONS.search_key, _SESSIONS.mark).where(
-    visibility.visible(tables.sessions), one_of(_SESSIONS.search_key, "keys")
-)
-
-
-def among(tx: Tx, caller: Caller, search_keys: Sequence[int]) -> dict[int, MarkKind]:
-    stored = tx.compiled_rows(_MARKS, visibility.params(caller) | {"keys": search_keys})
-    return {key: mark["kind"] for key, mark in stored if mark}
 
 
 def originals(tx: Tx, caller: Caller, session: Session) -> Iterator[Session]:

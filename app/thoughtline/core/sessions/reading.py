@@ -7,10 +7,10 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from thoughtline.core import text
-from thoughtline.core.index.postings import VERSION_BITS
 from thoughtline.core.sessions import actions, labels, outcomes, sessions, standing, steps
 from thoughtline.db import Tx, one_of, reads, snapshots, tables
 from thoughtline.errors import NotFound
+from thoughtline.limits import VERSION_BITS
 from thoughtline.models import Caller, Kind, Session, Step, Transcript
 
 STEPS_AT_ONCE = 500

@@ -8,7 +8,6 @@ from typing import Any
 import sqlalchemy as sa
 
 from thoughtline.core import ids, projects, text
-from thoughtline.core.index import documents
 from thoughtline.core.sessions import visibility
 from thoughtline.core.sessions.visibility import visible
 from thoughtline.db import Bound, Change, Tx, one_of, reads
@@ -61,7 +60,7 @@ def to_row(workspace_id: int, session: Session) -> JsonObject:
     return {name: getattr(session, name) for name in FIELDS} | {
         "workspace_id": workspace_id,
         "folded_title": session.title.casefold(),
-        "search_key": documents.search_key(session.id),
+        "search_key": ids.search_key(session.id),
         "branches": list(session.branches.values()),
     }
 
@@ -76,7 +75,7 @@ def find(tx: Tx, caller: Caller, session_id: str) -> Session | None:
 
 
 def by_ids(tx: Tx, caller: Caller, session_ids: Iterable[str]) -> dict[str, Session]:
-    found = by_search_key(tx, caller, set(map(documents.search_key, session_ids)))
+    found = by_search_key(tx, caller, set(map(ids.search_key, session_ids)))
     return {session.id: session for session in found.values()}
 
 

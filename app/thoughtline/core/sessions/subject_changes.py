@@ -29,8 +29,7 @@ class Cue(NamedTuple):
     said: str = ""
     """The text to recall by. Empty if the subject has not changed."""
     is_opening: bool = False
-    has_untold: bool = False
-    """Something already found may be owed: it was late, or this call is a retry."""
+    is_retry: bool = False
 
 
 def notice(session: Session, chain: Chain, said: str, call: str, branch: str = MAIN) -> Cue:
@@ -47,12 +46,12 @@ def notice(session: Session, chain: Chain, said: str, call: str, branch: str = M
     known.extend(new)
     del known[TERMS_KEPT // 4 : -(TERMS_KEPT * 3 // 4)]
     chain.subject_terms = known.tobytes()
-    return Cue(session, call, said if terms and is_due else "", is_opening, chain.has_late_recall)
+    return Cue(session, call, said if terms and is_due else "", is_opening)
 
 
 def of_history(session: Session, history: Sequence[Step]) -> Cue:
     """For the last of `history`, where the caller keeps no chain."""
-    chain = Chain(has_late_recall=True)
+    chain = Chain()
     steps = [*history[:-STEPS_REPLAYED][:1], *history[-STEPS_REPLAYED:]]
     return [notice(session, chain, step.content, step.id, step.branch) for step in steps][-1]
 
@@ -60,11 +59,11 @@ def of_history(session: Session, history: Sequence[Step]) -> Cue:
 def of_fork(session: Session, name: str) -> Cue:
     """A branch's name is short, so it is read in the light of the session's title."""
     said = f"{_SEPARATORS.sub(' ', name)}: {session.title}" if name != MAIN else ""
-    return Cue(session, f"fork {name}", subjects.statement(said), has_untold=True)
+    return Cue(session, f"fork {name}", subjects.statement(said))
 
 
 def of_retry(session: Session, call: str) -> Cue:
-    return Cue(session, call, has_untold=True)
+    return Cue(session, call, is_retry=True)
 
 
 def _hash(term: str) -> int:

@@ -1,9 +1,10 @@
 """Keeps an automatic title on a session's first statement. A title that a caller set stays."""
 
+import copy
 from collections.abc import Iterable
 
 from thoughtline.core import text
-from thoughtline.core.index import documents, removal, segments, subjects
+from thoughtline.core.index import reset, subjects
 from thoughtline.core.sessions import sessions, steps
 from thoughtline.db import Tx, tables
 from thoughtline.models import Caller, Session, Step
@@ -61,9 +62,6 @@ def _first_title(tx: Tx, caller: Caller, session: Session) -> str | None:
 
 def change(tx: Tx, caller: Caller, session: Session, title: str) -> None:
     tx.require_lock(sessions.lock(caller, session.id))
-    removal.remove(tx, caller.workspace_id, [documents.of_title(session)])
-    session.title = title
+    before, session.title = copy.copy(session), title
     sessions.update(tx, caller, session, "title", "folded_title")
-    document = documents.of_title(session)
-    for write in segments.enqueue(caller.workspace_id, document, session.private_to):
-        tx.run(*write)
+    reset.reset(tx, caller.workspace_id, [before])

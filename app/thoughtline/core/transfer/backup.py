@@ -21,7 +21,7 @@ ROWS_AT_ONCE = 200
 LEFT_OUT = {
     "announcements",
     "arrivals",
-    "mentions",
+    "cards",
     "oauth_clients",
     "oauth_secrets",
     "schema_compatibility",
@@ -29,7 +29,6 @@ LEFT_OUT = {
     "search_queue",
     "search_segments",
     "sent_forms",
-    "session_vectors",
     "sign_ins",
     "sse_inbox",
     "sse_streams",

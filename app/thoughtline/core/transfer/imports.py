@@ -4,9 +4,7 @@ The slow part is planned on a snapshot and holds no lock. The write then checks 
 is still right, and if it is not, the import is planned again.
 """
 
-import asyncio
 import contextlib
-import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -15,14 +13,20 @@ import sqlalchemy as sa
 from thoughtline.core import text
 from thoughtline.core.accounts import audit
 from thoughtline.core.handoffs import handoffs
-from thoughtline.core.index import documents, postings, segments
+from thoughtline.core.index import queue, segments
 from thoughtline.core.recording import assignment
 from thoughtline.core.sessions import backlinks, sessions, steps
 from thoughtline.core.sessions.visibility import visible
 from thoughtline.core.transfer import import_plans
 from thoughtline.core.transfer.import_diff import Addition, Incoming
 from thoughtline.db import Database, Tx, tables, writes
-from thoughtline.errors import InvalidInput, LimitExceeded, StorageBusy, ThoughtlineError
+from thoughtline.errors import (
+    InvalidInput,
+    LimitExceeded,
+    StorageBusy,
+    StorageError,
+    ThoughtlineError,
+)
 from thoughtline.models import Caller, JsonObject, Role
 
 MAX_PLANS = 5
@@ -104,28 +108,14 @@ def _batches(additions: Sequence[Addition]) -> Iterator[list[Addition]]:
 
 async def _store_batch(db: Database, caller: Caller, additions: list[Addition]) -> None:
     if any(addition.adds_anything for addition in additions):
-        # While this is made, other writers have their turn.
-        index = await asyncio.to_thread(_segments, additions)
-        await _store(db, caller, additions, index)
-
-
-def _segments(additions: Sequence[Addition]) -> list[postings.Segment]:
-    return [
-        _segment([each for each in additions if each.session.private_to == private_to], private_to)
-        for private_to in {addition.session.private_to for addition in additions}
-    ]
-
-
-def _segment(additions: Sequence[Addition], private_to: str | None) -> postings.Segment:
-    titles = (documents.of_title(a.session) for a in additions if a.stored_version is None)
-    written = (documents.of_step(step) for addition in additions for step in addition.steps)
-    return postings.invert(itertools.chain(titles, written), private_to)
+        await _store(db, caller, additions)
+        # It is stored by now, and the background job indexes what a failure leaves.
+        with contextlib.suppress(StorageError):
+            await segments.catch_up(db, caller.workspace_id)
 
 
 @writes
-def _store(
-    tx: Tx, caller: Caller, additions: list[Addition], index: list[postings.Segment]
-) -> None:
+def _store(tx: Tx, caller: Caller, additions: list[Addition]) -> None:
     ours = caller.workspace_id
     tx.lock(f"imports {ours}")
     changed = [addition for addition in additions if addition.changes_session]
@@ -141,8 +131,7 @@ def _store(
         _insert(tx, tables.handoffs, rows)
     except sa.exc.IntegrityError as error:
         raise _StalePlan from error
-    for segment in index:
-        segments.add_segment(tx, ours, segment)
+    queue.add(tx, ours, [each.id for each in new], [s.id for a in changed for s in a.steps])
     touched = [a.session for a in additions if a.adds_anything]
     # An archive names its own authors, so this is the record of who really brought it in.
     if shared := " ".join(session.id for session in touched if not session.private_to):

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import sqlalchemy as sa
 
 from thoughtline.core import text
 from thoughtline.core.accounts import members
-from thoughtline.core.transfer import backup, restored_access, restored_index
-from thoughtline.db import Change, Tx, one_of, tables, writes
+from thoughtline.core.index import queue, segments
+from thoughtline.core.transfer import backup, old_rows, restored_access
+from thoughtline.db import Change, Database, Tx, one_of, tables, writes
 from thoughtline.db.tables import tokens, workspaces
 from thoughtline.errors import Conflict, InvalidInput
 from thoughtline.models import JsonObject
@@ -24,21 +25,27 @@ class Restored(NamedTuple):
     access: list[restored_access.Access]
 
 
-@writes
-def add(
-    tx: Tx,
-    records: Callable[[], Iterable[backup.Record]],
-    made_at: datetime,
-    *,
-    only: str | None,
-    rename: str | None,
+Records: TypeAlias = Callable[[], Iterable[backup.Record]]
+
+
+async def add(
+    db: Database, records: Records, made_at: datetime, *, only: str | None, rename: str | None
 ) -> Restored:
     """Adds workspaces beside those that are there, all or none, and never to an existing one."""
+    restored, workspace_ids = await _add(db, records, made_at, only, rename)
+    for workspace_id in workspace_ids:
+        await segments.catch_up(db, workspace_id)
+    return restored
+
+
+@writes
+def _add(
+    tx: Tx, records: Records, made_at: datetime, only: str | None, rename: str | None
+) -> tuple[Restored, list[int]]:
     tx.lock("workspaces")
     summary = backup.Summary()
     new_ids: dict[int, int] = {}
     names: list[str] = []
-    index = restored_index.Builder(tx)
     try:
         for table, rows in _batches(records()):
             if table is workspaces:
@@ -48,7 +55,6 @@ def add(
                 if table is tokens:
                     _refuse_known_tokens(tx, kept)
                 tx.insert_many(table, kept)
-                index.add(table, kept)
                 summary.rows[table.name] += len(kept)
     except (sa.exc.IntegrityError, KeyError, TypeError, ValueError) as error:
         raise InvalidInput(
@@ -57,32 +63,33 @@ def add(
         ) from error
     if only is not None and not new_ids:
         raise backup.no_workspace(only, names, "the backup")
-    index.flush()
     for workspace_id in new_ids.values():
+        queue.add(tx, workspace_id)
         tx.announce(Change(workspace_id, "tokens"))
         tx.announce(Change(workspace_id, "everything"))
     restored = dict(zip(new_ids.values(), summary.workspaces, strict=True))
-    return Restored(summary, made_at, restored_access.settle(tx, restored, made_at))
+    return Restored(summary, made_at, restored_access.settle(tx, restored, made_at)), list(restored)
 
 
 def _batches(records: Iterable[backup.Record]) -> Iterator[tuple[sa.Table, list[JsonObject]]]:
     known = {table.name: table for table in backup.kept_tables()}
     table, names, parsers = workspaces, list[str](), dict[str, Callable[[Any], Any]]()
     rows: list[JsonObject] = []
-    chars = 0
+    chars, given = 0, table.name
     for record in records:
         if rows and (chars >= BATCH_CHARS or isinstance(record, backup.Columns)):
             yield table, rows
             rows, chars = [], 0
         if isinstance(record, backup.Columns):
-            table, names = known[record.table], record.columns
-            parsers = {name: parse for name in names if (parse := _parser(table.c[name]))}
+            given, names = record.table, record.columns
+            table = known[old_rows.RENAMED_TABLES.get(given, given)]
+            parsers = {c.name: parse for c in table.c if c.name in names and (parse := _parser(c))}
             continue
         row = dict(zip(names, record, strict=True))
         for name, parse in parsers.items():
             if row[name] is not None:
                 row[name] = parse(row[name])
-        rows.append(row)
+        rows += filter(None, [old_rows.upgraded(given, row)])
         chars += len(row.get("content", "")) + ROW_CHARS
     if rows:
         yield table, rows

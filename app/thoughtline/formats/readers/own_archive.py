@@ -5,7 +5,6 @@ from typing import Annotated, Any, get_type_hints
 from pydantic import BeforeValidator, Field, create_model
 
 from thoughtline.core import projects, text
-from thoughtline.core.index.postings import VERSION_BITS
 from thoughtline.core.sessions.outcomes import Completion
 from thoughtline.core.transfer.import_diff import Incoming
 from thoughtline.errors import InvalidInput
@@ -13,7 +12,12 @@ from thoughtline.formats.parsing import fields, json_text
 from thoughtline.formats.readers import building
 from thoughtline.formats.readers.building import ReadContext, SessionBuilder
 from thoughtline.formats.writers import archive
-from thoughtline.limits import MAX_BRANCH_NAME_CHARS, MAX_PROJECT_CHARS, MAX_REASON_CHARS
+from thoughtline.limits import (
+    MAX_BRANCH_NAME_CHARS,
+    MAX_PROJECT_CHARS,
+    MAX_REASON_CHARS,
+    VERSION_BITS,
+)
 from thoughtline.models import (
     MAIN,
     Branch,

@@ -10,17 +10,15 @@ from thoughtline.core.index import subjects
 from thoughtline.core.recall import recall
 from thoughtline.core.recall.selection import Related
 from thoughtline.core.sessions.subject_changes import Cue
-from thoughtline.models import JsonObject, Kind, Step, without_empty
+from thoughtline.models import JsonObject, Kind, without_empty
 from thoughtline.tools.calling import results
 from thoughtline.tools.calling.registry import Context
 
 TOTAL_BYTES = 2_000
 NAME_BYTES = 60
 LINE_BYTES = 100
-DEAD_ENDS_TOLD = 3
 
 _NO_REASON = "No reason given."
-_ANSWER_FIELDS = {Kind.OUTCOME: "outcome", Kind.DECISION: "decision"}
 
 
 class Fields(TypedDict, total=False):
@@ -85,45 +83,40 @@ def _ever_smaller(count: int) -> Iterator[list[_Room]]:
 
 
 def _line(related: Related) -> JsonObject:
-    finding = related.finding
-    answer = text.line_of_bytes(finding.answer_text, LINE_BYTES)
+    session, card = related.session, related.card
+    is_standing = card.is_answered and card.reopened is None
     return without_empty(
         {
-            "sessionId": finding.session.id,
-            "title": text.line_of_bytes(finding.title, LINE_BYTES),
+            "sessionId": session.id,
+            "title": text.line_of_bytes(card.title, LINE_BYTES),
             **_standing(related, LINE_BYTES),
-            "answer": "" if finding.reopened else answer,
+            "answer": is_standing and text.line_of_bytes(card.said, LINE_BYTES),
             "inProgress": related.is_in_progress,
-            "author": related.is_in_progress and text.line_of_bytes(finding.session.author, 40),
+            "author": related.is_in_progress and text.line_of_bytes(session.author, 40),
         }
     )
 
 
 def _entry(related: Related, room: _Room, own_project: str | None) -> JsonObject:
-    finding = related.finding
-    session, told = finding.session, finding.answer or finding.latest or finding.problem
-    said = finding.answer_text or (told.content if told else "")
-    repeats_title = text.line(said, subjects.TITLE_CHARS) == finding.title
-    dead_ends = finding.ruled_out[: min(DEAD_ENDS_TOLD, room.dead_ends // LINE_BYTES)]
-    if not finding.answer:
-        dead_ends = [step for step in dead_ends if step is not told]
+    session, card = related.session, related.card
+    repeats_title = text.line(card.said, subjects.TITLE_CHARS) == card.title
+    dead_ends = card.dead_ends[: room.dead_ends // LINE_BYTES]
     project = None if projects.are_same(session.project, own_project) else session.project
     entry = {
         "sessionId": session.id,
-        "title": text.line_of_bytes(finding.title, 2 * room.name),
+        "title": text.line_of_bytes(card.title, 2 * room.name),
         "author": text.line_of_bytes(session.author, room.name),
         "when": f"{session.updated_at:%Y-%m-%d}",
         "status": session.status,
-        "concluded": finding.is_concluded,
+        "concluded": card.is_concluded,
         "inProgress": related.is_in_progress,
         **_standing(related, room.answer // 3),
         "project": text.line_of_bytes(project or "", room.name),
-        _ANSWER_FIELDS.get(told.kind if told else Kind.THOUGHT, "latest"): (
-            "" if repeats_title else text.line_of_bytes(said, room.answer)
+        card.kind if card.kind in (Kind.OUTCOME, Kind.DECISION) else "latest": (
+            "" if repeats_title else text.line_of_bytes(card.said, room.answer)
         ),
         "deadEnds": "; ".join(
-            text.line_of_bytes(_reason(step), room.dead_ends // len(dead_ends))
-            for step in dead_ends
+            text.line_of_bytes(each, room.dead_ends // len(dead_ends)) for each in dead_ends
         ),
     }
     return without_empty(entry)
@@ -131,15 +124,9 @@ def _entry(related: Related, room: _Room, own_project: str | None) -> JsonObject
 
 def _standing(related: Related, size: int) -> JsonObject:
     """What speaks for or against the answer. It holds one reason at most, of `size` bytes."""
-    mark, reopened = related.finding.session.mark, related.finding.reopened
+    mark, reopened = related.session.mark, related.card.reopened
     if mark and mark.is_warning:
         return {"mark": mark.kind, "reason": text.line_of_bytes(mark.reason or _NO_REASON, size)}
-    if reopened:
-        return {"reopened": text.line_of_bytes(reopened.content or _NO_REASON, size)}
+    if reopened is not None:
+        return {"reopened": text.line_of_bytes(reopened or _NO_REASON, size)}
     return {"mark": mark.kind} if mark and mark.kind == "confirmed" else {}
-
-
-def _reason(dead_end: Step) -> str:
-    if dead_end.kind is not Kind.ABANDON:
-        return dead_end.content
-    return f"{text.line(dead_end.details['branch'], 40)}: {dead_end.content or 'abandoned'}"

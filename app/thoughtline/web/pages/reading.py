@@ -9,7 +9,7 @@ from thoughtline.core import links
 from thoughtline.core.browsing import step_pages
 from thoughtline.core.handoffs import brief as briefs
 from thoughtline.core.handoffs import handoffs
-from thoughtline.core.recall import history
+from thoughtline.core.recall import reach
 from thoughtline.core.search import ranker
 from thoughtline.core.sessions import findings, labels, sessions
 from thoughtline.db import reads
@@ -30,7 +30,7 @@ async def session(visit: Visit) -> Response:
         brief, step_page = await step_pages.with_brief(
             db, caller, session_id, _page_request(visit), in_full=in_full
         )
-        recalls = await history.links(db, caller, session_id, in_full=in_full)
+        recalls = await reach.links(db, caller, session_id, in_full=in_full)
     path = links.session_path(session_id)
     return await _log_page(
         visit,

@@ -1,0 +1,115 @@
+"""The one record of what a reader has been told, so that replies and hooks tell each thing once.
+
+A reader is a chain's owner. What a reply tells is recorded with the session that the reply was
+about, and what a hook tells with `NO_SESSION`.
+"""
+
+from collections.abc import Collection, Iterable
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
+
+from thoughtline.core import ids
+from thoughtline.db import Bound, Tx, one_of, statements, writes
+from thoughtline.db.columns import Joined
+from thoughtline.db.tables import chains, told
+from thoughtline.models import Caller, JsonObject, Knowledge, now
+
+NO_SESSION = ""
+COMPACTION = "compaction"
+"""The item of a conversation that has been compacted, and has not had its brief since."""
+MOST_AT_ONCE = 3
+
+_TOLD = told.c
+_RECORD = [statements.upsert_one(told, f"told{at}") for at in range(MOST_AT_ONCE)]
+_KNOWN = sa.select(_TOLD.item).where(
+    _TOLD.workspace_id == sa.bindparam("workspace_id"),
+    one_of(_TOLD.session_id, "session_ids"),
+    _TOLD.reader == sa.bindparam("reader"),
+    one_of(_TOLD.item, "items"),
+    _TOLD.is_sure & ~_TOLD.is_forgotten,
+)
+_FORGET = (
+    told.update()
+    .where(_TOLD.workspace_id == sa.bindparam("its_workspace_id"))
+    .where(one_of(_TOLD.session_id, "its_session_ids"), _TOLD.reader == sa.bindparam("its_reader"))
+    .values(is_forgotten=sa.true())
+)
+IS_A_LINK = _TOLD.earlier_id.is_not(None) & (_TOLD.session_id != NO_SESSION)
+"""One session was told of another. Both their pages show that for good."""
+SHOWN = (
+    sa.select(Joined(_TOLD.item + " " + _TOLD.call + ","))
+    .where(*(_TOLD[name] == chains.c[name] for name in ("workspace_id", "session_id")))
+    .where(_TOLD.reader == chains.c.token_id, _TOLD.earlier_id.is_(None), ~_TOLD.is_forgotten)
+    .scalar_subquery()
+)
+"""The knowledge that a row of `chains` has been told, so that a write needs no further read."""
+
+
+def is_new(entry: Knowledge, shown: str, call: str) -> bool:
+    """A retry of a call is told the same, since the first reply may never have arrived."""
+    item = knowledge_item(entry)
+    return item not in shown or f"{item} {call}" in shown
+
+
+def knowledge_item(entry: Knowledge) -> str:
+    """A session's item is its id."""
+    return ids.digest(entry.project, entry.key, entry.version)
+
+
+def row(caller: Caller, session_id: str, what: Knowledge | str, *, call: str = "") -> JsonObject:
+    """`what` is an entry, an earlier session's id, or `COMPACTION`."""
+    is_session = isinstance(what, str) and what != COMPACTION
+    return {
+        "workspace_id": caller.workspace_id,
+        "session_id": session_id,
+        "reader": caller.chain_owner,
+        "item": what if isinstance(what, str) else knowledge_item(what),
+        "earlier_id": what if is_session else None,
+        "earlier_version": 0,
+        "is_sure": True,
+        "is_forgotten": False,
+        "call": call,
+        "created_at": now(),
+    }
+
+
+def record(rows: Iterable[JsonObject]) -> list[Bound]:
+    """The writes for one reply, for `commit_together`."""
+    return [_RECORD[at](each) for at, each in enumerate(rows)]
+
+
+def known(tx: Tx, caller: Caller, session_ids: Iterable[str], items: Collection[str]) -> set[str]:
+    """Those of `items` that the caller has been told in full, in any of these sessions."""
+    ours = {"workspace_id": caller.workspace_id, "reader": caller.chain_owner}
+    params = ours | {"session_ids": list(session_ids), "items": list(items)}
+    return {item for (item,) in tx.compiled_rows(_KNOWN, params)} if items else set()
+
+
+def by_hooks(tx: Tx, caller: Caller, items: Collection[str]) -> set[str]:
+    return known(tx, caller, [NO_SESSION], items) if caller.conversation else set()
+
+
+def add(tx: Tx, rows: Collection[JsonObject]) -> set[str]:
+    """Returns the items that are new, so that only one of two hooks that run at once tells each."""
+    insert = postgresql.insert(told).values(sorted(rows, key=lambda each: each["item"]))
+    again = {"is_forgotten": False, "created_at": now()}
+    upsert = insert.on_conflict_do_update(None, told.primary_key, None, again, _TOLD.is_forgotten)
+    return set(tx.values(upsert.returning(_TOLD.item)))
+
+
+claim = writes(add)
+
+
+def forget(caller: Caller, session_ids: Iterable[str]) -> Bound:
+    """The write that lets the caller be told again all that it was told in these sessions."""
+    params = {"its_workspace_id": caller.workspace_id, "its_reader": caller.chain_owner}
+    return Bound(_FORGET, params | {"its_session_ids": list(session_ids)})
+
+
+@writes
+def remove(tx: Tx, caller: Caller, item: str) -> bool:
+    """False if another hook got there first."""
+    key = {"session_id": NO_SESSION, "reader": caller.chain_owner, "item": item}
+    ours = told.delete().filter_by(workspace_id=caller.workspace_id, is_forgotten=False)
+    return tx.run(ours.filter_by(**key)) > 0
