@@ -50,9 +50,7 @@ def test_every_link_and_form_of_every_page_names_its_workspace(team, both):
 
 
 def test_no_form_falls_back_on_another_workspace(team, rivals, visitor):
-    browser = visitor(team, "root", "admin")
-    browser.submit("/sign-out")
-    browser.sign_in(rivals.token("root", "admin"))
+    browser = visitor(rivals, "root", "admin")
     typed = {"key": "pool", "value": "Ours", "member": "ben", "name": "Hooks", "secrets": "off"}
     sent, before = browser.fields("/account") | typed | {"workspace": team.name}, stored(rivals)
     for page in (page for page in PAGES if page.submit):
@@ -67,6 +65,16 @@ def test_an_address_that_names_no_workspace_opens_in_the_default(team, rivals, b
     moved = both.submit(f"/switch?next=/audit?workspace={rivals.name}", workspace=team.name)
     assert moved.headers["location"] == f"/audit?workspace={team.name}"
     assert workspace_of(both.get("/knowledge")) == team.name
+
+
+def test_a_double_click_on_signing_in_keeps_the_other_workspace(team, rivals, visitor):
+    browser = visitor(team, "ana")
+    cookie = {"Cookie": f"thoughtline={browser.cookies['thoughtline']}"}
+    sent = browser.fields("/sign-in") | {"token": rivals.token("ana")}
+    for _ in range(2):
+        browser.post("/sign-in", data=sent, headers=cookie)
+    for name in (team.name, rivals.name):
+        assert workspace_of(browser.get("/", params={"workspace": name})) == name
 
 
 def test_an_upload_and_a_download_stay_in_their_workspace(team, rivals, both):

@@ -60,7 +60,7 @@ class PageRoute:
     outlives_sign_in: bool = False
     """Its form is taken from any tab of ours, though another has since signed in or out.
 
-    Such a form only signs in or out, and does so each time that it is sent.
+    Any stranger may send such a form, so the site keeps no record of it in `repeats`.
     """
 
 

@@ -10,7 +10,7 @@ from thoughtline.core.accounts import grants, invitations, sign_ins, tokens
 from thoughtline.core.accounts.grants import Grant
 from thoughtline.core.accounts.token_cache import TokenCache
 from thoughtline.errors import RateLimited, Unauthorized
-from thoughtline.web import cookies
+from thoughtline.web import cookies, repeats
 from thoughtline.web.site import SIGN_IN
 from thoughtline.web.visit import Visit, redirect
 
@@ -47,7 +47,9 @@ def check_rate(visit: Visit) -> None:
 
 
 async def sign_in(visit: Visit) -> Response:
-    return await enter(visit, [await typed_token(visit)], redirect(visit.url(visit.next)))
+    """A second sending would find the browser's sign-in replaced, and lose its other workspaces."""
+    grant = await typed_token(visit)
+    return await repeats.once(visit, lambda: enter(visit, [grant], redirect(visit.url(visit.next))))
 
 
 async def typed_token(visit: Visit) -> Grant:
