@@ -36,8 +36,6 @@ T = TypeVar("T")
 
 MAX_RACES = 8
 TURNS_PER_WORKSPACE = 2
-BUSY_APPENDS = 3
-BUSY_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 0.12
 
 
@@ -64,22 +62,15 @@ class Database(ABC):
         self._turns: weakref.WeakValueDictionary[tuple[str, int], asyncio.Semaphore]
         self._turns = weakref.WeakValueDictionary()
         self._writing: set[asyncio.Task[Any]] = set()
-        self._appending = 0
-        self._busy_until = 0.0
 
     @property
     def is_missing(self) -> bool:
         """Whether connecting would create it."""
         return False
 
-    @property
-    def is_busy(self) -> bool:
-        """Several callers have just been writing at once, so optional work should give way."""
-        return time.monotonic() < self._busy_until
-
     async def run(self, mode: Mode, work: Callable[[Tx], T]) -> T:
         if mode is Mode.APPEND:
-            return await asyncio.shield(self._started(self._append(work)))
+            return await asyncio.shield(self._started(self._run_until_won(mode, work)))
         if mode is Mode.WRITE:
             return await self._write(work)
         return await self._run_until_won(mode, work)
@@ -113,15 +104,6 @@ class Database(ABC):
         finally:
             if decision.acquire(blocking=False):
                 task.cancel()
-
-    async def _append(self, work: Callable[[Tx], T]) -> T:
-        self._appending += 1
-        if self._appending >= BUSY_APPENDS:
-            self._busy_until = time.monotonic() + BUSY_SECONDS
-        try:
-            return await self._run_until_won(Mode.APPEND, work)
-        finally:
-            self._appending -= 1
 
     async def _run_until_won(self, mode: Mode, work: Callable[[Tx], T]) -> T:
         def attempt(lock: Bound | None, tx: Tx) -> tuple[T, Tx]:
