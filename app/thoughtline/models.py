@@ -203,7 +203,7 @@ class Details(
     completion: JsonObject
     """Set on an outcome step. Read it with `outcomes.of`."""
     is_edit: bool
-    """It takes the place of the step that it supersedes: see `core.recording.edits`."""
+    """It takes the place of the step that it supersedes: see `core.recording.notes`."""
 
 
 class Source(TypedDict):

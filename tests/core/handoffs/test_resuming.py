@@ -211,15 +211,14 @@ def test_what_a_dead_end_superseded_stands_again_until_the_branch_is_reopened(an
     assert "Use Postgres." not in resumed_brief(ana, session)
 
 
-def test_superseding_a_resolution_opens_the_item_again_unless_it_is_resolved_anew(solo):
+def test_an_item_is_open_again_when_its_resolution_is_taken_back(solo):
     session = create(solo)
     order = note(solo, session, "Order disks.", "next_action")
     done = note(solo, session, "Ordered.", resolves_step_id=order)
     done = note(solo, session, "Ordered two.", resolves_step_id=order, supersedes_step_id=done)
     assert "Order disks." not in resumed_brief(solo, session)
 
-    reply = add(solo, session, "The order bounced.", supersedes_step_id=done)
-    assert order in warned(reply)
+    add(solo, session, "The order bounced.", supersedes_step_id=done, resolves_step_id="none")
     assert "Order disks." in resumed_brief(solo, session)
 
 

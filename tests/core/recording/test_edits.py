@@ -1,32 +1,69 @@
-"""What a revision keeps, and what a note that supersedes a step warns of."""
+"""What a note that supersedes a step keeps of it."""
 
 import pytest
 
 from tests.tools import calls
-from thoughtline.core.recording import edits
 
 
 @pytest.fixture
-def edit(team):
+def edit(ana):
     def apply(session, step_id, content, **changes):
-        change, caller = edits.Edit(content=content, **changes), team.caller("ana")
-        return team.run(lambda db: edits.apply(db, caller, session, step_id, change))["step_id"]
+        correction = {"content": content, "supersedes_step_id": step_id, **changes}
+        return ana.call("add_step", session_id=session, **correction)["step_id"]
 
     return apply
 
 
-def test_a_superseding_note_warns_of_what_it_does_not_keep(ana):
-    session = calls.create(ana)
-    action = calls.note(ana, session, "Order disks.", "next_action", sources=[{"uri": "a.log"}])
-    calls.note(ana, session, "Ordered.", resolves_step_id=action)
-    reply = calls.add(ana, session, "Order SSDs.", "next_action", supersedes_step_id=action)
-    assert "this one is open" in calls.warned(reply)
-    assert "had sources" in calls.warned(reply)
+def shown(member, session, step_id):
+    return next(step for step in calls.steps(member, session) if step["id"] == step_id)
 
-    fork = {"branch_id": "mongo", "branch_from_step_id": "main:1"}
+
+@pytest.mark.parametrize("kind", ["next_action", "decision", "risk"])
+def test_what_is_not_sent_is_kept(ana, ben, edit, kind):
+    session = calls.create(ana)
+    basis = calls.note(ana, session, "The disks are full.")
+    fork = {"branch_id": "disks", "branch_from_step_id": basis, "parent_step_id": basis}
+    extra = {"assignee": "ben"} if kind == "next_action" else {}
+    old = calls.note(ana, session, "Order dsks.", kind, sources=[{"uri": "a.log"}], **fork | extra)
+    new = shown(ana, session, edit(session, old, "Order disks.", kind="", sources=[]))
+
+    for field in ("kind", "branch_id", "parent_id", "sources", *extra):
+        assert new[field] == shown(ana, session, old)[field], field
+    assert "Order disks." in calls.brief(ana, session)
+    assert len(ben.call("list_actions")["actions"]) == (kind == "next_action")
+
+
+def test_what_is_sent_is_changed(ana, edit):
+    session = calls.create(ana)
+    old = calls.note(ana, session, "Order disks.", "next_action", sources=[{"uri": "a.log"}])
+    changes = {"kind": "note", "sources": [{"uri": "b.log"}]}
+    new = shown(ana, session, edit(session, old, "No need.", **changes))
+
+    assert (new["kind"], new["sources"][0]["uri"]) == ("note", "b.log")
+    assert ana.call("list_actions")["actions"] == []
+
+
+def test_a_resolution_stays_until_it_is_taken_back(ana, edit):
+    session = calls.create(ana)
+    action = calls.note(ana, session, "Order disks.", "next_action")
+    done = calls.note(ana, session, "Ordred.", resolves_step_id=action)
+    reply = calls.add(ana, session, "Ordered.", supersedes_step_id=done)
+
+    assert 'resolves_step_id "none"' in calls.warned(reply)
+    assert shown(ana, session, action)["resolved_by"] == reply["step_id"]
+    edit(session, reply["step_id"], "The order was refused.", resolves_step_id="none")
+    assert len(ana.call("list_actions")["actions"]) == 1
+
+
+def test_a_step_leaves_a_dead_end_only_when_it_is_sent_elsewhere(ana, edit):
+    session = calls.create(ana)
+    fork = {"branch_id": "mongo", "branch_from_step_id": calls.note(ana, session, "Which store?")}
     dead = calls.note(ana, session, "Use Mongo.", "decision", **fork)
     calls.merge(ana, "mongo", sessionId=session, outcome="abandoned", conclusion="No joins.")
-    reply = calls.add(ana, session, "Use Mongo 7.", "decision", supersedes_step_id=dead)
+    dead = edit(session, dead, "Use Mongo 7.")
+    assert shown(ana, session, dead)["dead_end"]
+
+    reply = calls.add(ana, session, "Use Mongo.", supersedes_step_id=dead, branch_id="main")
     assert "dead end" in calls.warned(reply)
 
 

@@ -1,7 +1,7 @@
 """Records a typed note. A note without links costs one read and one write."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NotRequired, TypedDict
 
 from thoughtline.core import text
@@ -16,15 +16,18 @@ from thoughtline.core.sessions import (
     sessions,
     steps,
     subject_changes,
+    word_samples,
 )
-from thoughtline.core.sessions.log import LogWriter
+from thoughtline.core.sessions.log import LogWriter, StepFields
 from thoughtline.db import Tx, appends, tables
 from thoughtline.errors import Conflict, InvalidInput, InvalidReference, LimitExceeded
 from thoughtline.limits import MAX_STEP_CHARS
 from thoughtline.models import (
     MAIN,
+    NOTE_KINDS,
     RESOLVABLE,
     Caller,
+    Details,
     JsonObject,
     Kind,
     Knowledge,
@@ -32,6 +35,7 @@ from thoughtline.models import (
     Source,
     Step,
     iso,
+    without_empty,
 )
 
 _SESSION_AND_RETRY_KEY = chains.IN_SESSION.outerjoin(tables.retry_keys, retries.BY_KEY).add_columns(
@@ -39,18 +43,25 @@ _SESSION_AND_RETRY_KEY = chains.IN_SESSION.outerjoin(tables.retry_keys, retries.
 )
 
 
+NONE = "none"
+"""As a link of a note that supersedes a step: the step's own link is not kept."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Note:
-    """Each link is a step's id, or a label such as `main:5`."""
+    """Each link is a step's id, or a label such as `main:5`.
+
+    A note that supersedes a step takes its place, and keeps whatever it leaves as None.
+    """
 
     content: str
-    kind: Kind = Kind.NOTE
-    branch: str = MAIN
+    kind: Kind | None = None
+    branch: str | None = None
     parent: str | None = None
     supersedes: str | None = None
     resolves: str | None = None
     branch_from: str | None = None
-    sources: list[Source] = field(default_factory=list)
+    sources: list[Source] | None = None
 
 
 class Receipt(TypedDict):
@@ -75,10 +86,13 @@ def add(
     request_id: str | None = None,
     *,
     assignee: str | None = None,
+    summary: str | None = None,
 ) -> tuple[Receipt, subject_changes.Cue]:
-    check_content(note.content)
-    # The assignee is no field of `Note`, because stored retry keys hold digests of its fields.
-    given = (note, assignee) if assignee else (note,)
+    """An empty `assignee` or `summary` removes that of the step which is superseded."""
+    _check_content(note.content)
+    # Stored retry keys hold digests of this form.
+    filled = replace(note, kind=note.kind or Kind.NOTE, branch=note.branch or MAIN)
+    given = replace(filled, sources=note.sources or []), *filter(None, [assignee])
     key = retries.Key[Receipt](caller, "add", session_id, request_id, *given)
     rows = tx.compiled_rows(_SESSION_AND_RETRY_KEY, chains.params(caller, session_id) | key.params)
     if not rows:
@@ -90,7 +104,7 @@ def add(
         return first, subject_changes.of_retry(target.session, first["step_id"])
 
     writer = LogWriter(tx, caller, target.session)
-    step = _append(writer, note, assignee)
+    step = _append(writer, note, assignee, summary)
     receipt: Receipt = {
         "step_id": step.id,
         "session_id": session_id,
@@ -105,7 +119,7 @@ def add(
     entries, shown = triggers.newly_triggered(tx, caller, target, note.content, step.id)
     if writer.warnings:
         receipt["warnings"] = writer.warnings
-    cue = subject_changes.notice(target.session, target.chain, note.content, step.id, note.branch)
+    cue = subject_changes.notice(target.session, target.chain, note.content, step.id, step.branch)
     target.chain.wrote_note()
     retry_key = key.keep(receipt, knowledge.refs(entries))
     writer.commit(chains.save(caller, target.session, target.chain), *shown, *retry_key)
@@ -116,7 +130,7 @@ def _with_knowledge(receipt: Receipt, entries: list[Knowledge]) -> Receipt:
     return receipt | {"knowledge": triggers.shown(entries)} if entries else receipt
 
 
-def check_content(content: str) -> None:
+def _check_content(content: str) -> None:
     if not content.strip():
         raise InvalidInput("content is blank. Write what the step records.", fields="content")
     if len(content) > MAX_STEP_CHARS:
@@ -125,64 +139,86 @@ def check_content(content: str) -> None:
         )
 
 
-def _append(writer: LogWriter, note: Note, assignee: str | None) -> Step:
+def _append(writer: LogWriter, note: Note, assignee: str | None, summary: str | None) -> Step:
     tx, caller, session = writer.tx, writer.caller, writer.session
-    if assignee or note.resolves:
+    if assignee or note.resolves or note.supersedes:
         tx.require_lock(sessions.lock(caller, session.id))
     action = _next_action(writer, note.resolves) if note.resolves else None
     if action is None:
         sessions.require_active(session)
 
-    def linked(reference: str | None, argument: str) -> Step | None:
+    def linked(reference: str | None, argument: str, kept_id: str | None = None) -> Step | None:
         if reference is None:
+            return steps.by_id(tx, caller, kept_id) if kept_id else None
+        if reference == NONE and note.supersedes:
             return None
         return labels.resolve(tx, caller, session, reference, argument, writer.warnings)
 
-    _ensure_branch(writer, note.branch, linked(note.branch_from, "branch_from_step_id"))
-    parent = linked(note.parent, "parent_step_id")
-    supersedes = supersedable(linked(note.supersedes, "supersedes_step_id"))
+    old = _supersedable(linked(note.supersedes, "supersedes_step_id"))
+    kind = note.kind or (old.kind if old else Kind.NOTE)
+    branch = note.branch or (old.branch if old else MAIN)
+    _ensure_branch(writer, branch, linked(note.branch_from, "branch_from_step_id"))
     is_by_label = steps.LABEL.fullmatch(note.resolves or "")
-    target = action if action and not is_by_label else linked(note.resolves, "resolves_step_id")
-    resolves = _resolvable(target, supersedes)
+    if action and not is_by_label:
+        resolves: Step | None = action
+    else:
+        resolves = linked(note.resolves, "resolves_step_id", old.resolves_id if old else None)
+    is_kept = old and resolves and resolves.id == old.resolves_id
     step = writer.append(
-        note.kind,
+        kind,
         note.content,
-        branch=note.branch,
-        parent=parent,
-        supersedes=supersedes,
-        resolves=resolves,
-        sources=note.sources,
+        branch=branch,
+        parent=linked(note.parent, "parent_step_id", old.basis_id if old else None),
+        supersedes=old,
+        resolves=resolves if is_kept else _resolvable(resolves, old),
+        sources=old.sources if old and note.sources is None else note.sources or [],
+        **(_kept(session, old, kind, branch) if old else {}),
     )
-    if assignee:
-        assign(writer, step, assignee)
-    elif supersedes and supersedes.assignee and step.kind is Kind.NEXT_ACTION:
-        step.details["assignee"] = supersedes.assignee
-    if action:
+    if summary is not None:
+        step.details.pop("summary", None)
+        step.details.update(without_empty(Details(summary=summary)))
+    if assignee == "":
+        step.details.pop("assignee", None)
+    elif assignee and assignee != step.assignee:
+        _assign(writer, step, assignee)
+    if kind is Kind.THOUGHT:
+        word_samples.remember(session, step, word_samples.words(step.content))
+    if action and not is_kept:
         _record_resolution(writer, action, step)
-    if supersedes:
-        writer.warnings += _losses(supersedes, step, resolves)
-        writer.warnings += dead_end_warnings(session, supersedes, step)
+    if old:
+        writer.warnings += _surprises(session, old, step, note)
     return step
 
 
-def _losses(old: Step, new: Step, resolved: Step | None) -> Iterator[str]:
-    """Warns of what a superseded step had, and the note that replaces it has not."""
-    if old.resolves_id and not (resolved and resolved.resolved_by == old.id):
-        yield f"The superseded step resolved {old.resolves_id}, and this one does not."
-    if old.resolved_by and new.kind in RESOLVABLE:
-        yield f"The superseded step was resolved by {old.resolved_by}, and this one is open."
-    if old.sources and not new.sources:
-        yield "The superseded step had sources, and this one has none."
+def kinds_for(step: Step) -> list[Kind]:
+    """A thought may become a note, but a note has no place in a chain of thoughts."""
+    return list(dict.fromkeys([step.kind, *NOTE_KINDS]))
 
 
-def dead_end_warnings(session: Session, old: Step, new: Step) -> list[str]:
-    dead_ends = session.dead_ends()
-    if old.branch not in dead_ends or new.branch in dead_ends:
-        return []
-    return [
-        f"The earlier step was on the dead end {text.quoted(old.branch)}. "
-        f"This one is on {text.quoted(new.branch)}, so it stands."
-    ]
+def _kept(session: Session, old: Step, kind: Kind, branch: str) -> StepFields:
+    """The rest of what a step keeps of the one whose place it takes."""
+    if branch != old.branch and (status := session.branches[branch].status) != "open":
+        raise InvalidInput(f"branch {text.quoted(branch)} is {status}. Choose another.")
+    return {
+        # The next number belongs to the assistant that is thinking.
+        "number": old.number if kind is Kind.THOUGHT and branch == old.branch else None,
+        "is_rebellion": old.is_rebellion,
+        "challenges_assumption": old.challenges_assumption,
+        "details": (old.details if kind is old.kind else Details()) | Details(is_edit=True),
+    }
+
+
+def _surprises(session: Session, old: Step, new: Step, note: Note) -> Iterator[str]:
+    """What a correction may have been meant to change, and the reverse."""
+    if new.resolves_id and note.resolves is None:
+        yield f'It still resolves {new.resolves_id}. To undo that, send resolves_step_id "none".'
+    if new.outdated_by and note.parent is None:
+        yield 'It still rests on a superseded step. To end that, send parent_step_id "none".'
+    if old.branch in session.dead_ends() and new.branch not in session.dead_ends():
+        yield (
+            f"The earlier step was on the dead end {text.quoted(old.branch)}. "
+            f"This one is on {text.quoted(new.branch)}, so it stands."
+        )
 
 
 def _next_action(writer: LogWriter, reference: str) -> Step | None:
@@ -193,7 +229,7 @@ def _next_action(writer: LogWriter, reference: str) -> Step | None:
     return None
 
 
-def assign(writer: LogWriter, step: Step, name: str) -> None:
+def _assign(writer: LogWriter, step: Step, name: str) -> None:
     if step.kind is not Kind.NEXT_ACTION:
         raise InvalidInput(
             f"only a next action has an assignee, and this step's kind is {step.kind}. "
@@ -231,7 +267,7 @@ def _ensure_branch(writer: LogWriter, name: str, origin: Step | None) -> None:
         )
 
 
-def supersedable(target: Step | None) -> Step | None:
+def _supersedable(target: Step | None) -> Step | None:
     if target and target.kind.is_marker:
         raise InvalidReference(
             "a branch's closing marker cannot be superseded. Write to the branch to reopen it."

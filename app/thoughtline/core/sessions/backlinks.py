@@ -59,9 +59,9 @@ def derive(log: Sequence[Linked], dead_ends: set[str]) -> list[Backlinks]:
         and step_id not in superseded_by
         and link_applies(branch, branch_of[target], dead_ends)
     }
-    corrects = {step_id: target for step_id, _, _, target, _ in links}
+    corrects = {step_id: {target} for step_id, _, _, target, _ in links}
     for edit in (step for step in log if step.is_edit):
-        corrects[edit.id] = corrects.get(edit.supersedes_id)
+        corrects[edit.id] |= corrects.get(edit.supersedes_id, set())
         resolver = resolved_by.get(edit.supersedes_id) if edit.kind in RESOLVABLE else None
         if resolver and link_applies(branch_of[resolver], edit.branch, dead_ends):
             resolved_by.setdefault(edit.id, resolver)
@@ -69,7 +69,7 @@ def derive(log: Sequence[Linked], dead_ends: set[str]) -> list[Backlinks]:
     for step_id, _, basis, _, _ in links:
         cause = basis if basis in superseded_by else outdated_by.get(basis)
         # A correction is not outdated by the step that it corrects, only by that step's basis.
-        outdated_by[step_id] = outdated_by.get(cause) if cause == corrects[step_id] else cause
+        outdated_by[step_id] = outdated_by.get(cause) if cause in corrects[step_id] else cause
     return [
         Backlinks(superseded_by.get(step_id), resolved_by.get(step_id), outdated_by[step_id])
         for step_id in branch_of

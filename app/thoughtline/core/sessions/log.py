@@ -1,5 +1,6 @@
 """Writes to a session's log. Every live change to a session goes through a `LogWriter`."""
 
+from collections.abc import Sequence
 from typing import TypedDict, Unpack
 
 import sqlalchemy as sa
@@ -45,11 +46,10 @@ _QUEUE_TITLE = statements.insert_one(tables.search_queue, "title")
 _QUEUE_STEP = statements.insert_one(tables.search_queue, "queued")
 
 
-class _StepFields(TypedDict, total=False):
+class StepFields(TypedDict, total=False):
     number: int | None
     is_rebellion: bool
     challenges_assumption: bool
-    sources: list[Source]
     details: Details
 
 
@@ -89,7 +89,8 @@ class LogWriter:
         parent: Step | None = None,
         supersedes: Step | None = None,
         resolves: Step | None = None,
-        **fields: Unpack[_StepFields],
+        sources: Sequence[Source] = (),
+        **fields: Unpack[StepFields],
     ) -> Step:
         session = self.session
         if not kind.is_status:
@@ -109,6 +110,7 @@ class LogWriter:
             branch=branch,
             parent_id=parent.id if parent else None,
             supersedes_id=supersedes.id if supersedes else None,
+            sources=list(sources),
             **fields,
         )
         if resolves and resolves.entry_id != resolves.id:

@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from thoughtline import errors
 from thoughtline.core import links, text
-from thoughtline.core.recording import edits, notes
+from thoughtline.core.recording import notes
 from thoughtline.core.sessions import branches, labels, reading, steps
 from thoughtline.db import reads
 from thoughtline.limits import MAX_BRANCH_NAME_CHARS, MAX_SOURCES, MAX_STEP_CHARS
@@ -20,7 +20,7 @@ async def form(visit: Visit) -> Response:
     if reference := visit.query("supersedes"):
         step = await _latest_revision(visit, await _revisable(visit, reference))
         linked = await _linked(visit, step.resolves_id, step.outdated_by)
-        return await _page(visit, "revise.html", session, step, linked, kinds=edits.kinds_for(step))
+        return await _page(visit, "revise.html", session, step, linked, kinds=notes.kinds_for(step))
     if reference := visit.query("resolves"):
         step = await _latest_revision(visit, await visit.step(reference))
         linked = await _linked(visit, step.resolved_by)
@@ -80,18 +80,21 @@ async def _revise(visit: Visit, session: Session) -> str:
     sources = [each for at, each in enumerate(old.sources) if f"drops_source_{at}" not in typed]
     if (added := _added_sources(visit)) and len(sources) >= MAX_SOURCES:
         raise errors.LimitExceeded(f"a step has at most {MAX_SOURCES} sources. Remove one.")
-    edit = edits.Edit(
+    note = notes.Note(
         content=form.text("content", "the new text", MAX_STEP_CHARS, required=True),
-        kind=_kind(visit, edits.kinds_for(old)),
+        kind=_kind(visit, notes.kinds_for(old)),
         branch=_branch(visit, session),
+        parent=notes.NONE if "drops_basis" in typed else old.basis_id,
+        supersedes=old.id,
+        resolves=notes.NONE if "drops_resolution" in typed else old.resolves_id,
         sources=sources + added,
-        summary=form.text("summary", "the summary", MAX_STEP_CHARS) if "summary" in typed else None,
-        assignee=typed["assignee"].strip() if "assignee" in typed else None,
-        drops_basis="drops_basis" in typed,
-        drops_resolution="drops_resolution" in typed,
     )
-    receipt = await edits.apply(visit.db, visit.caller, session.id, old.id, edit)
-    visit.notices += receipt["warnings"]
+    summary = form.text("summary", "the summary", MAX_STEP_CHARS) if "summary" in typed else None
+    assignee = typed["assignee"].strip() if "assignee" in typed else None
+    receipt, _ = await notes.add(
+        visit.db, visit.caller, session.id, note, assignee=assignee, summary=summary
+    )
+    visit.notices += receipt.get("warnings", [])
     return receipt["step_id"]
 
 

@@ -108,13 +108,13 @@ class AddResult(notes.Receipt, related.Fields):
 async def add_step(context: Context, args: AddArguments) -> Reply[AddResult]:
     note = notes.Note(
         content=args.content,
-        kind=Kind(args.kind),
-        branch=args.branch_id,
+        kind=Kind(args.kind) if args.sent("kind") else None,
+        branch=args.sent("branch_id"),
         parent=args.parent_step_id,
         supersedes=args.supersedes_step_id,
         resolves=args.resolves_step_id,
         branch_from=args.branch_from_step_id,
-        sources=[cast(Source, source.model_dump()) for source in args.sources],
+        sources=[cast(Source, source.model_dump()) for source in args.sources] or None,
     )
     receipt, cue = await notes.add(
         context.db, context.caller, args.session_id, note, args.request_id, assignee=args.assignee
