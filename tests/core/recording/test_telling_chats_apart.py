@@ -82,6 +82,14 @@ def test_a_chain_that_was_abandoned_does_not_cast_doubt_on_later_ones(ana):
         assert contents(ana, replies[0]["sessionId"]) == said
 
 
+def test_a_known_conversation_goes_on_with_its_latest_chain(solo):
+    checkout = think(solo, "Why does checkout time out?", 1, 5, conversationId="a")["sessionId"]
+    latest = think(solo, "Let me look at the logs.", 1, 4, conversationId="a")["sessionId"]
+    reply = think(solo, "They show a slow checkout.", 2, 5, conversationId="a")
+
+    assert (reply["sessionId"], checkout in warned(reply)) == (latest, True)
+
+
 def test_a_chat_may_go_on_after_others_have_come_and_gone(ana):
     checkout = chain(ana, "Why does checkout time out?", "Hm.")["sessionId"]
     for subject in ("Invoices", "Avatars"):

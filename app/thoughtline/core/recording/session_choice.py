@@ -172,9 +172,11 @@ def _best(call: Call, among: Sequence[SessionChain], expecting: Sequence[Session
         elsewhere = (each for each in expecting if each not in here)
         moved = [c for c in elsewhere if c.chain.has_reconnected or _shared_words(call, c) > most]
 
-    def key(target: SessionChain) -> tuple[bool, bool, int, float]:
+    def key(target: SessionChain) -> tuple[bool, bool, bool, int, float]:
+        # One conversation works on one chain at a time.
+        is_current = call.is_conversation_known and target is among[0]
         similarity = (call.similarities or {}).get(target.session.id, 0)
-        return target in expecting, target in own, _signs(call, target), similarity
+        return target in expecting, target in own, is_current, _signs(call, target), similarity
 
     best, *rest = sorted([*own, *moved], key=key, reverse=True)
     # Once chats are seen to take turns, no lead is safe. Until then, the others were abandoned.

@@ -22,6 +22,7 @@ CANDIDATE_LIFETIME = timedelta(days=1)
 # Bounds on what one call looks at, however busy its token is.
 OPEN_CANDIDATES = 100
 FINISHED_CANDIDATES = 20
+CONCURRENT_CANDIDATES = 10
 
 _PRIVATE = "(private)"
 
@@ -197,17 +198,17 @@ def _candidates() -> sa.Select[*tuple[Any, ...]]:
         session.id == last_ended.session_id,
         last_ended.total > sa.literal_column("0"),
     )
-    last_use, is_here = sa.func.max(pool.c.used_at), pool.c.connection == sa.bindparam("client")
-    chain = (
-        sa.select(
-            pool,
-            last_use.over().label("last_use"),
-            last_use.filter(is_here).over().label("last_use_here"),
-            (pool.c.used_at < its_start.scalar_subquery()).label("is_overtaken"),
-        )
-        .subquery()
-        .c
-    )
+    # Both functions have the same window, so they share one pass.
+    window: dict[str, Any] = {"order_by": pool.c.used_at.desc(), "rows": (None, None)}
+    last_use_here = sa.func.max(pool.c.used_at).filter(pool.c.connection == sa.bindparam("client"))
+    ranked = sa.select(
+        pool,
+        sa.func.rank().over(**window).label("rank"),
+        last_use_here.over(**window).label("last_use_here"),
+        (pool.c.used_at < its_start.scalar_subquery()).label("is_overtaken"),
+    ).subquery()
+    chain = ranked.c
+    is_concurrent = chain.rank <= sa.literal_column(str(CONCURRENT_CANDIDATES))
     number = opaque_parameter("number", sa.BigInteger())
     expects = number.is_(None) | (chain.next_number == number) | (chain.next_on_track == number)
     is_in_doubt = chain.rivals != sa.literal_column("'null'")
@@ -217,13 +218,14 @@ def _candidates() -> sa.Select[*tuple[Any, ...]]:
         session.private_to.is_not(None),
     )
     matters = sa.or_(
-        chain.used_at.in_([chain.last_use, chain.last_use_here]),
+        chain.rank == sa.literal_column("1"),
+        chain.used_at == chain.last_use_here,
         chain.digest == sa.bindparam("digest"),
         ~chain.finished & expects,
-        (~chain.finished | is_in_doubt) & chain.is_overtaken.is_not(True),
+        (~chain.finished | is_in_doubt) & is_concurrent & chain.is_overtaken.is_not(True),
         opaque_parameter("is_shared", sa.Boolean()) & is_in_private,
     )
-    wanted = sa.select(*chain).where(matters).subquery()
+    wanted = sa.select(ranked).where(matters).subquery()
     # The join compares the whole key column to column. Given the workspace and the token as
     # parameters, Postgres may scan all of that token's chains.
     by_key = sa.and_(*(column == wanted.c[column.name] for column in tables.chains.primary_key))
@@ -247,8 +249,8 @@ def candidates(
     """The caller's recent chains, latest first, and the workspace's knowledge version.
 
     Included are the latest, the latest on this connection, any whose last call was `digest`, and
-    the unfinished ones. A `number` leaves out those that are overtaken and do not expect it.
-    A connection that is not private itself also gets those in private sessions.
+    the unfinished ones. A `number` narrows those to a few that are not overtaken, and any that
+    expect it next. A connection that is not private itself also gets those in private sessions.
     """
     mine = visibility.params(caller) | {"token_id": caller.chain_owner}
     wanted = {"client": client_key(caller), "number": number, "digest": digest}
