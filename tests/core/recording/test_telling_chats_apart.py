@@ -90,6 +90,13 @@ def test_a_known_conversation_goes_on_with_its_latest_chain(solo):
     assert (reply["sessionId"], checkout in warned(reply)) == (latest, True)
 
 
+def test_a_known_conversation_retries_only_its_last_call(solo):
+    chain(solo, "Why does checkout time out?", "Read the logs.", conversationId="a")
+    reply = chain(solo, "Why do emails bounce?", "Read the logs.", conversationId="a")
+
+    assert contents(solo, reply["sessionId"]) == ["Why do emails bounce?", "Read the logs."]
+
+
 def test_a_chat_may_go_on_after_others_have_come_and_gone(ana):
     checkout = chain(ana, "Why does checkout time out?", "Hm.")["sessionId"]
     for subject in ("Invoices", "Avatars"):

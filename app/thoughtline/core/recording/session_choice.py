@@ -126,12 +126,14 @@ def _as_retry(
     rivals = [other for other in near if not other.chain.finished]
     if call.is_new_sender and any(other.session.title == session.title for other in rivals):
         return None
+    # Another chat may well end on the same words, such as "Done."
     is_claimed = any(
         (chain.finished and other.session.created_at > chain.used_at)
         or (_is_here(call, other) and not is_here)
         for other in expecting
     )
-    is_retry = target is latest or (age < RETRIED_WITHIN and not is_claimed)
+    is_in_time = target is latest or (age < RETRIED_WITHIN and not call.is_conversation_known)
+    is_retry = (target is latest and is_here) or (is_in_time and not is_claimed)
     return Choice(Reason.RETRY, target, rivals) if is_retry else None
 
 

@@ -66,10 +66,8 @@ def words(text: str) -> Words:
     terms = set(analysis.terms(text)) - _HEDGES or {text.strip().casefold()}
     specifics = sorted(term for term in terms if not term.isalpha() or term in _LETTERS)
     negations = len(_NEGATION.findall(text.lower()))
-    # Stored samples have none or one as False or True.
-    negated = negations if negations > 1 else bool(negations)
     narration = frozenset(map(_hash, filter(subjects.is_narration, terms)))
-    return Words(frozenset(map(_hash, terms)), _hash(f"{negated} {specifics}"), narration)
+    return Words(frozenset(map(_hash, terms)), _hash(f"{negations} {specifics}"), narration)
 
 
 def _hash(term: str) -> int:
