@@ -2,11 +2,9 @@
 
 import asyncio
 import json
-import time
 from typing import NamedTuple
 
 from tests.harness import raw
-from thoughtline.core.recall import recall
 
 MODELS = {"Meaning and words": None, "Words alone": "none"}
 VECTORS_SECONDS = 3_600
@@ -31,13 +29,8 @@ async def ask(client, *thoughts):
     replies, same_session = [], {}
     for number, thought in enumerate(thoughts, 1):
         arguments = raw.thought(thought, number, **same_session)
-        began = time.perf_counter()
         replies.append(await client.call("sequentialthinking", **arguments))
         same_session = {"sessionId": replies[-1]["sessionId"]}
-        if time.perf_counter() - began > recall.PATIENCE_SECONDS:
-            # What was late comes with the next reply, which a retry gets too.
-            await asyncio.sleep(1)
-            replies.append(await client.call("sequentialthinking", **arguments))
     await delete(client, same_session["sessionId"])
     sure, maybe = (
         {told["sessionId"] for reply in replies for told in reply.get(field, [])}
