@@ -12,20 +12,15 @@ from thoughtline.core.meaning.matrix import Similarities
 from thoughtline.core.search.closeness import Closeness, Grade
 from thoughtline.core.sessions import marks
 from thoughtline.db import Tx
-from thoughtline.models import Caller, Session, now
+from thoughtline.models import Caller, MarkKind, Session, now
 
 MOST = 3
+# More cards are read than are told, since some turn out to be duplicates or to say nothing.
+READ = 5
 POSTINGS_READ = 1_500
-CANDIDATES = 100
-READ_IN_FULL = 5
-# An unanswered session that is about as close as an answered one is taken to ask the same.
-SAME_QUESTION_MARGIN = 0.1
-# A session of the caller's project goes before one of another that is up to this much closer.
-SAME_PROJECT_LEAD = 0.1
-# A mark moves a session by as much. Among sure matches, it alone decides the order.
-MARK_LEADS = {"confirmed": 0.1, "outdated": -0.05, "wrong": -0.1}
-# Later in a chain there are many chances to be wrong, and the caller has less need to hear.
-DOUBT_AFTER_THE_OPENING = 0.08
+# Scores that differ by less than this are about as close.
+MARGIN = 0.1
+STANDING: dict[MarkKind | None, int] = {"confirmed": 1, "outdated": -1, "wrong": -1}
 IN_PROGRESS_FOR = timedelta(hours=1)
 
 
@@ -41,6 +36,10 @@ class Related(NamedTuple):
         is_recent = now() - self.session.updated_at < IN_PROGRESS_FOR
         return is_recent and not self.card.is_concluded
 
+    @property
+    def standing(self) -> int:
+        return STANDING.get(self.session.mark.kind, 0) if self.session.mark else 0
+
 
 def choose(
     tx: Tx,
@@ -53,62 +52,60 @@ def choose(
     is_opening: bool = True,
 ) -> list[Related]:
     """`project` orders the sessions that are about as close. It makes none close or sure."""
-    words = bm25.score(tx, caller, subjects.all_terms(gist), budget=POSTINGS_READ, query=gist)
-    close = Closeness(gist, words, alike, without=set(map(ids.search_key, own_ids)))
-    keys = close.candidates()[:CANDIDATES]
-    outlines = cards.outlines(tx, caller, keys) if keys else {}
-
-    def order(key: int) -> float:
-        is_here = bool(project) and projects.are_same(outlines[key].project, project)
-        lead = MARK_LEADS.get(outlines[key].mark or "", 0)
-        return -close.score(key) - SAME_PROJECT_LEAD * is_here - lead
-
-    keys = sorted((key for key in keys if key in outlines), key=order)
-    likely = {
-        key for key in keys if outlines[key].is_answered and outlines[key].mark != "duplicate"
-    }
-    doubt = 0 if is_opening else DOUBT_AFTER_THE_OPENING
-
-    def grade(key: int, *, is_answered: bool) -> Grade:
-        least = close.score(key) - SAME_QUESTION_MARGIN
-        asking = {k for k in keys if is_answered and k not in likely and close.score(k) >= least}
-        return close.grade(key, apart_from=asking - {key}, doubt=doubt)
-
-    leading = keys[:READ_IN_FULL] + [key for key in keys if key in likely][:READ_IN_FULL]
-    hopeful = [key for key in dict.fromkeys(leading) if grade(key, is_answered=True)]
+    # Looking up a word's variants costs statements, and the model knows most of them.
+    expanded = "" if alike else gist
+    words = bm25.score(tx, caller, subjects.all_terms(gist), budget=POSTINGS_READ, query=expanded)
+    own = set(map(ids.search_key, own_ids))
+    close = Closeness(gist, words, alike, without=own, is_opening=is_opening)
+    as_answers = _shortlist(tx, caller, close, project)
+    as_questions = close.grades(as_answers)
+    versions = {key: close.version(key) for key in as_answers}
     related = []
-    for key, (session, card) in cards.load(
-        tx, caller, {k: close.version(k) for k in hopeful}
-    ).items():
+    for key, (session, card) in cards.load(tx, caller, versions).items():
         # A duplicate is graded by its own closeness, and its original is told in its place.
         told = ids.search_key(marks.original(tx, caller, session).id)
         if told != key:
             session, card = cards.load(tx, caller, {told: close.version(told)})[told]
-        graded = grade(key, is_answered=card.is_answered)
-        if graded and not card.only_provokes and session.id not in own_ids:
-            related.append(Related(session, card, graded is Grade.SURE, close.version(told)))
+        grade = as_answers[key] if card.is_answered else as_questions[key]
+        if grade and not card.only_provokes and session.id not in own_ids:
+            related.append(Related(session, card, grade is Grade.SURE, close.version(told)))
     return _best(related)
 
 
-def _lead(related: Related) -> float:
-    mark = related.session.mark
-    return MARK_LEADS.get(mark.kind, 0) if mark else 0
+def _shortlist(tx: Tx, caller: Caller, close: Closeness, project: str | None) -> dict[int, Grade]:
+    """The sessions whose cards are worth reading, best first, each graded as an answer."""
+    scores = close.candidates()
+    outlines = cards.outlines(tx, caller, scores) if scores else {}
+    answered = {k for k, each in outlines.items() if each.is_answered and each.mark != "duplicate"}
+    # Those who only ask the same question are no crowd for its answer.
+    best = max((scores[key] for key in answered or scores), default=0)
+    asking = {key for key in outlines.keys() - answered if scores[key] >= best - MARGIN}
+    grades = close.grades((key for key in scores if key in outlines), apart_from=asking)
+
+    def order(key: int) -> tuple[Grade, float]:
+        is_here = bool(project) and projects.are_same(outlines[key].project, project)
+        return grades[key], scores[key] + MARGIN * (is_here + STANDING.get(outlines[key].mark, 0))
+
+    keys = sorted((key for key in grades if grades[key]), key=order, reverse=True)
+    leading = keys[:READ] + [key for key in keys if key in answered][:READ]
+    return {key: grades[key] for key in leading}
+
+
+def _order(related: Related) -> tuple[bool, bool, int]:
+    return related.is_sure, related.card.is_answered, related.is_sure * related.standing
 
 
 def _best(related: list[Related]) -> list[Related]:
     """`related` is closest first. It has an original once more for each of its duplicates."""
-    related = sorted(related, key=lambda each: (not each.is_sure, -each.is_sure * _lead(each)))
-    session_ids = [each.session.id for each in related]
-    related = [related[session_ids.index(each)] for each in dict.fromkeys(session_ids)]
-    answered = [each for each in related if each.card.is_answered]
-    unanswered = [each for each in related if not each.card.is_answered]
-    if any(each.is_sure and _lead(each) >= 0 for each in answered):
+    once: dict[str, Related] = {}
+    for each in sorted(related, key=_order, reverse=True):
+        once.setdefault(each.session.id, each)
+    related = list(once.values())
+    if any(each.is_sure and each.card.is_answered and each.standing >= 0 for each in related):
         # Beside the answer, a bare question is of use only if someone is still at work on it.
-        telling = [each for each in unanswered if each.card.has_progress]
-        at_work = [each for each in unanswered if each.is_in_progress and each not in telling]
-        unanswered = telling + [each._replace(is_sure=False) for each in at_work[:1]]
-    # The last place goes to a sure match before an answer that is only near.
-    leading = [each for at, each in enumerate(answered) if each.is_sure or at < MOST - 1]
-    sure = [each for each in unanswered if each.is_sure]
-    rest = [each for each in answered + unanswered if each not in leading + sure]
-    return sorted((leading + sure + rest)[:MOST], key=lambda each: not each.is_sure)
+        telling = [each for each in related if each.card.is_answered or each.card.has_progress]
+        at_work = [each for each in related if each.is_in_progress and each not in telling]
+        related = telling + [each._replace(is_sure=False) for each in at_work[:1]]
+    # The best match keeps its place, and answers take the others.
+    related[1:] = sorted(related[1:], key=lambda each: not each.card.is_answered)
+    return sorted(related[:MOST], key=_order, reverse=True)

@@ -32,11 +32,10 @@ def fuse(words: bm25.Scores, alike: Similarities, *, adds_sessions: bool) -> dic
         # A session that has no vector yet is taken to be as alike as its words suggest.
         bonus = bonuses.get(key, 0.0) if key in alike.rows else best_bonus * min(share, 1)
         # Squaring keeps a few common words from outweighing meaning.
-        return bonus + share**2 + closeness.evidence(words, score)
+        return bonus + share**2
 
     scores = {number: fused(number, score) for number, score in words.by_document.items()}
-    crowd = closeness.crowd(ranked)
     for key, score in alike.nearest.items():
-        if adds_sessions and closeness.is_near(score, crowd):
+        if adds_sessions and score >= closeness.NEAR:
             scores.setdefault(postings.document(key, postings.TITLE), bonuses[key])
     return scores
