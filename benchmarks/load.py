@@ -56,7 +56,7 @@ async def thoughts(client, script, timings):
             nextThoughtNeeded=number < THOUGHTS_PER_CHAIN,
         )
         assert (await timings.of(call))["thoughtNumber"] == number
-        yield
+        yield number < THOUGHTS_PER_CHAIN
 
 
 async def notes(client, script, timings):
@@ -73,7 +73,7 @@ async def notes(client, script, timings):
                 request_id=secrets.token_hex(8),
             )
             assert (await timings.of(call))["position"] == position
-            yield
+            yield NOTE_KINDS[position % len(NOTE_KINDS)] != "decision"
 
 
 async def pings(client, script, timings):
@@ -99,16 +99,18 @@ def script_of(ahead):
 async def run(work, system, revision, clients, *, seconds=math.inf, calls=math.inf, at_start=None):
     """Each client sends its next call as soon as it has an answer.
 
-    `at_start` is called once all have connected.
+    `at_start` is called once all have connected. A client stops only where it has concluded,
+    because a session that is left midway gets its card only after a long quiet.
     """
     timings = Timings()
     scripts = [script_of(int(min(calls, 800 * seconds) / clients)) for _ in range(clients)]
 
     async def keep_calling(client, script):
         async with contextlib.aclosing(work(client, script, timings)) as calling:
-            async for _ in calling:
+            async for is_midway in calling:
                 timings.seconds = time.perf_counter() - began
-                if timings.seconds >= seconds or len(timings.milliseconds) >= calls:
+                is_over = timings.seconds >= seconds or len(timings.milliseconds) >= calls
+                if is_over and not is_midway:
                     return
 
     async with contextlib.AsyncExitStack() as stack:

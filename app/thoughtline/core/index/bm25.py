@@ -148,7 +148,7 @@ def score(tx: Tx, caller: Caller, terms: Sequence[str], *, budget: int, query: s
 
 def _from_queue(recent: Iterable[queue.Queued], wanted: set[str]) -> dict[str, bytes]:
     entries: dict[str, bytes] = defaultdict(bytes)
-    for number, counts, length in recent:
+    for number, counts, length, _ in recent:
         for term in wanted & counts.keys():
             entries[term] += postings.pack(number, postings.shape(counts[term], length))
     return entries

@@ -1,7 +1,7 @@
 """The titles and steps that are in no segment yet. A search reads them from the log.
 
-A row of the queue only names its document. When that is edited it gets a new row, so a row's id
-stands for one text.
+A row of the queue only names its document. When that is edited, hidden or shared it gets a new row,
+so a row's id stands for one text and one audience.
 """
 
 from collections import Counter
@@ -13,7 +13,6 @@ from sqlalchemy.dialects import postgresql
 
 from thoughtline.core.index import documents, postings
 from thoughtline.db import Tx, one_of, reads, tables
-from thoughtline.db.columns import Name, opaque_parameter
 from thoughtline.db.tables import search_queue
 from thoughtline.models import Caller
 
@@ -31,6 +30,7 @@ class Queued(NamedTuple):
     document: int
     counts: Counter[str]
     length: int
+    private_to: str | None
 
 
 def add(
@@ -66,7 +66,8 @@ def drop(tx: Tx, workspace_id: int, versions: dict[str, set[int]]) -> set[tuple[
     return set(found.values())
 
 
-def _latest(most: int, most_chars: int, *, is_for_a_caller: bool) -> sa.Select[*tuple[Any, ...]]:
+def _latest(most: int, most_chars: int) -> sa.Select[*tuple[Any, ...]]:
+    """The latest rows. Those that are not `known` come with their text and their audience."""
     latest = (
         search_queue.select()
         .where(_QUEUE.workspace_id == sa.bindparam("workspace_id"))
@@ -75,45 +76,48 @@ def _latest(most: int, most_chars: int, *, is_for_a_caller: bool) -> sa.Select[*
         .subquery()
     )
     before = sa.func.sum(latest.c.chars).over(order_by=latest.c.id.desc()) - latest.c.chars
-    sized = sa.select(latest, _SESSIONS.title, _SESSIONS.private_to, before.label("before")).join(
-        tables.sessions,
-        (_SESSIONS.workspace_id == latest.c.workspace_id) & (_SESSIONS.id == latest.c.session_id),
-    )
-    if is_for_a_caller:
-        sized = sized.where((_SESSIONS.private_to != opaque_parameter("viewer", Name)).is_not(True))
-    row = sized.subquery().c
+    sized = sa.select(latest, before.label("before")).subquery()
+    row = sized.c
+    # A session that is NULL is not looked up.
+    wanted = sa.case((~one_of(row.id, "known"), row.session_id))
+    its_session = (_SESSIONS.workspace_id == row.workspace_id) & (_SESSIONS.id == wanted)
     its_step = sa.and_(
-        *(_STEPS[name] == row[name] for name in ("workspace_id", "session_id", "version")),
-        ~one_of(row.id, "known"),
+        _STEPS.workspace_id == row.workspace_id,
+        _STEPS.session_id == wanted,
+        _STEPS.version == row.version,
     )
-    content = sa.case((row.version == sa.literal_column("0"), row.title), else_=_STEPS.content)
+    content = sa.case(
+        (row.version == sa.literal_column("0"), _SESSIONS.title), else_=_STEPS.content
+    )
     texts = sa.func.coalesce(content, sa.literal_column("''")), _STEPS.details, _STEPS.sources
     return (
-        sa.select(row.id, row.private_to, row.session_id, row.version, *texts)
-        .select_from(row.id.table.outerjoin(tables.steps, its_step))
+        sa.select(row.id, _SESSIONS.private_to, row.session_id, row.version, *texts)
+        .select_from(
+            sized.outerjoin(tables.sessions, its_session).outerjoin(tables.steps, its_step)
+        )
         .where(row.before < sa.literal_column(str(most_chars)))
     )
 
 
-_SEARCHED = _latest(SEARCHED_DOCUMENTS, SEARCHED_CHARS, is_for_a_caller=True)
-_TAKEN = _latest(TAKEN_DOCUMENTS, TAKEN_CHARS, is_for_a_caller=False)
+_SEARCHED = _latest(SEARCHED_DOCUMENTS, SEARCHED_CHARS)
+_TAKEN = _latest(TAKEN_DOCUMENTS, TAKEN_CHARS)
 
 
 def searched(tx: Tx, caller: Caller) -> list[Queued]:
     """The latest that the caller may see. A process reads and analyses each only once."""
     cache: dict[int, dict[int, Queued]] = tx.cache.setdefault(__name__, {})
     known = cache.get(caller.workspace_id, {})
-    params = {"workspace_id": caller.workspace_id, "viewer": caller.member, "known": list(known)}
-    found = {row[0]: known.get(row[0]) or _read(row) for row in tx.compiled_rows(_SEARCHED, params)}
+    rows = tx.compiled_rows(_SEARCHED, {"workspace_id": caller.workspace_id, "known": list(known)})
+    found = {row[0]: known.get(row[0]) or _read(row) for row in rows}
     if len(cache) > WORKSPACES_CACHED:
         cache.clear()
     cache[caller.workspace_id] = found
-    return list(found.values())
+    return [each for each in found.values() if each.private_to in (None, caller.member)]
 
 
 def _read(row: Sequence[Any]) -> Queued:
     number, terms = documents.document(*row[2:])
-    return Queued(number, Counter(terms), len(terms))
+    return Queued(number, Counter(terms), len(terms), row[1])
 
 
 @reads

@@ -15,8 +15,8 @@ from thoughtline.errors import ThoughtlineError
 
 log = logging.getLogger(__name__)
 
-QUIET_SECONDS = {"finding": 0, "listing": 1, "session": 30}
-"""For each topic, how long a session must go unchanged before its card is refreshed.
+QUIET_SECONDS = {"listing": 0.5, "finding": 0.5, "session": 30}
+"""After a change of each topic, how long a session must rest before its card is refreshed.
 
 So a chain's card is made when it starts, when it states something, and when it goes quiet.
 """
