@@ -139,6 +139,8 @@ the password: it expired
 One secret: nobody reads the logs.
 Token: expired at noon
 First pass: collect the names.
+Second pass: 3rd-party imports
+the password is 12-character minimum
 primary_key = "user_id"
 cache_key = "users:v2:all"
 sort key: created_at

@@ -176,6 +176,20 @@ def test_generated_passwords_are_masked_whole():
             assert credentials.MARKER.sub("§", masked(form.format(value))) == form.format("§")
 
 
+@pytest.mark.parametrize("value", ["k9;,Xq2&Lp7z", "Zr4&&u8Q!w|T3", "p7,G2x:N;q5=Wd", ",qLK7j&iP3"])
+def test_separators_inside_a_generated_password_do_not_end_it(value):
+    for form in ("password: §", "PGPASSWORD=§ psql", "Pwd=§;Encrypt=yes", "{'password': '§'}"):
+        assert credentials.MARKER.sub("§", masked(form.replace("§", value))) == form
+
+
+def test_a_password_of_joined_words_is_told_from_a_variable():
+    for value in ("my_secret_pw", "purple_monkey_dishwasher", "superSecretPassword"):
+        for form in ("  password: {}", "I set password={} there.", "spring.datasource.password={}"):
+            assert masked(form.format(value)) == form.format("[masked password]")
+        assert not credentials.find(f"connect(password={value})")
+    assert not credentials.find("password: db_password\npassword=hashedPassword")
+
+
 def test_a_value_is_judged_by_the_key_that_it_is_stored_under():
     for name in ("database.password", "stripe.api.key", "shop.dbPassword.prod"):
         assert credentials.MARKER.fullmatch(masked("hunter2", name))

@@ -47,13 +47,10 @@ _SCHEME = re.compile(
 )
 _TAG = re.compile(rf"(?:<(?:\w+:)?|(?:name|key)(?:>|={_QUOTE}))$")
 _CODE = re.compile(r"[&*!@$]?([A-Za-z_][\w.:?>-]*+)!?[()\[{<]|[(\[]|[A-Za-z_.]+[+*/|,=][a-z_.]+$")
-_ANOTHER_SETTING = re.compile(r"[\w.-]{1,40}[=:][^=\s]")
+_ANOTHER_SETTING = re.compile(r"(?:[a-z_.-]{1,40}|[A-Z_]{1,40}|(?:[A-Z][a-z]++){1,4})[=:][^=\s]")
 _CALL = re.compile(r"[\w.]++[(\[](?:[\w.=()\[\]]*[()\[\],;])?")
 _GOES_ON_AS_CODE = re.compile(r"[,)]| (?:[!=]=|\+|if) ")
 _ENDS_A_LINE = re.compile(r"""[ \t]*+(?:$|[\r\n#"'`]|\\[nr]|--?[a-z])""")
-_REST_OF_A_LINE = re.compile(
-    r"""(?:(?![;&,][A-Za-z_]{3,20}=|&&[a-z]{2})[^\s"'`\\]){8,100}+(?<![.,;])(?=\r?\n|$)"""
-)
 _STARTS_A_LINE = re.compile(r"""(?:^|[\n"'`]|\\n)[ \t>*-]*$""")
 
 
@@ -151,10 +148,6 @@ def _assigned(text: str, before: str, written: str, link: re.Match[str], name: N
     if before.endswith("${") and text.startswith((":-", ":="), link.start()):
         return _bare(text, link.start() + 2, name, Look.WORD, ends="}")
     if is_setting and link[0] == "=":
-        line = _STARTS_A_LINE.search(before) and _REST_OF_A_LINE.match(text, link.end())
-        if line and values.is_generated(line[0]):
-            # In an env file, punctuation that would end a value elsewhere is part of it.
-            return _literal(text, *line.span(), name, Look.NAME)
         return _bare(text, link.end(), name, Look.NAME, ends="&#)" * before.endswith(("?", "&")))
     if link[0] == ":":
         return _bare(text, link.end(), name, Look.MIXED)
@@ -206,7 +199,9 @@ def _quoted(text: str, opening: re.Match[str], name: Name, needs: Look) -> Span 
     if whole := body.match(text, start):
         # In `"password: " + typed + "!"` the quote ends a string, and starts none.
         is_between_strings = re.match(r"[\s,]|\)[\s,;.)]|\+\w+\+$", whole[0])
-        return None if is_between_strings else _literal(text, start, whole.end(), name, needs)
+        if is_between_strings and not values.is_generated(whole[0]):
+            return None
+        return _literal(text, start, whole.end(), name, needs)
     return _bare(text, start, name, Look.RANDOM)
 
 
@@ -243,9 +238,8 @@ def _bare(
 @functools.cache
 def _bare_pattern(ends: str) -> re.Pattern[str]:
     """A value also ends at a blank, a quote, markup, or the next setting or command."""
-    other_text = (
-        r"[&;,|\s]|[A-Za-z_][\w.-]{0,40}[=:]|(?<=;)[A-Z]\w{1,20} \w{1,20}=|[a-z]{2,20}[\s);]"
-    )
+    setting = r"(?:[A-Z]?[a-z]{2,20}+|[A-Z]{2,20}+(?![a-z])|[_.-]){1,8}+[0-9]{0,2}[=:]|[a-z]="
+    other_text = rf"[&;|]?(?:\s|$|{setting}|[a-z]{{2,20}}[\s);])|(?<=;)[A-Z]\w{{1,20}} \w{{1,20}}="
     return re.compile(
         rf"""(?:[^\s"'`\\&;,|<{ends}\u2013-\u2025\u2e80-\uffef]++|\\(?!\\{{0,7}}[nrt"'])\S"""
         rf"""|(?![{ends} ])[&;,|](?!{other_text})|<(?!/|br))++"""

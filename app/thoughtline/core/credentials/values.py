@@ -104,7 +104,7 @@ _REFERENCE = re.compile(
     re.VERBOSE,
 )
 _NUMBER = re.compile(
-    r"0x[0-9a-fA-F]{1,8}|[-+~v<>=^]{0,2}[0-9][0-9_.,:/+TZ-]*+"
+    r"0x[0-9a-fA-F]{1,8}|[0-9]{1,3}(?:st|nd|rd|th)?-[a-z]+|[-+~v<>=^]{0,2}[0-9][0-9_.,:/+TZ-]*+"
     r"(?:e-?[0-9]+|-?(?:[a-z]{1,2}|(?:bit|byte|char|sec|min|hour|day)s?)|[KMG]i?B?|%)?"
 )
 _NOT_GENERATED = re.compile(r"\s|://|\.\.\.|…|^\$\{|^\{\{|\[.*(?:a-z|A-Z|0-9).*\]|\\[wds]")
@@ -231,6 +231,10 @@ def _of_identifier(value: str, name: Name) -> Look:
         return Look.MIXED
     if is_common or re.search(r"[._:>]|^[&*@]", value):
         is_leet = re.search("[A-Za-z][0-9]+[a-z]{2}|[0-9]!$", value) and "." not in value
+        # A variable that holds a password is nearly always called one, as `db_password` is.
+        is_chosen = name.kind == "password" and (words[-1] not in name.words or "secret" in words)
+        if not is_leet and is_chosen and len(words) > 1 and re.fullmatch(r"[a-z][\w-]*", value):
+            return Look.WORD
         return Look.MIXED if is_leet else Look.NAME
     if (digits or value.endswith("!")) and len(value) >= 6:
         return Look.MIXED
