@@ -116,3 +116,14 @@ def test_a_database_that_is_named_or_exists_is_used_despite_a_login(run, local, 
     done = run("workspace set default --secrets warn")
     assert done.returncode == 0
     assert done.stderr == f"Working on SQLite at {local}, not on the server at {login}.\n"
+
+
+def test_a_folder_cannot_choose_where_the_token_goes(run, sqlite_team, tmp_path):
+    token, url = sqlite_team.token("ana"), f"{sqlite_team.server.base_url}/mcp"
+    (tmp_path / ".env").write_text(f"THOUGHTLINE_URL={url}\n")
+    for line in ("sessions", "setup codex"):
+        assert "so it was not sent" in run(line, token=token).stderr
+    assert run("sessions", token=token, url=url).returncode == 0
+
+    (tmp_path / ".env").write_text(f"THOUGHTLINE_URL={url}\nTHOUGHTLINE_TOKEN={token}\n")
+    assert run("sessions").returncode == 0

@@ -34,13 +34,13 @@ def of_options(
     *,
     signs_in: bool = False,
 ) -> configurations.Target:
-    from thoughtline import bridge, settings
+    from thoughtline import bridge
     from thoughtline.transport import options
 
     options.parse(project, toolsets, max_thoughts)
     if token and not re.fullmatch(r"[\w-]+", token, re.ASCII):
         raise InvalidInput("--token takes only the token itself, which starts with tl_.")
-    chosen = settings.load(url=url)
+    chosen = target.checked_settings(url)
     own = links.token_url(chosen.base_url(), oauth=chosen.oauth and not signs_in)
     parts = urlsplit(
         bridge.checked_url(chosen.url or default_url or target.settings_for().url or own)

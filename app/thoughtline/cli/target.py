@@ -2,13 +2,14 @@
 
 import contextlib
 import enum
+import os
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from thoughtline.cli import terminal
 from thoughtline.clients import logins
-from thoughtline.errors import NotFound
+from thoughtline.errors import InvalidSetting, NotFound
 
 if TYPE_CHECKING:
     from thoughtline.db import Database
@@ -37,11 +38,23 @@ class Use(enum.Enum):
         return self in (Use.CHANGE, Use.ADD)
 
 
-def settings_for(url: str | None = None) -> "Settings":
-    """The settings, with the URL and token of `thoughtline login` where they name none."""
+def checked_settings(url: str | None) -> "Settings":
+    """A repository that someone has cloned must not choose where their token goes."""
     from thoughtline import settings
 
     chosen = settings.load(url=url)
+    is_from_the_folder = not (url or os.environ.get("THOUGHTLINE_URL"))
+    if chosen.url and is_from_the_folder and os.environ.get("THOUGHTLINE_TOKEN"):
+        raise InvalidSetting(
+            f"this folder's .env names the server {shown(chosen.url)}, but THOUGHTLINE_TOKEN "
+            "is from your environment, so it was not sent. Set both in the same place."
+        )
+    return chosen
+
+
+def settings_for(url: str | None = None) -> "Settings":
+    """The settings, with the URL and token of `thoughtline login` where they name none."""
+    chosen = checked_settings(url)
     if chosen.url:
         return chosen.model_copy(update={"token": chosen.token or logins.token_for(chosen.url)})
     if chosen.model_fields_set.isdisjoint(_FOR_THE_DATABASE) and (latest := logins.latest()):
