@@ -62,6 +62,16 @@ def test_a_private_conversation_stays_so_in_every_toolset_and_for_good(sqlite_te
     assert "marzipan" not in readable(ben).lower()
 
 
+def test_what_a_private_conversation_imports_is_private(ana, ben, rivals):
+    elsewhere = rivals.join("ana")
+    archive = calls.exported(elsewhere, think(elsewhere, "Marzipan bands.")["sessionId"])
+    create(ana, private=True, **CHAT)
+
+    assert "private: false" in warned(ana.call("import_session", content=archive, **CHAT))
+    assert "Marzipan" in readable(ana)
+    assert ben.call("list_sessions")["sessions"] == []
+
+
 @pytest.mark.parametrize("asks", ["thought", "create", "update"])
 def test_a_conversation_is_shared_again_once_it_asks(ana, ben, asks):
     think(ana, "Salary bands are uneven.", private=True, **CHAT)
@@ -183,6 +193,10 @@ def test_a_branch_that_only_the_shared_session_has_is_closed_there(solo):
         {"isPrivate": "yes"},
         {"privat": 1},
         {"visibility": "Private"},
+        {"visibility": "only me"},
+        {"privacy": "high"},
+        {"shared_with": ["ana"]},
+        {"access": "restricted"},
         {"confidential": True},
         {"shared": False},
         {"doNotShare": True},

@@ -9,7 +9,11 @@ from thoughtline.tools.calling import cleanup
 
 NAME = "private"
 
-_HIDING = re.compile("priv.*|confidential|secret|sensitive|hidden|hide|personal|incognito")
+_HIDING = re.compile(
+    "priv.*|confidential|secret|sensitive|hidden|hide|personal|incognito|restricted"
+)
+_AUDIENCE = re.compile("privacy|visib.*|shar(?:ed?|ing)")
+_EVERYONE = re.compile(r"publi|shared|team|workspace|everyone|default|normal|open|^all$")
 _SHOWING = re.compile("publi.*|shar.*|visib.*")
 _NEGATIONS = {"no", "not", "non", "dont", "never"}
 _YES, _NO = {"true", "1", "yes", "on"}, {"false", "0", "no", "off", "none"}
@@ -22,10 +26,14 @@ def is_one(name: str, value: object) -> bool:
     """For an argument or option that we do not know, such as `visibility: "private"`."""
     if isinstance(value, dict):
         return any(is_one(*item) for item in value.items() if not isinstance(item[1], dict))
+    if isinstance(value, list):
+        return any(is_one(name, item) for item in value[:100] if isinstance(item, str))
     said = str(value)[:100].strip().lower() if isinstance(value, str | int) else ""
-    if said not in _YES | _NO:
-        return said.isalpha() and bool(_HIDING.fullmatch(said))
     words = [word.lower() for word in _WORD.findall(name[:100])]
+    if said not in _YES | _NO:
+        # An audience that we cannot read is taken to be narrower than the team.
+        is_narrow = said and any(map(_AUDIENCE.fullmatch, words)) and not _EVERYONE.search(said)
+        return bool(is_narrow or (said.isalpha() and _HIDING.fullmatch(said)))
     is_yes = (said in _YES) == _NEGATIONS.isdisjoint(words)
     return any(map((_HIDING if is_yes else _SHOWING).fullmatch, words))
 

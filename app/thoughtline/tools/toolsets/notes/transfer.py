@@ -7,8 +7,10 @@ import pydantic_core
 from pydantic import BeforeValidator, Field
 
 from thoughtline.core import links, projects, text
+from thoughtline.core.sessions import private_work
 from thoughtline.core.stages import legacy
 from thoughtline.core.transfer import exports, uploads
+from thoughtline.db import reads
 from thoughtline.errors import InvalidInput
 from thoughtline.formats import exporting, media_types
 from thoughtline.models import without_none
@@ -170,16 +172,18 @@ async def import_session(context: Context, args: ImportArguments) -> Reply[Impor
         content = "".join([*earlier, args.content])
     else:
         content = args.content
+    inherits = await reads(private_work.is_known)(db, caller)
     report = await importing.import_file(
         db,
-        caller,
+        dataclasses.replace(caller, private=caller.private or inherits),
         content,
         name=args.file_path or "",
         session_id=session_id,
         dry_run=args.dry_run,
         split=args.split,
     )
-    return Reply(_reported(context, report), warnings=report.warnings)
+    inherited = [private_work.INHERITED] * (inherits and any(s.is_new for s in report.sessions))
+    return Reply(_reported(context, report), warnings=report.warnings + inherited)
 
 
 def _reported(context: Context, report: "Report") -> ImportResult:
