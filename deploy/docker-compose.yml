@@ -1,5 +1,6 @@
 # Two replicas and Postgres behind Caddy, which gets a certificate for DOMAIN by itself.
 # Set DOMAIN and POSTGRES_PASSWORD in a .env file beside this one. See docs/deployment.md.
+# To upgrade, first stop both replicas with `docker compose stop thoughtline`.
 name: thoughtline-production
 
 services:

@@ -5,7 +5,6 @@ from alembic import op
 
 revision = "0002"
 down_revision = "0001"
-oldest_code = "0001"
 
 TIME = sa.DateTime(timezone=True).with_variant(sa.Text(), "sqlite")
 

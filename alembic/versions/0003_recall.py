@@ -5,7 +5,6 @@ from alembic import op
 
 revision = "0003"
 down_revision = "0002"
-oldest_code = "0001"
 
 NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")

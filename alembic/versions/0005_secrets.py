@@ -5,7 +5,6 @@ from alembic import op
 
 revision = "0005"
 down_revision = "0004"
-oldest_code = "0001"
 
 
 def upgrade() -> None:

@@ -5,7 +5,6 @@ from alembic import op
 
 revision = "0007"
 down_revision = "0006"
-oldest_code = "0001"
 
 NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 

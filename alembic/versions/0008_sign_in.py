@@ -5,7 +5,6 @@ from alembic import op
 
 revision = "0008"
 down_revision = "0007"
-oldest_code = "0001"
 
 NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 TIME = sa.DateTime(timezone=True).with_variant(sa.Text(), "sqlite")

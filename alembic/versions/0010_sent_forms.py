@@ -5,7 +5,6 @@ from alembic import op
 
 revision = "0010"
 down_revision = "0009"
-oldest_code = "0009"
 
 NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 TIME = sa.DateTime(timezone=True).with_variant(sa.Text(), "sqlite")

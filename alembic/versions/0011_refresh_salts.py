@@ -5,7 +5,6 @@ from alembic import op
 
 revision = "0011"
 down_revision = "0010"
-oldest_code = "0009"
 
 
 def upgrade() -> None:

@@ -7,7 +7,6 @@ from alembic import op
 
 revision = "0012"
 down_revision = "0011"
-oldest_code = "0009"
 
 OUTCOMES = sa.text("""
     SELECT s.workspace_id, s.id AS session_id, o.id, o.details

@@ -11,7 +11,6 @@ from alembic import op
 
 revision = "0013"
 down_revision = "0012"
-oldest_code = "0013"
 
 NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")

@@ -4,9 +4,9 @@ metadata:
   name: thoughtline
 spec:
   replicas: 2
+  # Two releases must never use the database at once.
   strategy:
-    rollingUpdate:
-      maxUnavailable: 0
+    type: Recreate
   selector:
     matchLabels:
       app.kubernetes.io/component: server

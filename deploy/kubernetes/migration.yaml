@@ -1,5 +1,6 @@
-# Replicas migrate at start too, under the same lock, so the order does not matter. The job gives a
-# pipeline something to wait for, and a long migration a place where no probe can cut it short.
+# Before an upgrade, scale the deployment to zero: see docs/deployment.md. Replicas migrate at start
+# too, under the same lock. The job gives a pipeline something to wait for, and a long migration a
+# place where no probe can cut it short.
 apiVersion: batch/v1
 kind: Job
 metadata:

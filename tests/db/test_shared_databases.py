@@ -124,8 +124,8 @@ def test_a_schema_keeps_thoughtline_apart_from_its_neighbours(postgres, command)
         ours.feed.subscribe(heard.put_nowait)
         async with ours.following_changes(), asyncio.timeout(waiting.DEADLINE_SECONDS):
             assert await heard.get() == EVERYTHING
-            await theirs.feed.send_as_a_stranger([Change(1, "knowledge", "theirs")])
-            await ours.feed.send_as_a_stranger([Change(1, "knowledge", "ours")])
+            await theirs.feed.send_probe([Change(1, "knowledge", "theirs")])
+            await ours.feed.send_probe([Change(1, "knowledge", "ours")])
             change = await heard.get()
         await asyncio.gather(ours.close(), theirs.close())
         return change.name

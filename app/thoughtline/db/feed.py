@@ -77,9 +77,8 @@ class Feed:
     def receive(self, payload: str) -> None:
         origin, changes = json.loads(payload)
         if origin != self._origin:
-            for workspace_id, addressed, name in changes:
-                topic, _, member = addressed.partition(" ")
-                self.deliver(Change(workspace_id, topic, name, member or None))
+            for change in changes:
+                self.deliver(Change(*change))
 
     async def flush(self) -> None:
         """Send the current batch now. What cannot be sent waits for the next one."""
@@ -88,15 +87,15 @@ class Feed:
             self._has_unsent.clear()
             while batch := self._take_batch():
                 try:
-                    await self._broadcast(json.dumps([self._origin, list(map(_as_sent, batch))]))
+                    await self._broadcast(json.dumps([self._origin, batch]))
                 except StorageError:
                     self._unsent.update(batch)
                     self._has_unsent.set()
                     return
 
-    async def send_as_a_stranger(self, changes: Iterable[Change]) -> None:
+    async def send_probe(self, changes: Iterable[Change]) -> None:
         """This process hears of `changes` only through the database, which tests the way there."""
-        await self._broadcast(json.dumps(["", list(map(_as_sent, changes))]))
+        await self._broadcast(json.dumps(["", list(changes)]))
 
     async def send_forever(self) -> None:
         while True:
@@ -111,9 +110,3 @@ class Feed:
             batch.append(self._unsent.pop())
             size += len(json.dumps(batch[-1])) + 2
         return batch
-
-
-def _as_sent(change: Change) -> tuple[int, str, str]:
-    """Release 0.1.0 takes exactly three fields, and ignores a topic that it does not know."""
-    workspace_id, topic, name, member = change
-    return workspace_id, f"{topic} {member}" if member else topic, name

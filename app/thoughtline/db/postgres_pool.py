@@ -51,7 +51,7 @@ class Pool:
             except BaseException:
                 self._turns.release()
                 raise
-            # This turn has no connection to go with it, so it rests while the others serve.
+            # Hold back this permit until we may reconnect.
             rest = self._shrunk_until - time.monotonic() if self._open else ASK_AGAIN_SECONDS
             loop.call_later(rest, self._turns.release)
 

@@ -30,7 +30,7 @@ _OUT_OF_REACH = sa.text(
 
 def lacking(tx: Tx, *, to_migrate: bool) -> str | None:
     ((role, schema, may_create, is_read_only),) = tx.rows(_ROLE)
-    names = [name for name in tables.metadata.tables if name != tables.schema_compatibility.name]
+    names = list(tables.metadata.tables)
     given = {"names": [*names, *(f"{name}_id_seq" for name in names)]}
     if is_read_only:
         return "the database is read-only. Connect to the primary, and not to a standby."

@@ -81,7 +81,7 @@ class PostgresTx(Tx):
             "retry when it has ended."
         )
 
-    def await_writers(self) -> None:
+    def wait_for_appends(self) -> None:
         began = self.value(sa.select(sa.func.clock_timestamp()))
         for _ in range(25):
             if not self.value(_APPENDS_UNDER_WAY, {"began": began}):

@@ -1,11 +1,6 @@
-"""Brings a database's schema up to date, and says whether this code can run on a newer one.
-
-Code is known by the latest revision that it has a migration for. Each migration states its
-`oldest_code`, so a replica that restarts in the middle of an upgrade can go on serving.
-"""
+"""Brings a database's schema up to date, and refuses one that is newer than this code."""
 
 from pathlib import Path
-from typing import Literal, TypeAlias
 
 import sqlalchemy as sa
 
@@ -21,8 +16,6 @@ MIGRATIONS = _PACKAGED if _PACKAGED.is_dir() else _PACKAGE.parent.parent / "alem
 # Every release's database has these tables. Any application that uses Alembic has the first.
 _SIGNATURE = {"alembic_version", "search_postings"}
 
-State: TypeAlias = Literal["behind", "current", "ahead"]
-
 
 def known_revisions() -> list[str]:
     """Oldest first. A migration's file name starts with its revision."""
@@ -36,9 +29,9 @@ def revision(tx: Tx) -> str | None:
 
 
 @reads
-def state(tx: Tx) -> State:
+def is_behind(tx: Tx) -> bool:
     """Raises `UnsupportedSchema` if the schema is too new for this code."""
-    return _state(tx)
+    return _is_behind(tx)
 
 
 @reads
@@ -71,12 +64,12 @@ async def lacking_privileges(db: Database) -> str | None:
     """What would keep a server from using the tables, or from making or upgrading them."""
     if await reads(_has_tables)(db) and (lacking := await db.lacking_privileges(to_migrate=False)):
         return lacking
-    return await db.lacking_privileges(to_migrate=True) if await state(db) == "behind" else None
+    return await db.lacking_privileges(to_migrate=True) if await is_behind(db) else None
 
 
 async def migrate(db: Database) -> bool:
     """Returns whether it migrated. Any number of processes may call this at once."""
-    if await state(db) != "behind":
+    if not await is_behind(db):
         return False
     if lacking := await db.lacking_privileges(to_migrate=True):
         raise StorageError(f"the schema cannot be brought up to date: {lacking}")
@@ -90,9 +83,9 @@ def _upgrade(tx: Tx) -> bool:
     from alembic.config import Config
 
     tx.lock("migrations")
-    if _state(tx) != "behind":
+    if not _is_behind(tx):
         return False
-    # Migrations and running replicas take tables in different orders, and would deadlock.
+    # Any other user of the tables would take them in another order, and could deadlock.
     if ours := sorted(tables.metadata.tables.keys() & sa.inspect(tx.connection).get_table_names()):
         tx.lock_tables(ours)
     config = Config(attributes={"connection": tx.connection})
@@ -121,14 +114,10 @@ def _revision(tx: Tx) -> str | None:
     return found
 
 
-def _state(tx: Tx) -> State:
+def _is_behind(tx: Tx) -> bool:
     current, known = _revision(tx), known_revisions()
     if current is None or current in known:
-        return "current" if current == known[-1] else "behind"
-    stated = tables.schema_compatibility
-    oldest = tx.pairs(stated.select()) if sa.inspect(tx.connection).has_table(stated.name) else {}
-    if current in oldest and max(oldest.values()) <= known[-1]:
-        return "ahead"
+        return current != known[-1]
     raise UnsupportedSchema(
         f"the database has schema {current}, which this Thoughtline cannot run on: it knows only "
         f"up to {known[-1]}. Upgrade Thoughtline. The database was not changed."

@@ -81,7 +81,7 @@ class SqliteTx(Tx):
     def lock_tables(self, names: Sequence[str]) -> None:
         pass
 
-    def await_writers(self) -> None:
+    def wait_for_appends(self) -> None:
         pass
 
 

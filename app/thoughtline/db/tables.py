@@ -26,6 +26,14 @@ def _optional(name: str, type_: Any) -> sa.Column[Any]:
     return sa.Column(name, type_, nullable=True)
 
 
+def _with_default(name: str, type_: Any, default: str) -> sa.Column[Any]:
+    return sa.Column(name, type_, nullable=False, server_default=sa.text(default))
+
+
+def _flag(name: str) -> sa.Column[Any]:
+    return _with_default(name, sa.Boolean, "false")
+
+
 def _serial_table(name: str, *items: sa.schema.SchemaItem, **options: Any) -> sa.Table:
     return sa.Table(name, metadata, sa.Column("id", Serial, primary_key=True), *items, **options)
 
@@ -56,23 +64,15 @@ def _partial_index(name: str, *columns: str, where: str) -> sa.Index:
     return sa.Index(name, *columns, postgresql_where=sa.text(where), sqlite_where=sa.text(where))
 
 
-# For each migration after the first: the oldest code that can run on it. See db/schema.py.
-schema_compatibility = sa.Table(
-    "schema_compatibility",
-    metadata,
-    _column("revision", sa.Text, key=True),
-    _column("oldest_code", sa.Text),
-)
-
 workspaces = _serial_table(
     "workspaces",
     _column("name", Name),
     # Rises with every edit of knowledge. Each write reads it, to validate the cached matcher.
     _column("knowledge_version", sa.BigInteger),
     # The admins' choices: see core/accounts/policies.py.
-    _optional("secrets", sa.Text),
-    _optional("prune", sa.Text),
-    _optional("prune_empty", sa.Boolean),
+    _with_default("secrets", sa.Text, "'mask'"),
+    _with_default("prune", sa.Text, "'off'"),
+    _flag("prune_empty"),
     _column("created_at", Time),
     sa.UniqueConstraint("name"),
     sqlite_autoincrement=True,
@@ -100,7 +100,7 @@ tokens = sa.Table(
     _optional("expires_at", Time),
     _optional("revoked_at", Time),
     _optional("last_used_at", Time),
-    _optional("kind", sa.Text),
+    _with_default("kind", sa.Text, "'token'"),
     _optional("name", sa.Text),
     _optional("parent_id", Name),
     # For an OAuth client.
@@ -239,8 +239,6 @@ sessions = _workspace_table(
     _of_workspace(),
 )
 
-_ENDS_A_CHAIN = """details LIKE '%"next"\\:false%'"""
-
 steps = _workspace_table(
     "steps",
     _column("session_id", Name, key=True),
@@ -264,6 +262,13 @@ steps = _workspace_table(
     _column("content", sa.Text),
     _column("sources", Json),
     _column("details", Json),
+    # Facts of `details`: see `flags` in core/sessions/steps.py.
+    _flag("ends_chain"),
+    _flag("has_summary"),
+    _flag("is_edit"),
+    _flag("is_lateral"),
+    _flag("lists_actions"),
+    _flag("has_assignee"),
     sa.UniqueConstraint("id", "workspace_id"),
     sa.Index("steps_by_time", "workspace_id", "created_at", "id"),
     # Partial, so that an ordinary thought pays for none of these.
@@ -278,14 +283,14 @@ steps = _workspace_table(
     _partial_index(
         "notes_by_time", "workspace_id", "kind", "created_at", where="kind <> 'thought'"
     ),
-    _partial_index("endings_by_time", "workspace_id", "created_at", where=_ENDS_A_CHAIN),
+    _partial_index("endings_by_time", "workspace_id", "created_at", where="ends_chain"),
     _partial_index("steps_by_basis", "basis_id", "workspace_id", where="basis_id IS NOT NULL"),
     _of_session(),
 )
 
-# A query can use the partial indexes on notes only if it has this exact condition.
+# A query can use a partial index only if it has its exact condition.
 NOT_A_THOUGHT = steps.c.kind != sa.literal_column("'thought'")
-ENDS_A_CHAIN = sa.text(f"steps.{_ENDS_A_CHAIN}")
+ENDS_A_CHAIN = sa.text("steps.ends_chain")
 
 chains = _workspace_table(
     "chains",
@@ -325,7 +330,7 @@ retry_keys = _workspace_table(
     _column("result", Json),
     # References to the knowledge entries that were shown with the result.
     _optional("knowledge_refs", Json),
-    _optional("created_at", Time),
+    _column("created_at", Time),
 )
 
 handoffs = _workspace_table(
@@ -443,7 +448,7 @@ search_segments = _serial_table(
     _column("length", sa.BigInteger),
     _private_to(),
     # A rebuild is under way, and will drop it.
-    sa.Column("is_replaced", sa.Boolean, nullable=False, server_default=sa.false()),
+    _flag("is_replaced"),
     sa.Index("search_segments_by_workspace", "workspace_id"),
     _of_workspace(),
     sqlite_autoincrement=True,

@@ -133,5 +133,5 @@ class Tx(ABC):
         """Keep everyone else out of these tables until the transaction ends."""
 
     @abstractmethod
-    def await_writers(self) -> None:
+    def wait_for_appends(self) -> None:
         """Wait briefly for appends that have already started to commit."""

@@ -37,11 +37,6 @@ async def save(
     overwrite: bool = False,
     report: Callable[[int, int], None] = lambda *_: None,
 ) -> backup.Summary:
-    if await schema.state(db) == "ahead":
-        raise UnsupportedSchema(
-            "the database's schema is newer than this Thoughtline, so a backup would leave data "
-            "out. Make it with the newer release."
-        )
     with (
         files.writing(path, overwrite=overwrite) as raw,
         # Gzip is several times slower when it is given a line at a time.
@@ -73,9 +68,9 @@ async def load(
 ) -> restore.Restored:
     """Damage in the file rolls the restore back. `verify` finds it without the database."""
     with contextlib.closing(_checked_lines(path)) as blocks:
-        made_at = next(blocks).made_at
+        made_at, revision = next(blocks).header
     return await restore.add(
-        db, lambda: records(path, report), made_at, only=workspace, rename=rename
+        db, lambda: records(path, report), made_at, revision, only=workspace, rename=rename
     )
 
 
@@ -104,7 +99,7 @@ class _Block(NamedTuple):
     lines: list[bytes]
     first_number: int
     bytes_read: int
-    made_at: datetime
+    header: tuple[datetime, str]
 
 
 def _checked_lines(path: Path) -> Generator[_Block, None, None]:
@@ -115,12 +110,12 @@ def _checked_lines(path: Path) -> Generator[_Block, None, None]:
             is_packed = raw.peek(2).startswith(_GZIP)
             file = io.BufferedReader(gzip.GzipFile(fileobj=raw)) if is_packed else raw
             header = _with_lf(file.readline(_HEADER_BYTES).removeprefix(codecs.BOM_UTF8))
-            made_at = _check_header(header)
+            stated = _check_header(header)
             checksum, number = hashlib.sha256(header), 1
             while read := file.readlines(_BUFFER_BYTES):
                 lines = list(itertools.takewhile(_is_content, map(_with_lf, read)))
                 checksum.update(b"".join(lines))
-                yield _Block(lines, number + 1, raw.tell(), made_at)
+                yield _Block(lines, number + 1, raw.tell(), stated)
                 number += len(lines)
                 if ending := read[len(lines) :]:
                     after = map(bytes.strip, itertools.chain(ending[1:], file))
@@ -145,8 +140,8 @@ def _with_lf(line: bytes) -> bytes:
     return line.rstrip(b"\r\n") + b"\n"
 
 
-def _check_header(line: bytes) -> datetime:
-    """Returns when the backup was made."""
+def _check_header(line: bytes) -> tuple[datetime, str]:
+    """Returns when the backup was made, and of which schema."""
     header: Any = None
     with contextlib.suppress(ValueError):
         header = pydantic_core.from_json(line)
@@ -160,7 +155,7 @@ def _check_header(line: bytes) -> datetime:
             "a newer Thoughtline made this backup. Upgrade, then restore it. Nothing was restored."
         )
     try:
-        return datetime.fromisoformat(header["created_at"]).astimezone(UTC)
+        return datetime.fromisoformat(header["created_at"]).astimezone(UTC), header["schema"]
     except (KeyError, TypeError, ValueError, OverflowError):
         raise _damaged("its first line has no date") from None
 

@@ -30,11 +30,7 @@ async def serve(request: Request) -> Response:
         response.headers["Content-Type"] = _MEDIA_TYPES[Path(name).suffix]
     except (HTTPException, KeyError):
         return Response(status_code=404)
-    # During an upgrade, a replica may be asked for another release's file.
-    is_current = request.query_params.get("v") == _version(name)
-    response.headers["Cache-Control"] = (
-        "public, max-age=31536000, immutable" if is_current else "no-cache"
-    )
+    response.headers["Cache-Control"] = "public, max-age=31536000, immutable"
     response.headers["X-Content-Type-Options"] = "nosniff"
     return response
 

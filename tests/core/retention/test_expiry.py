@@ -73,9 +73,9 @@ def test_a_session_goes_on_after_its_chain_and_keys_have_expired(team, ana):
     assert ana.call("add_step", **noted)["version"] == first["version"] + 1
 
 
-def test_replicas_sweep_at_once_and_date_the_keys_of_the_first_release(team):
+def test_replicas_sweep_at_once(team):
     row = {"workspace_id": team.operator.workspace_id, "scope": "add x", "digest": "", "result": {}}
-    times = [None, now() - timedelta(days=31), now()]
+    times = [now(), now() - timedelta(days=31), now()]
     rows = [row | {"key": str(n), "created_at": times[n % 3]} for n in range(750)]
     execute(team, KEYS.insert().values(rows))
 
@@ -85,7 +85,6 @@ def test_replicas_sweep_at_once_and_date_the_keys_of_the_first_release(team):
     team.run(sweep_together)
 
     assert {int(key) for key in values(team, KEYS.c.key)} == {n for n in range(750) if n % 3 != 1}
-    assert None not in values(team, KEYS.c.created_at)
 
 
 @pytest.mark.slow

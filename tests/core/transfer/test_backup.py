@@ -236,6 +236,6 @@ def test_every_table_of_stored_work_is_backed_up():
     """A new table belongs either here or in `LEFT_OUT`."""
     assert {table.name for table in rows.kept_tables()} == {
         *("workspaces", "members", "tokens", "audit", "sessions", "steps", "chains"),
-        *("retry_keys", "handoffs", "exports", "knowledge", "recalls", "admission_rules"),
+        *("retry_keys", "handoffs", "exports", "knowledge", "told", "admission_rules"),
         "bars",
     }

@@ -173,20 +173,15 @@ async def _check_database(chosen: "Settings") -> AsyncIterator[Finding]:
         if lacking := await schema.lacking_privileges(db):
             yield Finding("FAIL", "database", lacking)
             return
-        if (state := await schema.state(db)) == "behind":
+        if await schema.is_behind(db):
             yield Finding("note", subject, "is not up to date. Run `thoughtline migrate`.")
             yield await _check_model(chosen, None)
             return
-        if state == "ahead":
-            yield Finding(
-                "note", subject, "is newer than this Thoughtline, which can still run on it."
-            )
-        elif differences := await schema.differences(db):
+        if differences := await schema.differences(db):
             advice = "Undo the change, or restore a backup into an empty database."
             yield Finding("FAIL", subject, f"was altered: {', '.join(differences)}. {advice}")
             return
-        else:
-            yield Finding("ok", subject, f"is up to date, at {await schema.revision(db)}.")
+        yield Finding("ok", subject, f"is up to date, at {await schema.revision(db)}.")
         subject = "changes"
         yield await _check_feed(db)
         if count := await grants.count_active(db):
@@ -246,7 +241,7 @@ async def _check_feed(db: "Database") -> Finding:
         async with db.following_changes(), asyncio.timeout(FEED_SECONDS):
             while (change := await heard.get()) != probe:
                 if change == EVERYTHING:
-                    await db.feed.send_as_a_stranger([probe])
+                    await db.feed.send_probe([probe])
     except TimeoutError:
         advice = (
             f"Behind a pooler, add pgbouncer=true to {PREFIX}DATABASE_URL. "

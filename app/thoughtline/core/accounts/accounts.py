@@ -81,7 +81,7 @@ def _create_workspace(tx: Tx, name: str, actor: str) -> Caller:
     name = checked_name("workspace", name)
     if _workspace_id(tx, name) is not None:
         raise Conflict(f"there is a workspace {text.quoted(name)} already. Choose another name.")
-    row = {"name": name, "knowledge_version": 0, "secrets": "mask", "created_at": now()}
+    row = {"name": name, "knowledge_version": 0, "created_at": now()}
     tx.run(workspaces.insert(), row)
     caller = _operator(tx, name, actor)
     audit.record(tx, caller, "workspace.create", name)

@@ -120,7 +120,7 @@ def select(tx: Tx, *which: sa.ColumnElement[bool]) -> list[Grant]:
 
 def _of_row(row: Row) -> Grant:
     values = {field.name: getattr(row, field.name) for field in dataclasses.fields(Grant)}
-    values |= {"role": Role(row.role), "kind": GrantKind(row.kind or GrantKind.TOKEN)}
+    values |= {"role": Role(row.role), "kind": GrantKind(row.kind)}
     return Grant(**values)
 
 

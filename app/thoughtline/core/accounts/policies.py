@@ -9,12 +9,12 @@ import sqlalchemy as sa
 from thoughtline.core.accounts import audit
 from thoughtline.db import Tx, reads, writes
 from thoughtline.db.tables import workspaces
-from thoughtline.models import Caller, Role, Secrets, without_none
+from thoughtline.models import Caller, Role, Secrets
 
 
 @dataclass(frozen=True, slots=True)
 class Policy:
-    """Each field is a column of `workspaces`. Its default stands in for NULL."""
+    """Each field is a column of `workspaces`."""
 
     secrets: Secrets = "mask"
     prune: str = "off"
@@ -27,7 +27,7 @@ COLUMNS = [workspaces.c[field.name] for field in dataclasses.fields(Policy)]
 
 def of(tx: Tx, workspace_id: int) -> Policy:
     row = tx.row(sa.select(*COLUMNS).where(workspaces.c.id == workspace_id))
-    return Policy(**without_none(row._asdict())) if row else Policy()
+    return Policy(**row._asdict()) if row else Policy()
 
 
 get = reads(of)

@@ -60,7 +60,7 @@ def page(tx: Tx, caller: Caller, wanted: Filter, *, cursor: str | None, limit: i
     if wanted.action_id:
         where.append(_STEPS.id.in_([wanted.action_id, wanted.action_id.rpartition(".")[0]]))
     if assignee:
-        where.append(sa.cast(_STEPS.details, sa.Text).contains('"assignee'))
+        where.append(_STEPS.has_assignee)
 
     def fits(action: Action) -> bool:
         step = action.step

@@ -19,7 +19,7 @@ from thoughtline.core.sessions import (
     word_samples,
 )
 from thoughtline.core.sessions.log import LogWriter
-from thoughtline.db import Tx, tables, writes
+from thoughtline.db import Tx, one_of, tables, writes
 from thoughtline.errors import Conflict, Forbidden, InvalidInput
 from thoughtline.models import MAIN, Caller, Details, Kind, Role, Session, Step
 
@@ -97,8 +97,7 @@ def _check(tx: Tx, caller: Caller, source: Session, step: Step, target: Session)
 def _dependants(tx: Tx, caller: Caller, session: Session, step: Step) -> list[str]:
     """The branches that fork from a step, and the steps that link to it or cite it."""
     links = sa.or_(*(_STEPS[n] == step.id for n in ("parent_id", "supersedes_id", "resolves_id")))
-    # A provocation quotes the assumption that it is aimed at.
-    links |= sa.cast(_STEPS.details, sa.Text).contains(f'"assumption_id":"{step.id}"')
+    links |= one_of(_STEPS.id, steps.aimed_at(tx, caller, step))
     query = steps.IN_SESSION.where(links | (_STEPS.kind == Kind.OUTCOME)).order_by(_STEPS.version)
     names = [f"branch {each.name}" for each in session.side_branches if each.origin_id == step.id]
     for later in steps.fetch(tx, query, sessions.key(caller, session.id)):

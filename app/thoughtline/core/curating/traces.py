@@ -71,8 +71,8 @@ def _unmark_duplicates(tx: Tx, workspace_id: int, owners: dict[str, str]) -> lis
     everyone = visibility.whole_workspace(workspace_id)
     marked = sa.select(*sessions.COLUMNS).filter_by(workspace_id=workspace_id)
     unmarked = []
-    for row in tx.rows(marked.where(marks.IS_A_DUPLICATE).order_by(_SESSIONS.id)):
-        session, original = sessions.from_row(row), row.mark["duplicate_of"]
+    for row in tx.rows(marked.where(marks.IS_MARKED).order_by(_SESSIONS.id)):
+        session, original = sessions.from_row(row), row.mark.get("duplicate_of")
         if owners.get(original, session.private_to) != session.private_to:
             session.mark = None
             sessions.update(tx, everyone, session, "mark")

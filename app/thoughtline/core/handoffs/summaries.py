@@ -21,7 +21,7 @@ _STEPS = tables.steps.c
 _LATEST_SUMMARISED = (
     sa.select(*steps.clipped(0))
     .where(steps.OF_SESSION, _STEPS.kind == Kind.THOUGHT, standing.STANDS)
-    .where(steps.HAS_A_SUMMARY)
+    .where(tables.steps.c.has_summary)
     .order_by(_STEPS.version.desc())
     .limit(20)
 )

@@ -57,7 +57,11 @@ def may_release(caller: Caller, action: Step) -> bool:
 
 def store_details(tx: Tx, caller: Caller, entry: Step) -> None:
     this = visible(tables.steps, caller), tables.steps.c.id == entry.id
-    tx.run(tables.steps.update().where(*this).values(details=entry.details))
+    tx.run(
+        tables.steps.update()
+        .where(*this)
+        .values(details=entry.details, **steps.flags(entry.details))
+    )
 
 
 def update_outcome(tx: Tx, caller: Caller, session: Session, changed: Step) -> None:

@@ -27,9 +27,7 @@ PROBLEM_CHARS = 200
 ASSUMPTIONS_CONSIDERED = 50
 
 _STEPS = tables.steps.c
-_LATERAL_DETAILS = sa.select(_STEPS.details).where(
-    steps.OF_SESSION, sa.cast(_STEPS.details, sa.Text).contains('"technique":')
-)
+_LATERAL_DETAILS = sa.select(_STEPS.details).where(steps.OF_SESSION, _STEPS.is_lateral)
 _ASSUMPTIONS = (
     sa.select(*steps.clipped(2 * PROBLEM_CHARS))
     .where(steps.OF_SESSION, tables.NOT_A_THOUGHT, _STEPS.kind == Kind.ASSUMPTION)

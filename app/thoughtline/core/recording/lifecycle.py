@@ -52,8 +52,7 @@ def create(
 ) -> tuple[Receipt, subject_changes.Cue | None]:
     if not title.strip():
         raise InvalidInput("title is blank. Say what the session is about.", fields="title")
-    # A shared session's key is as release 0.1.0 made it.
-    given = (title, project, "private") if private or caller.private else (title, project)
+    given = title, project, bool(private or caller.private)
     key = retries.Key[Receipt](caller, "create", caller.member, request_id, *given)
     if earlier := key.replay(tx):
         made = sessions.find(tx, caller, earlier["session_id"])

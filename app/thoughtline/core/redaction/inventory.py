@@ -42,7 +42,6 @@ IN_TRANSIT = {"announcements": "payload", "sse_inbox": "request_id body"}
 """Messages between processes. `Database.erase_traces` or their delivery deletes them."""
 
 NOT_WRITTEN = {
-    "schema_compatibility": "revision oldest_code",
     "workspaces": "name secrets prune",
     "members": "name legacy_session_id",
     "tokens": "id member role hash kind name parent_id client_id audience person rule",

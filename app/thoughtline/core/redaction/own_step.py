@@ -13,7 +13,7 @@ from thoughtline.core.redaction import finding, inventory, redaction, rewriting
 from thoughtline.core.redaction.finding import Place
 from thoughtline.core.redaction.spellings import Spellings
 from thoughtline.core.sessions import sessions, steps
-from thoughtline.db import Database, Tx, tables, writes
+from thoughtline.db import Database, Tx, one_of, tables, writes
 from thoughtline.errors import Forbidden, InvalidInput, NotFound
 from thoughtline.models import Caller, JsonObject, Role, Step, without_empty
 
@@ -78,13 +78,14 @@ def _rewrite(
     # A provocation quotes the start of the assumption that it is aimed at.
     start = text.line(step.content, lateral.PROBLEM_CHARS) or REDACTED
     quote = redactor.spellings if redactor else Spellings(start)
-    is_aimed_at_it = sa.cast(_STEPS.details, sa.Text).contains(f'"assumption_id":"{step.id}"')
 
     def edit(_: sa.Table, row: JsonObject) -> JsonObject:
         return _edited(row, replace if row["id"] == step.id else quote.redact_in_copy)
 
     exports = _delete_exports(tx, caller, step)
-    which = (_STEPS.session_id == session.id) & ((_STEPS.id == step.id) | is_aimed_at_it)
+    which = (_STEPS.session_id == session.id) & one_of(
+        _STEPS.id, [step.id, *steps.aimed_at(tx, caller, step)]
+    )
     rewriting.rewrite(tx, caller.workspace_id, session.id, [(tables.steps, which)], edit)
     audit.record_on(tx, caller, "step.redact", session, step.id)
 

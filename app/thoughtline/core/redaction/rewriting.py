@@ -124,5 +124,7 @@ def _update(
     rows = [row._asdict() for row in tx.rows(query.with_for_update(key_share=True))]
     edited = tx.in_thread(lambda: [(old, new) for old in rows if (new := edit(table, old))])
     for old, changes in edited:
+        if table is tables.steps and "details" in changes:
+            changes |= steps.flags(changes["details"])
         tx.run(table.update().where(_with_key(table, finding.key_of(table, old))), changes)
     return [(old, old | changes) for old, changes in edited]

@@ -14,10 +14,7 @@ from thoughtline.models import now
 
 
 class Rule(NamedTuple):
-    """A row is deleted once `kept_for` has passed since the time in `column`.
-
-    Where that is NULL, as in a row of an earlier release, it is set to the present.
-    """
+    """A row is deleted once `kept_for` has passed since the time in `column`."""
 
     column: sa.Column[datetime]
     kept_for: timedelta = timedelta(0)
@@ -40,20 +37,12 @@ RULES = (
 
 async def sweep(db: Database) -> None:
     for rule in RULES:
-        column, table = rule.column, rule.column.table
-        await _change_all(db, rule, (column < now() - rule.kept_for) & ~rule.unless, table.delete())
-        if column.nullable:
-            await _change_all(db, rule, column.is_(None), table.update().values({column: now()}))
-
-
-async def _change_all(
-    db: Database, rule: Rule, is_due: sa.ColumnElement[bool], change: sa.Delete | sa.Update
-) -> None:
-    """The table is searched in reads, so writers neither wait for that nor pay for an index."""
-    keys: Sequence[Row] = ()
-    while keys := await _next_keys(db, rule, is_due, keys[-1] if keys else None):
-        async with database.giving_way():
-            await _change(db, rule.column.table, keys, is_due, change)
+        is_due = (rule.column < now() - rule.kept_for) & ~rule.unless
+        # The table is searched in reads, so writers neither wait for that nor pay for an index.
+        keys: Sequence[Row] = ()
+        while keys := await _next_keys(db, rule, is_due, keys[-1] if keys else None):
+            async with database.giving_way():
+                await _delete(db, rule.column.table, keys, is_due)
 
 
 @reads
@@ -66,16 +55,10 @@ def _next_keys(
 
 
 @writes
-def _change(
-    tx: Tx,
-    table: sa.Table,
-    keys: Sequence[Row],
-    is_due: sa.ColumnElement[bool],
-    change: sa.Delete | sa.Update,
-) -> None:
+def _delete(tx: Tx, table: sa.Table, keys: Sequence[Row], is_due: sa.ColumnElement[bool]) -> None:
     """Skips a row that was used meanwhile, or that a writer or another replica has locked."""
     names = [f"its_{column.name}" for column in table.primary_key]
     this = [c == sa.bindparam(name) for c, name in zip(table.primary_key, names, strict=True)]
     unlocked = table.select().where(*this, is_due).with_for_update(skip_locked=True)
-    each = change.where(*this, unlocked.correlate(None).exists())
+    each = table.delete().where(*this, unlocked.correlate(None).exists())
     tx.connection.execute(each, [dict(zip(names, key, strict=True)) for key in keys])

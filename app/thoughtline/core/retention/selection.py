@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from thoughtline.core.browsing import open_actions
-from thoughtline.core.sessions import findings, sessions
+from thoughtline.core.sessions import findings, marks, sessions
 from thoughtline.core.sessions.visibility import visible
 from thoughtline.db import Tx, one_of, reads, tables
 from thoughtline.models import Caller, Session, Step
@@ -95,10 +95,10 @@ def _uses(tx: Tx, caller: Caller, old: Sequence[Session], since: datetime) -> di
 def _keep_originals(tx: Tx, caller: Caller, found: dict[str, Old]) -> None:
     """Recall answers for a duplicate with its original, so that stays while the duplicate does."""
     marked = sa.select(_SESSIONS.id, _SESSIONS.mark).where(visible(tables.sessions, caller))
-    marks = tx.pairs(marked.where(sa.cast(_SESSIONS.mark, sa.Text).contains('"duplicate_of":"')))
-    staying = [each for each in marks if each not in found or found[each].kept_for]
+    by_id = tx.pairs(marked.where(marks.IS_MARKED))
+    staying = [each for each in by_id if each not in found or found[each].kept_for]
     while staying:
-        original = found.get(marks.get(staying.pop(), {}).get("duplicate_of"))
+        original = found.get(by_id.get(staying.pop(), {}).get("duplicate_of"))
         if original and not original.kept_for:
             found[original.id] = original._replace(kept_for="the original of a duplicate")
             staying.append(original.id)

@@ -18,10 +18,10 @@ from thoughtline.core.sessions.visibility import visible
 from thoughtline.db import Tx, one_of, tables
 from thoughtline.models import Caller, Details, Kind, Session, Step
 
-# Inside a JSON string a quote is escaped, so this can match only the key.
-_LISTS_SOME = sa.cast(tables.steps.c.details, sa.Text).contains('"next_actions":["')
 IS_A_NOTE = tables.NOT_A_THOUGHT & (tables.steps.c.kind == Kind.NEXT_ACTION)
-IS_AN_OUTCOME_WITH_SOME = tables.NOT_A_THOUGHT & (tables.steps.c.kind == Kind.OUTCOME) & _LISTS_SOME
+IS_AN_OUTCOME_WITH_SOME = (
+    tables.NOT_A_THOUGHT & (tables.steps.c.kind == Kind.OUTCOME) & tables.steps.c.lists_actions
+)
 
 
 def of(entry: Step | None) -> list[Step]:

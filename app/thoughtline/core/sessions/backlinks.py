@@ -26,7 +26,7 @@ class Backlinks(NamedTuple):
 _STEPS = tables.steps.c
 _LINKS = sa.select(
     *_STEPS["id", "kind", "branch", "basis_id", "supersedes_id", "resolves_id"],
-    steps.IS_AN_EDIT.label("is_edit"),
+    (_STEPS.supersedes_id.is_not(None) & _STEPS.is_edit).label("is_edit"),
     *_STEPS[Backlinks._fields],
 ).where(steps.OF_SESSION)
 _IS_A_BASIS = sa.select(

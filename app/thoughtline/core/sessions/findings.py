@@ -209,7 +209,7 @@ def _landmarks() -> sa.Select[*tuple[Any, ...]]:
         step.supersedes_id.is_not(None),
         (step.number == 1) & (step.branch == MAIN),
         tables.ENDS_A_CHAIN,
-        steps.HAS_A_SUMMARY,
+        step.has_summary,
     )
     recency = sa.func.row_number().over(
         partition_by=step["session_id", "kind"], order_by=step.version.desc()

@@ -97,7 +97,7 @@ def page(
         as_of = tx.value(sa.select(sa.func.max(_SESSIONS.updated_at)).where(ours))
         if as_of is None:
             return SessionPage([], has_more=False)
-        tx.await_writers()
+        tx.wait_for_appends()
 
     matching = conditions(caller, wanted)
     untouched = [*matching, _SESSIONS.updated_at <= as_of]

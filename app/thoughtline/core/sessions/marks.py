@@ -8,8 +8,8 @@ from thoughtline.core.sessions import sessions
 from thoughtline.db import Tx, tables
 from thoughtline.models import Caller, Session
 
-_SESSIONS = tables.sessions.c
-IS_A_DUPLICATE = sa.cast(_SESSIONS.mark, sa.Text).contains('"duplicate_of":"')
+# No mark is stored as NULL, or as JSON's null.
+IS_MARKED = sa.cast(tables.sessions.c.mark, sa.Text) != "null"
 
 
 def originals(tx: Tx, caller: Caller, session: Session) -> Iterator[Session]:

@@ -14,7 +14,7 @@ from thoughtline.models import Caller, Session, now
 R = TypeVar("R")
 
 _FORGOTTEN = ""
-"""The digest of a write that has been redacted. Any input counts as its retry."""
+"""The digest of a write whose input is redacted or unknown. Any input counts as its retry."""
 
 _INSERT = statements.insert_one(retry_keys, "retry")
 

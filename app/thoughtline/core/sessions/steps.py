@@ -13,17 +13,12 @@ from thoughtline.core.sessions.visibility import visible
 from thoughtline.db import Tx, one_of
 from thoughtline.db.tables import steps
 from thoughtline.errors import InvalidReference
-from thoughtline.models import Caller, JsonObject, Kind, Session, Step
+from thoughtline.models import Caller, Details, JsonObject, Kind, Session, Step
 
 FIELDS = [field.name for field in dataclasses.fields(Step)]
 COLUMNS = [steps.c[name] for name in FIELDS]
 
 OF_SESSION = visibility.in_one_session(steps)
-# Inside a JSON string a quote is escaped, so this can match only the key.
-HAS_A_SUMMARY = sa.cast(steps.c.details, sa.Text).contains('"summary":')
-IS_AN_EDIT = steps.c.supersedes_id.is_not(None) & (
-    sa.cast(steps.c.details, sa.Text).contains('"is_edit":true')
-)
 IS_A_STEP = sa.and_(*(steps.c.kind != kind.value for kind in Kind if kind.is_status))
 """Leaves out the log's entries for finalizing and reopening."""
 
@@ -88,13 +83,33 @@ def _first(tx: Tx, query: sa.Executable, params: JsonObject) -> Step | None:
 
 
 def to_row(workspace_id: int, step: Step) -> JsonObject:
-    return {name: getattr(step, name) for name in FIELDS} | {"workspace_id": workspace_id}
+    row = {name: getattr(step, name) for name in FIELDS}
+    return row | flags(step.details) | {"workspace_id": workspace_id}
+
+
+def flags(details: Details) -> dict[str, bool]:
+    """The columns that queries find a step by. Whatever stores `details` stores these with it."""
+    return {
+        "ends_chain": details.get("next") is False,
+        "has_summary": "summary" in details,
+        "is_edit": bool(details.get("is_edit")),
+        "is_lateral": "technique" in details,
+        "lists_actions": bool(details.get("completion", {}).get("next_actions")),
+        "has_assignee": "assignee" in details or "assignees" in details,
+    }
 
 
 def clipped(chars: int, offset: int = 0) -> list[sa.ColumnElement[Any]]:
     """`COLUMNS` with only a part of the content, for reads that show no more."""
     part = sa.func.substr(steps.c.content, offset + 1, chars).label("content")
     return [part if column is steps.c.content else column for column in COLUMNS]
+
+
+def aimed_at(tx: Tx, caller: Caller, assumption: Step) -> list[str]:
+    """The ids of the provocations that quote an assumption."""
+    query = sa.select(steps.c.id, steps.c.details).where(OF_SESSION, steps.c.is_lateral)
+    found = tx.rows(query, sessions.key(caller, assumption.session_id))
+    return [row.id for row in found if row.details.get("assumption_id") == assumption.id]
 
 
 def older_than(cursor: str) -> sa.ColumnElement[bool]:

@@ -24,7 +24,6 @@ LEFT_OUT = {
     "cards",
     "oauth_clients",
     "oauth_secrets",
-    "schema_compatibility",
     "search_postings",
     "search_queue",
     "search_segments",

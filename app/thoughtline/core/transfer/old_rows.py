@@ -1,17 +1,85 @@
 """Gives the rows of an earlier release's backup the shape that migrations gave its database."""
 
-from thoughtline.models import JsonObject
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from thoughtline.core.sessions import actions, sessions, steps, visibility, word_samples
+from thoughtline.db import Tx, one_of, tables
+from thoughtline.models import Caller, JsonObject, Session, Step, now, without_none
 
 RENAMED_TABLES = {"recalls": "told"}
-DROPPED_COLUMNS = {"chains": ("shown",)}
+
+_DEFAULTS: dict[str, JsonObject] = {
+    "workspaces": {"secrets": "mask", "prune": "off", "prune_empty": False},
+    "tokens": {"kind": "token"},
+}
 
 
-def upgraded(table: str, row: JsonObject) -> JsonObject | None:
+def upgraded(revision: str, table: str, row: JsonObject) -> JsonObject | None:
     """`table` is the backup's name for it. None for a row that has no place any more."""
-    for name in DROPPED_COLUMNS.get(table, ()):
-        row.pop(name, None)
-    if table == "recalls":
-        state, reader = row.pop("state"), row.pop("token_id")
-        told = {"reader": reader, "item": row["earlier_id"], "is_forgotten": state == "forgotten"}
-        return row | told if state != "late" else None
+    if revision >= "0014":
+        return row
+    if defaults := _DEFAULTS.get(table):
+        return row | defaults | without_none(row)
+    match table:
+        case "steps":
+            row |= steps.flags(row["details"])
+        case "chains":
+            row.pop("shown", None)
+        case "retry_keys":
+            row["created_at"] = row.get("created_at") or now()
+            if row["scope"].startswith("create "):
+                row["digest"] = ""
+        case "recalls":
+            state = row.pop("state")
+            row["reader"], row["item"] = row.pop("token_id"), row["earlier_id"]
+            return row | {"is_forgotten": state == "forgotten"} if state != "late" else None
     return row
+
+
+def finish(tx: Tx, revision: str, workspace_ids: Collection[int]) -> None:
+    """The conversions that need more than one row."""
+    if revision < "0009":
+        _bar_the_revoked(tx, workspace_ids)
+    for workspace_id in workspace_ids if revision < "0014" else ():
+        everyone = visibility.whole_workspace(workspace_id)
+        stored = sa.select(*sessions.COLUMNS).filter_by(workspace_id=workspace_id)
+        for session in map(sessions.from_row, tx.rows(stored)):
+            word_samples.reload(tx, everyone, session)
+            sessions.update(tx, everyone, session, "sketches")
+            if session.outcome_id and (outcome := steps.by_id(tx, everyone, session.outcome_id)):
+                _join_repeated_actions(tx, everyone, session, outcome)
+
+
+def _bar_the_revoked(tx: Tx, workspace_ids: Collection[int]) -> None:
+    """Someone whose every account was revoked must not come back by another workspace's rule."""
+    token, bars = tables.tokens.c, tables.bars
+    restored = sa.select(token.person).where(one_of(token.workspace_id, workspace_ids))
+    barred = sa.select(bars.c.value).filter_by(workspace_id=None, kind="account")
+    name, since = sa.func.min(token.member), sa.func.max(token.revoked_at)
+    revoked = (
+        sa.select(sa.literal("account"), token.person, name, since)
+        .where(token.person.in_(restored.correlate(None)), token.person.not_in(barred))
+        .group_by(token.person)
+        .having(sa.func.count(token.revoked_at) == sa.func.count())
+    )
+    tx.run(bars.insert().from_select(["kind", "value", "name", "created_at"], revoked))
+
+
+def _join_repeated_actions(tx: Tx, everyone: Caller, session: Session, outcome: Step) -> None:
+    """An outcome's point and the note that it repeats could be taken and resolved apart."""
+    ours = tables.steps.update().filter_by(workspace_id=everyone.workspace_id)
+    log = actions.notes_of(tx, everyone, [session.id])[session.id]
+    notes = actions.repeated(session, outcome, log)
+    for point in (point for point in actions.of(outcome) if point.id in notes):
+        note = notes[point.id]
+        if point.resolved_by and not note.resolved_by:
+            tx.run(ours.filter_by(id=point.resolved_by).values(resolves_id=note.id))
+            tx.run(ours.filter_by(id=note.id).values(resolved_by=point.resolved_by))
+        resolver, assignee = point.resolved_by or note.resolved_by, note.assignee or point.assignee
+        actions.set_in_outcome(outcome, point.id, "resolvers", resolver or "")
+        actions.set_in_outcome(outcome, point.id, "assignees", assignee or "")
+    if notes:
+        details = outcome.details
+        tx.run(ours.filter_by(id=outcome.id).values(details=details, **steps.flags(details)))

@@ -29,10 +29,16 @@ Records: TypeAlias = Callable[[], Iterable[backup.Record]]
 
 
 async def add(
-    db: Database, records: Records, made_at: datetime, *, only: str | None, rename: str | None
+    db: Database,
+    records: Records,
+    made_at: datetime,
+    revision: str,
+    *,
+    only: str | None,
+    rename: str | None,
 ) -> Restored:
     """Adds workspaces beside those that are there, all or none, and never to an existing one."""
-    restored, workspace_ids = await _add(db, records, made_at, only, rename)
+    restored, workspace_ids = await _add(db, records, made_at, revision, only, rename)
     for workspace_id in workspace_ids:
         await segments.catch_up(db, workspace_id)
     return restored
@@ -40,14 +46,14 @@ async def add(
 
 @writes
 def _add(
-    tx: Tx, records: Records, made_at: datetime, only: str | None, rename: str | None
+    tx: Tx, records: Records, made_at: datetime, revision: str, only: str | None, rename: str | None
 ) -> tuple[Restored, list[int]]:
     tx.lock("workspaces")
     summary = backup.Summary()
     new_ids: dict[int, int] = {}
     names: list[str] = []
     try:
-        for table, rows in _batches(records()):
+        for table, rows in _batches(records(), revision):
             if table is workspaces:
                 names += [row["name"] for row in rows]
                 new_ids |= _add_workspaces(tx, rows, only, rename, summary)
@@ -63,6 +69,7 @@ def _add(
         ) from error
     if only is not None and not new_ids:
         raise backup.no_workspace(only, names, "the backup")
+    old_rows.finish(tx, revision, new_ids.values())
     for workspace_id in new_ids.values():
         queue.add(tx, workspace_id)
         tx.announce(Change(workspace_id, "tokens"))
@@ -71,7 +78,9 @@ def _add(
     return Restored(summary, made_at, restored_access.settle(tx, restored, made_at)), list(restored)
 
 
-def _batches(records: Iterable[backup.Record]) -> Iterator[tuple[sa.Table, list[JsonObject]]]:
+def _batches(
+    records: Iterable[backup.Record], revision: str
+) -> Iterator[tuple[sa.Table, list[JsonObject]]]:
     known = {table.name: table for table in backup.kept_tables()}
     table, names, parsers = workspaces, list[str](), dict[str, Callable[[Any], Any]]()
     rows: list[JsonObject] = []
@@ -89,7 +98,7 @@ def _batches(records: Iterable[backup.Record]) -> Iterator[tuple[sa.Table, list[
         for name, parse in parsers.items():
             if row[name] is not None:
                 row[name] = parse(row[name])
-        rows += filter(None, [old_rows.upgraded(given, row)])
+        rows += filter(None, [old_rows.upgraded(revision, given, row)])
         chars += len(row.get("content", "")) + ROW_CHARS
     if rows:
         yield table, rows
