@@ -33,9 +33,14 @@ def upgrade() -> None:
         sa.Column("expires_at", TIME, nullable=False),
         sa.PrimaryKeyConstraint("hash", name="arrivals_pk"),
     )
-    # Someone whose every account was revoked must not come back by the rule of another workspace.
+    # Someone whose every account was revoked must not come back by the rule of another workspace,
+    # unless only members revoked them, who have a say in their own workspace alone.
     op.execute(
         "INSERT INTO bars (kind, value, name, created_at) "
-        "SELECT 'account', person, min(member), max(revoked_at) FROM tokens "
-        "WHERE person IS NOT NULL GROUP BY person HAVING count(revoked_at) = count(*)"
+        "SELECT 'account', person, min(member), max(revoked_at) FROM tokens LEFT JOIN ("
+        "  SELECT DISTINCT substr(subject, 1, 8) AS revoked_id FROM audit JOIN members"
+        "  ON members.workspace_id = audit.workspace_id AND members.name = audit.actor"
+        "  WHERE action = 'token.revoke'"
+        ") AS by_members ON revoked_id = tokens.id WHERE person IS NOT NULL "
+        "GROUP BY person HAVING count(revoked_at) = count(*) AND count(revoked_id) < count(*)"
     )

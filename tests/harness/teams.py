@@ -10,7 +10,8 @@ import mcp
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from thoughtline.core.accounts import accounts, grants, tokens
+from thoughtline.core.accounts import accounts, tokens
+from thoughtline.core.people import leaving
 from thoughtline.models import Role
 
 # An empty TLS context: loading the system's certificates would be most of a client's cost.
@@ -75,7 +76,7 @@ class Team:
 
     def revoke(self, member):
         token_id = self._tokens[member].id
-        self.run(lambda db: grants.revoke(db, self.operator, token_id))
+        self.run(lambda db: leaving.revoke(db, self.operator, token_id))
 
     def run(self, work):
         return self.server.run(work)

@@ -108,6 +108,76 @@ def test_a_member_who_had_only_a_token_does_not_come_back_by_a_rule(
     assert barred(team) == ["Cat Ruiz"]
 
 
+@pytest.mark.parametrize(
+    ("member", "user", "claims", "status"),
+    [
+        ("zoe", "zoe.okafor", {}, 403),
+        ("okafor", "zoe_okafor", {}, 403),
+        ("zokafor", "zoe.okafor", {}, 403),
+        ("Zoë Okafor", "z.okafor", {}, 403),
+        ("Zoe A. Okafor", "okafor.zoe", {}, 403),
+        ("zoe", "u48213", {"name": "Okafor, Zoë"}, 403),
+        ("zed", "u48213", {"preferred_username": "zed"}, 403),
+        ("Zoe Okafor", "zoe.lindqvist", {"name": "Zoe Lindqvist"}, 303),
+        ("zoe", "zoey", {"name": "Zoey Z"}, 303),
+        ("---", "zoe", {"name": ""}, 303),
+    ],
+)
+def test_a_leaver_is_known_by_any_usual_form_of_their_name(
+    sqlite_team, visitor, arrive, cat, domain, member, user, claims, status
+):
+    admit(sqlite_team, "--domain", domain)
+    sqlite_team.token(member)
+    sqlite_team.revoke(member)
+    person = cat | claims | {"email": f"{user}@{domain}"}
+    assert arrive(visitor(sqlite_team), person).status_code == status
+
+
+def test_a_leaver_with_only_a_personal_address_is_not_said_to_be_out(
+    sqlite_team, visitor, arrive, domain, name
+):
+    admit(sqlite_team, "--domain", domain)
+    personal = {"sub": name, "email": f"{name}@home.example"}
+    arrive(visitor(sqlite_team, name), personal, "/account/link")
+    assert "Bar their company address" in revoke(sqlite_team, name)
+
+
+def test_revoking_a_token_named_by_an_address_leaves_its_account_alone(team, visitor, arrive, cat):
+    team.token(cat["email"])
+    arrive(visitor(team, "Kit"), cat, "/account/link")
+    team.revoke(cat["email"])
+    arrive(browser := visitor(team), cat)
+    assert (whoami(browser), barred(team)) == (("Kit", team.name, "writer"), [])
+
+
+def test_lifting_a_bar_does_not_hand_back_a_name_that_another_has_had(
+    team, visitor, arrive, cat, domain, name
+):
+    admit(team, "--domain", domain)
+    arrive(visitor(team, name), cat, "/account/link")
+    revoke(team, name)
+    successor = team.cli("token", "create", "-m", name, "--same-person").stdout.strip()
+    team.connect(successor, private="true").call("create_session", title="The successor's own")
+    team.cli("token", "revoke", successor)
+    team.cli("admit", "lift", cat["email"], "-w", team.name)
+    arrive(browser := visitor(team), cat)
+    assert whoami(browser)[0] == cat["email"]
+    assert "successor" not in browser.read("/")
+
+
+def test_a_restore_keeps_out_an_account_that_came_and_was_revoked_after_the_backup(
+    team, visitor, arrive, cat, domain, tmp_path
+):
+    admit(team, "--domain", domain)
+    team.cli("backup", file := tmp_path / "backup.gz", "--workspace", team.name)
+    arrive(visitor(team), cat)
+    (account,) = json.loads(team.cli("token", "list", "-w", team.name, "--json").stdout)
+    visitor(team, "root", "admin").submit("/members/revoke", token_id=account["id"])
+    team.cli("workspace", "delete", team.name, "--yes")
+    team.cli("restore", file)
+    assert "has ended your access" in words(arrive(visitor(team), cat))
+
+
 def test_an_address_that_is_not_known_is_asked_for(team, visitor, arrive, cat, domain, name):
     admit(team, "--domain", domain)
     team.token(name)
@@ -253,7 +323,7 @@ def test_bars_are_in_a_backup(
 
 
 @pytest.mark.slow
-def test_an_account_that_was_revoked_before_there_were_bars_stays_out(
+def test_an_upgrade_bars_a_revoked_account_wherever_its_revoker_had_a_say(
     database, start_server, provider, visitor, arrive, cat, domain
 ):
     @writes
@@ -264,19 +334,28 @@ def test_an_account_that_was_revoked_before_there_were_bars_stays_out(
         then = {"created_at": now()}
         tx.run(tables.workspaces.insert().values(id=9, name="old", knowledge_version=0, **then))
         tx.run(tables.members.insert().values(workspace_id=9, name="cat", **then))
-        account = {"id": "a", "hash": "a", "kind": "account", "role": "writer", "revoked_at": now()}
-        whose = {"workspace_id": 9, "member": "cat", "name": cat["email"]}
-        whose["person"] = f"{provider.issuer} {cat['sub']}"
-        tx.run(sa.insert(tables.tokens).values(**account, **whose, **then))
+        for name in ("dog", "root"):
+            tx.run(tables.members.insert().values(workspace_id=9, name=name, **then))
+        for name, person, revoker in (("cat", cat, "operator"), ("dog", dog, "root")):
+            account = {"id": name.ljust(8, "0"), "hash": name, "kind": "account", "role": "writer"}
+            account |= {"member": name, "name": person["email"], "revoked_at": now()}
+            account["person"] = f"{provider.issuer} {person['sub']}"
+            tx.run(sa.insert(tables.tokens).values(workspace_id=9, **account, **then))
+            event = {"actor": revoker, "action": "token.revoke", "subject": f"{account['id']} (…)"}
+            tx.run(tables.audit.insert().values(workspace_id=9, workspace="old", **event, **then))
 
     async def prepare():
         await store_as_before(db := engine.create(Settings(database_url=url)))
         await db.close()
 
-    url = database.create()
+    url, dog = database.create(), cat | {"sub": "dog", "email": f"dog@{domain}"}
     asyncio.run(prepare())
     with start_server(url, **provider.settings).team() as later:
         admit(later, "--domain", domain)
         assert "has ended your access" in words(arrive(visitor(later), cat))
+        admit(later, "--domain", domain, "-w", "old")
+        arrive(browser := visitor(later), dog)
+        assert "has ended your access to old" in browser.read("/")
+        assert whoami(browser)[1] == later.name
         later.cli("admit", "lift", "cat")
         assert arrive(visitor(later), cat).status_code == 303

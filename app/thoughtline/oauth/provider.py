@@ -172,10 +172,12 @@ def _person(
     claims: JsonObject, user_info: JsonObject, trusted_for: timedelta, failure: str = ""
 ) -> Person:
     groups = [each for source in (claims, user_info) for each in _listed(source.get("groups"))]
+    names = ((user_info | claims).get(claim) for claim in ("name", "preferred_username"))
     return Person(
         issuer=claims["iss"],
         subject=text.storable(claims["sub"]),
         name=_name(user_info | claims),
+        other_names=frozenset(text.storable(name) for name in names if isinstance(name, str)),
         domain=_verified_domain(claims, claims["iss"])
         or _verified_domain(user_info, claims["iss"]),
         groups=frozenset(text.storable(group) for group in groups if isinstance(group, str)),

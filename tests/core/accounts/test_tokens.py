@@ -189,7 +189,7 @@ def test_only_an_admin_of_the_workspace_manages_its_tokens(team, rivals):
         lambda db: tokens.create(db, writer, "ana", Role.ADMIN),
         lambda db: grants.list_all(db, writer),
         lambda db: members.list_names(db, writer),
-        lambda db: grants.revoke(db, writer, others),
+        lambda db: leaving.revoke(db, writer, others),
         lambda db: leaving.end(db, leaving.Request([writer], [], writer.member, [])),
         lambda db: bars.lift(db, [writer], writer.member),
         lambda db: accounts.delete_workspace(db, writer),
@@ -198,7 +198,7 @@ def test_only_an_admin_of_the_workspace_manages_its_tokens(team, rivals):
         with pytest.raises(Forbidden):
             team.run(attempt)
     with pytest.raises(NotFound):
-        team.run(lambda db: grants.revoke(db, admin, writer.grant_id))
+        team.run(lambda db: leaving.revoke(db, admin, writer.grant_id))
     assert team.run(lambda db: grants.list_all(db, admin)) == []
 
 

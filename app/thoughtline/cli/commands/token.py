@@ -102,7 +102,7 @@ def _revoke_one(which: str) -> None:
     async def revoke(db: "Database", own: "Settings") -> None:
         grant = await grants.locate(db, which)
         caller = await accounts.operator(db, grant.workspace, own.member)
-        await grants.revoke(db, caller, grant.id)
+        await leaving.revoke(db, caller, grant.id)
         terminal.inform(f"Revoked {grant.id}, the {grant.role} {grant.kind} of {grant.member}.")
         if warning := grants.still_open(grant, await grants.list_all(db, caller)):
             terminal.inform(f"Warning: {warning}")

@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from thoughtline.core import text
 from thoughtline.core.accounts import admission_rules, audit, grants, members
 from thoughtline.core.accounts.grants import Grant, GrantKind
+from thoughtline.core.accounts.people import Person
 from thoughtline.db import Tx, one_of, reads, writes
 from thoughtline.db.tables import bars, tokens
 from thoughtline.errors import InvalidInput, NotFound
@@ -34,7 +35,7 @@ class BarKind(StrEnum):
     """An issuer and a subject."""
     ADDRESS = "address"
     NAME = "name"
-    """Any address that resembles the name of a member who left with no known account or address."""
+    """Anyone named like a member who left with no known account or address. It stops only rules."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,12 +48,9 @@ class Bar:
     created_at: datetime
 
     def covers(self, key: str, address: str) -> bool:
-        theirs = {
-            BarKind.ACCOUNT: key,
-            BarKind.ADDRESS: address.casefold(),
-            BarKind.NAME: members.stem(address),
-        }
-        return self.value == theirs[self.kind]
+        """A name is only a likeness, so a bar on one covers nobody for certain."""
+        theirs = (BarKind.ACCOUNT, key), (BarKind.ADDRESS, address.casefold())
+        return (self.kind, self.value) in theirs
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +89,8 @@ def in_force(tx: Tx, workspace_id: int) -> list[Bar]:
 def _implied(known: Sequence[Grant], identified: set[str]) -> Iterator[Bar]:
     live = [each for each in known if not each.has_ended and each.kind is not GrantKind.INVITATION]
     present = {each.person for each in live}
+    # Revoking a token that is named by an address must not put out the account that has it.
+    in_use = {(each.name or "").casefold() for each in live if each.person}
     identified = identified | {each.member for each in (*live, *(g for g in known if g.person))}
     for grant in known:
         if not grant.revoked_at or grant.lifted_at:
@@ -101,7 +101,8 @@ def _implied(known: Sequence[Grant], identified: set[str]) -> Iterator[Bar]:
             kind, value = on_name(grant.member)
         else:
             continue
-        yield Bar(grant.workspace_id, kind, value, grant.member, grant.revoked_at)
+        if not (kind is BarKind.ADDRESS and value in in_use):
+            yield Bar(grant.workspace_id, kind, value, grant.member, grant.revoked_at)
 
 
 def on_name(member: str) -> tuple[BarKind, str]:
@@ -115,10 +116,19 @@ def is_set_on(tx: Tx, workspace_id: int, member: str) -> bool:
     return tx.row(bars.select().where(_of(workspace_id), bars.c.name == member)) is not None
 
 
-def against(tx: Tx, workspace_id: int, key: str, address: str) -> list[Bar]:
+def against(tx: Tx, workspace_id: int, person: Person) -> list[Bar]:
     """The bars that keep this account out of a workspace."""
-    every = (*in_force(tx, workspace_id), *in_force(tx, SERVER))
-    return [bar for bar in every if bar.covers(key, address)]
+    return [bar for bar in _reaching(tx, workspace_id) if bar.covers(person.key, person.name)]
+
+
+def resembles_a_leaver(tx: Tx, workspace_id: int, person: Person) -> bool:
+    left = (bar.name for bar in _reaching(tx, workspace_id) if bar.kind is BarKind.NAME)
+    theirs = person.name, *person.other_names
+    return any(members.are_alike(name, own) for name in left for own in theirs)
+
+
+def _reaching(tx: Tx, workspace_id: int) -> list[Bar]:
+    return in_force(tx, workspace_id) + in_force(tx, SERVER)
 
 
 def add(tx: Tx, by: Caller, kind: BarKind, value: str, name: str) -> None:
@@ -181,7 +191,7 @@ def shown(tx: Tx, places: Sequence[Caller], found: Sequence[Bar]) -> list[Barred
         what = {
             BarKind.ACCOUNT: f"the account {addresses.get(bar.value, bar.value)}",
             BarKind.ADDRESS: f"the address {bar.value}",
-            BarKind.NAME: f"addresses like {bar.value}@…",
+            BarKind.NAME: f"newcomers with a name or an address like {text.quoted(bar.name)}",
         }
         new = Barred(workspaces[bar.workspace_id], bar.name, [], bar.created_at)
         by_name.setdefault((bar.workspace_id, bar.name), new).covers.append(what[bar.kind])

@@ -16,7 +16,7 @@ import sqlalchemy as sa
 
 from thoughtline.core import ids, text
 from thoughtline.core.accounts import audit, members
-from thoughtline.db import Change, Row, Tx, one_of, reads, writes
+from thoughtline.db import Change, Row, Tx, one_of, reads
 from thoughtline.db.tables import oauth_secrets, tokens, workspaces
 from thoughtline.errors import Forbidden, LimitExceeded, NotFound, Unauthorized
 from thoughtline.models import Caller, Role, now
@@ -209,16 +209,6 @@ def locate(tx: Tx, id_or_secret: str) -> Grant:
     for grant in select(tx, (tokens.c.id == grant_id) | by_hash):
         return grant
     raise NotFound("there is no such token. `thoughtline token list` shows their ids.")
-
-
-@writes
-def revoke(tx: Tx, caller: Caller, grant_id: str) -> Grant:
-    which = tokens.c.id == text.storable(grant_id)
-    for grant in select(tx, _in_workspace(caller), which):
-        if not may_revoke(caller, grant):
-            raise Forbidden("only an admin may revoke that.")
-        return next(iter(end(tx, caller, which)), grant)
-    raise NotFound("there is no such token in this workspace.")
 
 
 def may_revoke(caller: Caller, grant: Grant) -> bool:

@@ -1,5 +1,8 @@
 """The people and bots of a workspace, who are known by name."""
 
+import re
+import unicodedata
+
 import sqlalchemy as sa
 
 from thoughtline.core import credentials
@@ -46,8 +49,26 @@ def is_address(name: str) -> bool:
 
 def stem(name: str) -> str:
     """What a name and an address of one person often share, as in Ana Ruiz and ana.ruiz@a.com."""
-    user = name.rpartition("@")[0] or name
-    return "".join(filter(str.isalnum, user.casefold())) or user
+    return "".join(_words(name))
+
+
+def are_alike(one: str, other: str) -> bool:
+    """Whether two names or addresses could be one person's, as Ana Ruiz, ana and aruiz@a.com."""
+    return stem(one) in _short_forms(other) or stem(other) in _short_forms(one)
+
+
+def _short_forms(name: str) -> set[str]:
+    words = _words(name)
+    first, last = words[0], words[-1]
+    pairs = [(first, last), (first[:1], last), (first, last[:1])] if len(words) > 1 else []
+    joined = (form for one, other in pairs for form in (one + other, other + one))
+    return {stem(name), *(word for word in words if len(word) > 1), *joined}
+
+
+def _words(name: str) -> list[str]:
+    user = unicodedata.normalize("NFKD", name.rpartition("@")[0] or name).casefold()
+    plain = "".join(char for char in user if not unicodedata.combining(char))
+    return re.findall(r"[^\W_]+", plain) or [user]
 
 
 def checked_name(noun: str, name: str) -> str:

@@ -23,6 +23,8 @@ class Person:
     subject: str
     name: str
     """Their address, or whatever else the provider calls them."""
+    other_names: frozenset[str] = frozenset()
+    """Their full name and their user name."""
     domain: str | None
     """The domain of their address, if the provider vouches for it."""
     groups: frozenset[str]

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from thoughtline.core.accounts import admission_rules, bars, grants, members
 from thoughtline.core.accounts.admission_rules import Rule
-from thoughtline.core.accounts.bars import BarKind
 from thoughtline.core.accounts.grants import Grant, GrantKind
 from thoughtline.core.accounts.people import Person
 from thoughtline.core.people import merging
@@ -67,18 +66,17 @@ def put(tx: Tx, person: Person, member: Caller, rule: Rule | None, action: str) 
 
 def _admit_by(tx: Tx, person: Person, rule: Rule, signed_in: SignIn, is_new: bool) -> None:
     members.lock(tx, rule.workspace_id)
-    if barring := bars.against(tx, rule.workspace_id, person.key, person.name):
-        is_sure = any(bar.kind is not BarKind.NAME for bar in barring)
-        signed_in.notices.append(
-            _was_ended(rule.workspace)
-            if is_sure
-            else f"No rule admits you to {rule.workspace}, because someone with a name like yours "
-            "had their access ended. Ask an admin for an invitation."
-        )
-        return
     known = grants.select(tx, tokens.c.workspace_id == rule.workspace_id)
     former = _former_name(person, known)
-    if not former and members.is_taken(tx, rule.workspace_id, person.name):
+    if bars.against(tx, rule.workspace_id, person):
+        signed_in.notices.append(_was_ended(rule.workspace))
+    elif not former and bars.resembles_a_leaver(tx, rule.workspace_id, person):
+        signed_in.notices.append(
+            f"No rule admits you to {rule.workspace}, because someone with a name like yours had "
+            "their access ended. If you have a token, sign in with it and link your account. "
+            "Otherwise ask an admin for an invitation."
+        )
+    elif not former and members.is_taken(tx, rule.workspace_id, person.name):
         signed_in.notices.append(
             f"{rule.workspace} has a member {person.name} already. If that is you, sign in "
             "with your token and link your account, or ask an admin for an invitation."
@@ -91,10 +89,20 @@ def _admit_by(tx: Tx, person: Person, rule: Rule, signed_in: SignIn, is_new: boo
 
 
 def _former_name(person: Person, known: list[Grant]) -> str | None:
-    """Who they were before a bar that has been lifted, unless that member is still in use."""
-    in_use = {each.member for each in known if not each.has_ended}
-    theirs = [each for each in known if each.person == person.key and each.member not in in_use]
+    """Who they were before a bar that has been lifted, unless that member has been used since."""
+    theirs = [
+        account
+        for account in known
+        if account.person == person.key and not any(_outlasts(each, account) for each in known)
+    ]
     return max(theirs, key=lambda each: each.created_at).member if theirs else None
+
+
+def _outlasts(grant: Grant, account: Grant) -> bool:
+    """Whether the member still has the grant, or was given it after losing the account."""
+    is_later = account.revoked_at is not None and grant.created_at > account.revoked_at
+    was_given = is_later and grant.kind is not GrantKind.INVITATION
+    return grant.member == account.member and (was_given or not grant.has_ended)
 
 
 def _has_token_members(known: list[Grant]) -> bool:
@@ -105,9 +113,9 @@ def _has_token_members(known: list[Grant]) -> bool:
 
 def _recheck(tx: Tx, person: Person, account: Grant, rule: Rule | None) -> None:
     """An account that a rule admitted follows the rules. An invited one keeps its role."""
-    barring = bars.against(tx, account.workspace_id, person.key, person.name)
+    barring = bars.against(tx, account.workspace_id, person)
     # An account that is younger than a bar was invited in spite of it.
-    if any(bar.kind is not BarKind.NAME and bar.created_at > account.created_at for bar in barring):
+    if any(bar.created_at > account.created_at for bar in barring):
         grants.end(tx, account.caller, tokens.c.id == account.id)
     elif account.rule is None:
         _renew(tx, person, account, account.role, None)

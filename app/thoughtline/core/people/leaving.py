@@ -7,11 +7,12 @@ import sqlalchemy as sa
 
 from thoughtline.core import text
 from thoughtline.core.accounts import admission_rules, bars, grants, members
+from thoughtline.core.accounts.admission_rules import Claim, Rule
 from thoughtline.core.accounts.bars import SERVER, Bar, BarKind, Barred
 from thoughtline.core.accounts.grants import Grant, GrantKind
 from thoughtline.db import Tx, one_of, reads, writes
 from thoughtline.db.tables import audit, tokens
-from thoughtline.errors import InvalidInput, NotFound
+from thoughtline.errors import Forbidden, InvalidInput, NotFound
 from thoughtline.models import Caller, Role, now
 
 
@@ -65,6 +66,20 @@ def end(tx: Tx, request: Request) -> Departure:
     for bar in barring:
         bars.add(tx, places[bar.workspace_id], bar.kind, bar.value, bar.name)
     return departure
+
+
+@writes
+def revoke(tx: Tx, caller: Caller, grant_id: str) -> None:
+    """One grant. An account's bar is recorded, since a backup from before it would imply none."""
+    tx.lock(admission_rules.LOCK)
+    this = tokens.c.id == text.storable(grant_id)
+    if not (found := grants.select(tx, this, tokens.c.workspace_id == caller.workspace_id)):
+        raise NotFound("there is no such token in this workspace.")
+    if not grants.may_revoke(caller, found[0]):
+        raise Forbidden("only an admin may revoke that.")
+    for grant in grants.end(tx, caller, this):
+        if grant.person:
+            bars.add(tx, caller, BarKind.ACCOUNT, grant.person, grant.member)
 
 
 @writes
@@ -186,14 +201,19 @@ def _remains(
         yield from (f"{grant.described} still works." for grant in theirs)
         if rules and not any(grant.kind is GrantKind.ACCOUNT for grant in theirs):
             yield f"Nothing is barred in {named}, so a rule there may admit them."
-    elif rules and not (leaver.keys or leaver.addresses):
+    elif rules and not _is_known_to(rules, leaver):
         yield (
             f"Their address is not known, so a rule of {named} may admit them under one that is "
-            "unlike their name. Bar that address."
+            "not barred. Bar their company address."
         )
-    stems = {members.stem(name) for name in (leaver.name, *leaver.addresses)}
-    alike = (g for g in others if stems & {members.stem(g.member), members.stem(g.name or "")})
-    for member in sorted({grant.member for grant in alike if not grant.parent_id}):
+    alike = (
+        grant.member
+        for grant in others
+        for own in (leaver.name, *leaver.addresses)
+        if not grant.parent_id
+        and any(members.are_alike(own, name) for name in (grant.member, grant.name) if name)
+    )
+    for member in sorted(set(alike)):
         yield f"{member} is another member, and keeps access to {workspace}."
     made = _made_by(tx, caller.workspace_id, leaver.names_in(caller.workspace_id))
     yield from (
@@ -203,6 +223,13 @@ def _remains(
         yield f"The rule for the {rule.name} in {workspace}, which they set, still admits people."
     if is_covered and grants.admins(theirs) and not grants.admins(others):
         yield f"{workspace} is left with no admin. {grants.TO_GET_AN_ADMIN}"
+
+
+def _is_known_to(rules: Sequence[Rule], leaver: _Leaver) -> bool:
+    """An address at another domain may be a personal one, and they may have a company one too."""
+    domains = {rule.value for rule in rules if rule.claim is Claim.DOMAIN}
+    theirs = {address.rpartition("@")[2] for address in leaver.addresses}
+    return bool(domains & theirs if domains else leaver.keys or theirs)
 
 
 def _made_by(tx: Tx, workspace_id: int, names: Sequence[str]) -> set[str]:

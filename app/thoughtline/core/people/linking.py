@@ -42,7 +42,7 @@ def _plan(tx: Tx, person: Person, caller: Caller) -> Link:
             "to link an account, sign in with a token that an admin made for you, or ask for an "
             "invitation."
         )
-    _check_bars(person, proof, bars.against(tx, proof.workspace_id, person.key, person.name))
+    _check_bars(person, proof, bars.against(tx, proof.workspace_id, person))
     known = grants.select(tx, tokens.c.workspace_id == proof.workspace_id)
     live = [each for each in known if not (each.has_ended or each.parent_id)]
     account = next((each for each in live if each.person == person.key), None)
@@ -66,7 +66,7 @@ def link(tx: Tx, person: Person, caller: Caller) -> admission.SignIn:
     if plan.proof.kind is GrantKind.INVITATION:
         invitations.use(tx, plan.proof)
         for bar in bars.in_force(tx, member.workspace_id):
-            is_theirs = bar.kind is not BarKind.NAME and bar.covers(person.key, person.name)
+            is_theirs = bar.covers(person.key, person.name)
             if is_theirs or (bar.kind is BarKind.NAME and bar.name == member.member):
                 bars.remove(tx, member, bar.kind, bar.value, bar.name)
     if plan.merged:
@@ -103,8 +103,7 @@ def may_unlink(used: Grant, account: Grant, own: list[Grant]) -> bool:
 
 def _check_bars(person: Person, proof: Grant, barring: list[Bar]) -> None:
     """Only an invitation that an admin has made since, for the one who is barred, outranks it."""
-    # A name is only a likeness, which a token or an invitation settles.
-    if not (barring := [bar for bar in barring if bar.kind is not BarKind.NAME]):
+    if not barring:
         return
     names = {person.name, *(bar.name for bar in barring)}
     is_later = all(bar.created_at < proof.created_at for bar in barring)

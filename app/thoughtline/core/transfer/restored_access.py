@@ -58,7 +58,7 @@ def _settle(tx: Tx, by: Caller, events: Sequence[Row], made_at: datetime) -> Acc
     new_bars = [bar for bar in bars.in_force(tx, bars.SERVER) if bar.created_at > made_at]
     for account in grants.select(tx, ours, tokens.c.person.is_not(None)):
         person = account.person or "", account.name or ""
-        if any(bar.kind is not bars.BarKind.NAME and bar.covers(*person) for bar in new_bars):
+        if any(bar.covers(*person) for bar in new_bars):
             ended = grants.end(tx, by, tokens.c.id == account.id)
             kept += [f"token.revoke {each.id} ({each.member})" for each in ended]
     # A backup has no client's secrets.

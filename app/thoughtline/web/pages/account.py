@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from thoughtline.core.accounts import grants, tokens
 from thoughtline.core.accounts.grants import GrantKind
-from thoughtline.core.people import linking
+from thoughtline.core.people import leaving, linking
 from thoughtline.models import Role
 from thoughtline.web.pages import members
 from thoughtline.web.revoking import Revoking
@@ -45,7 +45,7 @@ async def create_token(visit: Visit) -> Response:
 
 
 async def revoke(visit: Visit) -> Response:
-    await grants.revoke(visit.db, visit.caller, visit.form.typed.get("token_id", ""))
+    await leaving.revoke(visit.db, visit.caller, visit.form.typed.get("token_id", ""))
     return redirect(visit.url("/account"))
 
 

@@ -18,6 +18,7 @@ from thoughtline.core.accounts import (
 )
 from thoughtline.core.accounts.admission_rules import Claim
 from thoughtline.core.accounts.grants import Grant, GrantKind
+from thoughtline.core.people import leaving
 from thoughtline.errors import Conflict, InvalidInput
 from thoughtline.models import Role
 from thoughtline.web.revoking import Revoking
@@ -53,7 +54,7 @@ async def create_token(visit: Visit) -> Response:
 
 
 async def show_token(visit: Visit, token: Grant, secret: str, back: str) -> Response:
-    """The secret is in this reply and nowhere else, so there is no redirect."""
+    """The secret is kept nowhere that the server can read, so there is no redirect."""
     target = Target(links.token_url(visit.base_url, oauth=visit.settings.oauth), secret)
     return await visit.page("token.html", token=token, target=target, back=back)
 
@@ -97,7 +98,7 @@ async def _ask(visit: Visit, conflict: Conflict, question: str, action: str) -> 
 
 
 async def revoke_token(visit: Visit) -> Response:
-    await grants.revoke(visit.db, visit.caller, visit.form.typed.get("token_id", ""))
+    await leaving.revoke(visit.db, visit.caller, visit.form.typed.get("token_id", ""))
     return redirect(visit.url("/members"))
 
 
