@@ -79,7 +79,7 @@ def _report_rates(work, busy, alone):
     best = max(_rate(turns) for (system, _), turns in busy.items() if not system.server)
     tables.start(
         f"{work.__name__.capitalize()}, from {systems.CLIENTS} clients",
-        "System | Protocol | Calls/s (range) | Ratio | With catching up | Recalls served | in time "
+        "System | Protocol | Calls/s (range) | Ratio | With catching up | Recalls served "
         "| Median | p99 | One client",
     )
     for (system, revision), turns in busy.items():
@@ -91,7 +91,7 @@ def _report_rates(work, busy, alone):
             f"{_rate(turns):,.0f} ({min(rates):,.0f}-{max(rates):,.0f})",
             f"{_rate(turns) / best:.2f}",
             f"{statistics.median(map(settled_rate, turns)):,.0f}" if embeds else "",
-            *systems.shares(sum((turn.recalls for turn in turns), Counter())),
+            systems.share_served(sum((turn.recalls for turn in turns), Counter())),
             tables.ms(pooled.median),
             tables.ms(pooled.p99),
             tables.ms(_pooled(alone[system, revision]).median),

@@ -28,7 +28,7 @@ def run(sqlite, postgres, folder, peer_python):
     tables.start(
         f"Beside a memory server, with {len(reports):,} reports and {systems.CLIENTS} clients",
         f"System | Reports stored/s | Searches/s | In the top three, of {len(queries)} "
-        "| Steps stored/s | Recalls served | in time",
+        "| Steps stored/s | Recalls served",
     )
     ours = recall.store, recall.search, load.thoughts
     for starting, (store, search, steps) in (
@@ -40,7 +40,7 @@ def run(sqlite, postgres, folder, peer_python):
             figures = uvloop.run(_on_reports(system, store, search, reports, queries))
             turn = comparison.take_turn(steps, system, light.LEGACY, postgres, calls=STEPS)
             rate = f"{comparison.settled_rate(turn):,.0f}"
-            tables.row(system.name, *figures, rate, *systems.shares(system.recalls()))
+            tables.row(system.name, *figures, rate, systems.share_served(system.recalls()))
 
 
 async def _on_reports(system, store, search, reports, queries):

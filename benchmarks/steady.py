@@ -18,7 +18,7 @@ PER_SECOND = 50
 def run(sqlite, postgres, *, seconds):
     tables.start(
         f"{PER_SECOND} thoughts a second from {ASSISTANTS} assistants, with meaning",
-        "Database | Thoughts | Recalls served | in time | Median | p99 "
+        "Database | Thoughts | Recalls served | Median | p99 "
         "| The server's share of a core | All embedded, after the last thought",
     )
     for database, name, workers in ((postgres, "Postgres", 2), (sqlite, "SQLite", 1)):
@@ -53,7 +53,7 @@ async def _measure(system, seconds):
         await asking.settle(system.server)
     return (
         f"{len(timings.milliseconds):,}",
-        *systems.shares(system.recalls() - recalls),
+        systems.share_served(system.recalls() - recalls),
         tables.ms(timings.median),
         tables.ms(timings.p99),
         f"{spent / (ended - began):.0%}",

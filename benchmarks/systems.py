@@ -54,15 +54,15 @@ class System:
         return seconds
 
     def recalls(self):
-        """How many have been due so far, by how they ended, and how many were `late`."""
+        """How many have been due so far, by how they ended."""
         counts = Counter()
         if self.server:
             bearer = {"Authorization": f"Bearer {METRICS_TOKEN}"}
             page = self.server.http.get("/metrics", headers=bearer).raise_for_status().text
             for family in text_string_to_metric_families(page):
                 for name, labels, value, *_ in family.samples:
-                    if name in ("thoughtline_recalls_total", "thoughtline_recalls_late_total"):
-                        counts[labels.get("result", "late")] += int(value)
+                    if name == "thoughtline_recalls_total":
+                        counts[labels["result"]] += int(value)
         return counts
 
     def note_memory(self):
@@ -74,11 +74,9 @@ class System:
         self.megabytes = max(self.megabytes, held / 1e6)
 
 
-def shares(recalls):
-    """Of the recalls that were due: those that ran, and those that ran in time for their reply."""
+def share_served(recalls):
     served = recalls["found"] + recalls["nothing"]
-    due = served + recalls["skipped"] + recalls["failed"]
-    return [f"{100 * part // due}%" if due else "" for part in (served, served - recalls["late"])]
+    return f"{100 * served // recalls.total()}%" if recalls.total() else ""
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ class RoundTrips:
 
     def __init__(self, url):
         self.count = 0
+        self.upstream = url
         self._upstream = parts = urlsplit(url)
         self._listener = socket.create_server(("127.0.0.1", 0))
         credentials, at, _ = parts.netloc.rpartition("@")

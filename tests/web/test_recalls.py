@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.harness import teams, waiting
+from tests.harness import teams
 from tests.tools import calls
 
 PROBLEM = "Why does the SQLite WAL file <b>not</b> shrink after a checkpoint?"
@@ -20,18 +20,9 @@ def solve(member):
 
 
 def ask_again(member):
-    """Calls until recall has told of something, which a busy machine puts off to a later reply."""
-    replies = [calls.think(member, AGAIN)]
-    session = replies[0]["sessionId"]
-
-    def is_told():
-        if "related" in replies[-1]:
-            return True
-        replies.append(calls.think(member, "Hmm.", len(replies) + 1, sessionId=session))
-        return False
-
-    waiting.until(is_told)
-    return session
+    reply = calls.think(member, AGAIN)
+    assert "related" in reply
+    return reply["sessionId"]
 
 
 def test_each_session_lists_the_other_until_one_is_deleted(team, ana, ben, visitor):
