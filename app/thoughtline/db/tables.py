@@ -314,6 +314,7 @@ chains = _workspace_table(
     _optional("has_reconnected", sa.Boolean),
     _optional("sent_number", sa.BigInteger),
     _optional("was_resumed", sa.Boolean),
+    _optional("has_started", sa.Boolean),
     _optional("rivals", Json),
     _column("used_at", Time),
     sa.Index("chains_by_use", "token_id", "finished", "used_at"),

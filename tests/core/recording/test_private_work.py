@@ -62,6 +62,26 @@ def test_a_private_conversation_stays_so_in_every_toolset_and_for_good(sqlite_te
     assert "marzipan" not in readable(ben).lower()
 
 
+def test_writing_in_another_chats_shared_session_ends_no_privacy(ana, ben):
+    think(ana, "Marzipan bands.", private=True, **CHAT)
+    shared = think(ana, "Checkout times out.", conversationId="other")["sessionId"]
+    ana.call("add_step", session_id=shared, content="It is the pool.", **CHAT)
+    think(ana, "The pool has five connections.", 2, sessionId=shared, **CHAT)
+
+    think(ana, "Marzipan: raise two.", 3, **CHAT)
+    think(ana, "Marzipan: and the bonuses?", **CHAT)
+    think(ana, "Marzipan: sum them.", conversationId="chat/helper")
+    assert "Marzipan" not in readable(ben)
+
+
+def test_a_conversation_that_asked_to_share_still_does_after_a_resume(solo):
+    think(solo, "Salary bands are uneven.", private=True, **CHAT)
+    shared = think(solo, "Checkout times out.", private=False, **CHAT)["sessionId"]
+    solo.call("sequentialthinking_resume", sessionId=shared, **CHAT)
+
+    assert think(solo, "Checkout waits for a lock.", 2, **CHAT)["sessionId"] == shared
+
+
 def test_what_a_private_conversation_imports_is_private(ana, ben, rivals):
     elsewhere = rivals.join("ana")
     archive = calls.exported(elsewhere, think(elsewhere, "Marzipan bands.")["sessionId"])

@@ -124,7 +124,7 @@ def _find_session(tx: Tx, caller: Caller, session_id: str | None) -> tuple[Sessi
     ):
         title = text.quoted(last.session.title, 40)
         return last, [f"This conversation has no session, so this hands off your last, {title}."]
-    chain = Chain()
+    chain = Chain(has_started=True)
     LogWriter(tx, caller, session, is_new=True).commit(chains.save(caller, session, chain))
     warnings.insert(0, "You had no session, so this hands off a new, empty one.")
     return SessionChain(session, chain), warnings

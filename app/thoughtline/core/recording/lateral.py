@@ -174,4 +174,4 @@ def _find_session(
     if session_id := tx.value(same.order_by(owned.updated_at.desc()).limit(1)):
         return chains.in_session(tx, caller, session_id), False
     warnings += inherited
-    return chains.SessionChain(new, chains.Chain()), True
+    return chains.SessionChain(new, chains.Chain(has_started=True)), True

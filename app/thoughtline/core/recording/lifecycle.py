@@ -59,7 +59,8 @@ def create(
         return earlier, subject_changes.of_retry(made, _CREATION) if made else None
     inherits = private is None and private_work.is_known(tx, caller)
     session = sessions.new(caller, title, project=project, private=private or inherits)
-    receipt, chain = _receipt(session) | {"author": session.author}, chains.Chain(fresh=True)
+    receipt = _receipt(session) | {"author": session.author}
+    chain = chains.Chain(fresh=True, has_started=True)
     if session.private_to:
         receipt["private"] = True
     if inherits:

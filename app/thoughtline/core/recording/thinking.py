@@ -123,7 +123,7 @@ def _record(
         choice = Choice(Reason.NO_CANDIDATE, passed_over=choice.target)
 
     target = choice.target or SessionChain(
-        _new_session(tx, caller, call, choice, recent), Chain(), version
+        _new_session(tx, caller, call, choice, recent), Chain(has_started=True), version
     )
     doubts = [] if session_id else session_choice.warnings(call, choice)
     withdrawn = withdrawal.withdraw(tx, caller, guessed_in) if guessed_in else []

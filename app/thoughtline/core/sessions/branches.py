@@ -63,7 +63,7 @@ def fork(
     if target:
         session, chain, _ = target
     else:
-        chain = Chain()
+        chain = Chain(has_started=True)
         session, warnings = private_work.new_session(tx, caller, [], subjects.title(name))
     writer = LogWriter(tx, caller, session, is_new=target is None)
     if name == MAIN:

@@ -49,6 +49,8 @@ class Chain:
     """The caller has branched, resumed or created the session, and written nothing since."""
     was_resumed: bool | None = None
     """It is `fresh` by a resume."""
+    has_started: bool | None = None
+    """The caller started this session, and did not just come to it."""
     digest: str | None = None
     """The digest of the latest call, if that was a thought."""
     guess_digest: str | None = None

@@ -38,11 +38,11 @@ def goes_on(tx: Tx, caller: Caller, recent: Sequence[SessionChain] | None = None
         recent, _ = chains.candidates(tx, caller)
     if not caller.conversation:
         return any(_is_recent(each) and _may_open_here(caller, each) for each in _private(recent))
-    if caller.parent_conversation and not any(_has_started(caller, each) for each in recent):
+    if caller.parent_conversation and not any(each.chain.has_started for each in recent):
         parent = caller.parent_conversation
         if goes_on(tx, dataclasses.replace(caller, conversation=parent, parent_conversation=None)):
             return True
-    return bool(_of_conversation(caller, recent))
+    return bool(_of_conversation(recent))
 
 
 def is_known(tx: Tx, caller: Caller) -> bool:
@@ -63,7 +63,7 @@ def claimants(
     `number` is a thought's own, and `branch` is one that the call takes to exist.
     """
     if caller.conversation:
-        found = _of_conversation(caller, recent)
+        found = _of_conversation(recent)
     else:
         # A client that has kept its connection, and is in step there, is no other connection's.
         is_in_step = _is_here(caller, shared) and (not number or shared.chain.expects(number))
@@ -116,15 +116,11 @@ def is_expected_elsewhere(tx: Tx, caller: Caller, number: int) -> bool:
     return bool(tx.value(awaiting.limit(1)))
 
 
-def _of_conversation(caller: Caller, recent: Sequence[SessionChain]) -> list[SessionChain]:
+def _of_conversation(recent: Sequence[SessionChain]) -> list[SessionChain]:
     """A conversation can only have started a shared session after a private one by asking to."""
     shared = [each for each in recent if not each.session.private_to]
-    asked = [each.session.created_at for each in shared if _has_started(caller, each)]
+    asked = [each.session.created_at for each in shared if each.chain.has_started]
     return [each for each in _private(recent) if all(each.chain.used_at > at for at in asked)]
-
-
-def _has_started(caller: Caller, target: SessionChain) -> bool:
-    return target.session.owner == caller.member and not target.chain.was_resumed
 
 
 def _may_open_here(caller: Caller, private: SessionChain) -> bool:

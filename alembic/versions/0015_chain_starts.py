@@ -1,0 +1,11 @@
+"""Records which chain started its session."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0015"
+down_revision = "0014"
+
+
+def upgrade() -> None:
+    op.add_column("chains", sa.Column("has_started", sa.Boolean, nullable=True))
