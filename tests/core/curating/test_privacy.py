@@ -289,17 +289,6 @@ def test_notes_that_race_with_hiding_are_all_kept_apart(team, ana, ben):
     assert team.run(scoring).by_document == {}
 
 
-def test_an_import_says_when_private_steps_join_a_shared_session(solo, rivals):
-    session = calls.create(solo)
-    rex = rivals.join("rex")
-    rex.call("import_session", content=calls.exported(solo, session))
-    calls.update(solo, session, private=True)
-    calls.note(solo, session, "Only for me.")
-
-    report = rex.call("import_session", content=calls.exported(solo, session), dry_run=True)
-    assert "teammates can read" in report["repairs"][0]
-
-
 def test_documents_of_all_sessions_leave_out_the_private_ones(sqlite_team, solo, tmp_path):
     calls.solve(solo, "Checkout is slow.", "The cause is the cache.")
     private = calls.solve(solo, "The marzipan is late.", "The cause is the van.")

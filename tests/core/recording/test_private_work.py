@@ -92,6 +92,22 @@ def test_what_a_private_conversation_imports_is_private(ana, ben, rivals):
     assert ben.call("list_sessions")["sessions"] == []
 
 
+def test_private_steps_are_not_imported_into_a_shared_session(ana, ben, rivals):
+    elsewhere = rivals.join("ana")
+    session = think(elsewhere, "Checkout times out.")["sessionId"]
+    ana.call("import_session", content=calls.exported(elsewhere, session))
+    think(elsewhere, "Marzipan broke it.", 2)
+    later, hidden = calls.exported(elsewhere, session), ana.again(private="true")
+    assert "is shared here" in hidden.fails("import_session", content=later)
+    update(elsewhere, session, private=True)
+    later = calls.exported(elsewhere, session)
+    assert "is shared here" in ana.fails("import_session", content=later)
+
+    update(ana, session, private=True)
+    assert ana.call("import_session", content=later)["added_count"] == 1
+    assert "Marzipan" not in readable(ben)
+
+
 @pytest.mark.parametrize("asks", ["thought", "create", "update"])
 def test_a_conversation_is_shared_again_once_it_asks(ana, ben, asks):
     think(ana, "Salary bands are uneven.", private=True, **CHAT)

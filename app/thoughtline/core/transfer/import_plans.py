@@ -15,6 +15,7 @@ from thoughtline.core.sessions import reading, sessions, visibility
 from thoughtline.core.transfer import import_diff, import_moves, markers
 from thoughtline.core.transfer.import_diff import Addition, Incoming
 from thoughtline.db import Tx, one_of, snapshots, tables
+from thoughtline.errors import InvalidInput
 from thoughtline.models import Caller, Handoff, Session, Transcript
 
 
@@ -103,8 +104,9 @@ class _Planner:
             )
         is_meant_private = incoming.transcript.session.private_to or self._caller.private
         if is_meant_private and addition.steps and not addition.session.private_to:
-            self.plan.remarks.append(
-                f"Session {session_id} is shared here, so teammates can read its new steps."
+            raise InvalidInput(
+                f"session {session_id} is shared here, so private steps cannot be added to it. "
+                "Make it private with update_session, or import a shared copy from a shared chat."
             )
         self._step_owners |= dict.fromkeys(new_ids.values(), session_id)
         self._planned.add(session_id)
