@@ -270,5 +270,7 @@ def test_going_back_after_signing_in_says_so(sqlite_team, visitor, provider, cat
     left = press(browser, browser.get(join), "Accept with your company account")
     question = come_back(browser, provider, left, cat)
     reply(browser, question, answer="link")
+    again = words(reply(browser, question, answer="link"))
+    assert ("You are Kit" in again, "nothing was done" in again) == (True, False)
     for earlier in (question.url, question.history[0].url, join, "/sign-in"):
         assert f"You are Kit in {sqlite_team.name}" in browser.read(earlier)

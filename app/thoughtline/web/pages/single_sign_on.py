@@ -174,6 +174,8 @@ async def _too_late(visit: Visit, attempt: Attempt | None = None) -> Response:
     if attempt:
         return await _failed(visit, attempt, Forbidden("that took too long, so nothing was done."))
     if await signing_in.held(visit):
+        # The second click of a double click can come with the new cookie, and so is out of date.
+        visit.error = None
         visit.notices.append("That sign-in is over, and nothing has changed since.")
         return await signing_in.form(visit)
     visit.error = Forbidden(
