@@ -178,6 +178,19 @@ def test_a_restore_keeps_out_an_account_that_came_and_was_revoked_after_the_back
     assert "has ended your access" in words(arrive(visitor(team), cat))
 
 
+def test_a_restore_ends_the_tokens_of_someone_who_left_while_the_workspace_was_gone(
+    team, rivals, visitor, arrive, cat, name, tmp_path
+):
+    theirs, others = [team.token(name), team.token("Kit")], team.token("ben")
+    arrive(visitor(team).sign_in(theirs[1]), cat, "/account/link")
+    arrive(visitor(rivals, name), cat, "/account/link")
+    team.cli("backup", file := tmp_path / "backup.gz", "--workspace", team.name)
+    team.cli("workspace", "delete", team.name, "--yes")
+    team.cli("token", "revoke", "-m", name)
+    assert name in team.cli("restore", file).stderr.partition("Barred from every workspace")[2]
+    assert [status_of(team.server, token) for token in (*theirs, others)] == [401, 401, 200]
+
+
 def test_an_address_that_is_not_known_is_asked_for(team, visitor, arrive, cat, domain, name):
     admit(team, "--domain", domain)
     team.token(name)

@@ -21,6 +21,7 @@ def restore(
     as_json: AsJson = False,
 ) -> None:
     """Verify a backup and add its workspaces, all or none. It never overwrites one."""
+    from thoughtline.core.accounts import bars
     from thoughtline.formats import backup, files
 
     with files.rereadable(file) as path:
@@ -40,6 +41,11 @@ def restore(
             terminal.inform(f"Kept a later change in {each.workspace}: {change}")
         if back := [*each.members, *(f"the {rule}" for rule in each.rules)]:
             terminal.inform(f"Access to {each.workspace} came back for: {', '.join(back)}.")
+    barred = target.on_database(
+        lambda db, own: bars.list_all(db, [bars.whole_server(own.member)]), Use.READ
+    )
+    if names := ", ".join(each.name for each in barred):
+        terminal.inform(f"Barred from every workspace, by the backup or in this database: {names}.")
     if any(each.members or each.rules for each in access):
         terminal.inform(
             "If someone has left since, end their access with `thoughtline token revoke --member`."

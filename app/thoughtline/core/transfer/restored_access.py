@@ -54,19 +54,30 @@ def _settle(tx: Tx, by: Caller, events: Sequence[Row], made_at: datetime) -> Acc
     ours = tokens.c.workspace_id == by.workspace_id
     later = _later(tx, by, events, made_at)
     kept = [f"{event.action} {event.subject}" for event in later if _replay(tx, by, event)]
-    # The person may have been barred from the server while this workspace was not there.
-    new_bars = [bar for bar in bars.in_force(tx, bars.SERVER) if bar.created_at > made_at]
-    for account in grants.select(tx, ours, tokens.c.person.is_not(None)):
-        person = account.person or "", account.name or ""
-        if any(bar.covers(*person) for bar in new_bars):
-            ended = grants.end(tx, by, tokens.c.id == account.id)
-            kept += [f"token.revoke {each.id} ({each.member})" for each in ended]
+    ended = grants.end(tx, by, _barred_since(tx, by.workspace_id, made_at))
+    kept += [f"token.revoke {each.id} ({each.member})" for each in ended]
     # A backup has no client's secrets.
     live = [
         g for g in grants.select(tx, ours) if not g.has_ended and g.kind is not GrantKind.CLIENT
     ]
     rules = [rule.name for rule in admission_rules.of_workspace(tx, by.workspace_id)]
     return Access(by.workspace, kept, sorted({grant.member for grant in live}), rules)
+
+
+def _barred_since(tx: Tx, workspace_id: int, made_at: datetime) -> sa.ColumnElement[bool]:
+    """What a bar on the whole server would have ended, had the workspace been there."""
+    new = [bar for bar in bars.in_force(tx, bars.SERVER) if bar.created_at > made_at]
+    # Ending a person's access bars an address or a name. Revoking an account bars only that.
+    whole = [bar for bar in new if bar.kind is not bars.BarKind.ACCOUNT]
+    leavers = {bar.name for bar in whole}
+    keys = {bar.value for bar in new if bar not in whole}
+    left_keys = {bar.value for bar in new if bar.name in leavers}
+    for each in grants.select(tx, tokens.c.workspace_id == workspace_id):
+        address = each.name if each.person and each.name else each.member
+        is_theirs = each.person in left_keys or any(bar.covers("", address) for bar in whole)
+        if is_theirs and not each.has_ended:
+            leavers.add(each.member)
+    return one_of(tokens.c.member, leavers) | one_of(tokens.c.person, keys)
 
 
 def _later(tx: Tx, by: Caller, events: Sequence[Row], made_at: datetime) -> Iterator[Event]:
