@@ -14,6 +14,7 @@ from thoughtline.formats import files
 from thoughtline.formats.parsing import decoding
 
 PEEK_BYTES = 4_096
+SQLITE_MAGIC = b"SQLite format 3\0"
 SKIPPED_FOLDERS = {".git", ".venv", "__pycache__", "node_modules", "venv"}
 EXAMPLE_SUFFIXES = {".example", ".sample", ".template"}
 
@@ -31,11 +32,11 @@ class Found:
     def read(self, repairs: list[str]) -> str:
         path = self.path
         start = read_bytes(path, PEEK_BYTES) if path.is_file() else b""
-        if start.startswith(decoding.SQLITE_MAGIC):
+        if start.startswith(SQLITE_MAGIC):
             return _store_as_archive(path, repairs)
         if self.in_folder and EXAMPLE_SUFFIXES.intersection(path.suffixes):
             raise decoding.Unrecognised("the file is an example. Name it to import it.")
-        decoding.encoding_of(start)  # Refuses a binary file before all of it is read.
+        decoding.decode(start, [])  # Refuses a binary file before all of it is read.
         content = decoding.decode(read_bytes(path), repairs)
         if self.in_folder:
             _check(content)

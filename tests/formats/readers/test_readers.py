@@ -1,4 +1,5 @@
 import codecs
+import gzip
 import json
 
 import pytest
@@ -205,10 +206,10 @@ def test_a_staged_history_of_several_jobs_loses_no_thought():
 
 
 def test_a_store_may_be_cut_anywhere_in_its_last_line():
-    whole = files.staged_store([staged(1, "kept"), staged(2, "cut } 日本語")]).encode()
+    whole = files.staged_store([staged(1, "kept café"), staged(2, "cut } 日本語")]).encode()
     for end in range(whole.rindex(b"\n{") + 2, len(whole) - 1):
         _, steps, repairs = only_session(whole[:end])
-        assert [step.content for step in steps] == ["kept"]
+        assert [step.content for step in steps] == ["kept café"]
         assert "Line 3 was cut off" in repairs
 
 
@@ -305,7 +306,7 @@ def test_text_that_cannot_be_stored_is_replaced_and_told():
         ('{"format": "thoughtline-archive", "version": 2}', "The newest that can be read is 1"),
         (b'{"thoughts": ["\xc3\xa9",\n"\xff"]}', "line 2: the text is not valid UTF-8"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text"),
-        (b"\x1f\x8b\x08", "compressed"),
+        (gzip.compress(b"{}", mtime=0), "thoughtline restore"),
     ],
     ids=lambda value: repr(value)[:30],
 )

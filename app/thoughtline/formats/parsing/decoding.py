@@ -6,16 +6,6 @@ import re
 
 from thoughtline.errors import InvalidInput
 
-SQLITE_MAGIC = b"SQLite format 3\0"
-
-_NOT_TEXT = {
-    SQLITE_MAGIC: "a SQLite database. Give its path to `thoughtline import`",
-    b"\x1f\x8b": "compressed. Unpack it, or if it is a backup, use `thoughtline restore`",
-    b"PK\x03\x04": "a zip archive or an office document. Unpack it, or save it as plain text",
-    b"%PDF-": "a PDF. Import the file that it was printed from",
-    b"{\\rtf": "rich text. Save it as plain text",
-}
-_CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _OPENING_FENCE = re.compile(r"(\s*+)(`{3,}+)\w*+(?=\n)")
 
 
@@ -43,38 +33,21 @@ def decode(data: bytes | str, repairs: list[str]) -> str:
     return text
 
 
-def encoding_of(data: bytes) -> str:
-    """Raises for a file that is not text. Only the first 16 bytes are looked at."""
-    for magic, what in _NOT_TEXT.items():
-        if data.startswith(magic):
-            raise Unrecognised(f"the file is {what}.")
-    encoding = json.detect_encoding(data)
-    # Binary files have zero bytes too, so UTF-16 or UTF-32 with no mark must start like text.
-    if encoding.endswith(("-le", "-be")):
-        start = data[:16].decode(encoding, "replace")
-        encoding = encoding if re.match(r"[\t-\xff]{2}", start) else "utf-8"
-    if encoding == "utf-8" and _CONTROL_BYTES.search(data[:16].rstrip(b"\x1a")):
-        raise Unrecognised("the file is not text.")
-    return encoding
-
-
 def _decode(data: bytes, repairs: list[str]) -> str:
-    """The fallback is our own: detector libraries misread short files and cut-off UTF-8."""
-    encoding = encoding_of(data)
+    """Nothing is guessed from how the text looks: detectors misread valid UTF-8 in small files."""
     try:
         # A crash can cut the last line in the middle of a character, which is then dropped.
-        return codecs.getincrementaldecoder(encoding)().decode(data, final=False)
+        return codecs.getincrementaldecoder(json.detect_encoding(data))().decode(data)
     except UnicodeDecodeError as error:
-        before = error.object[: error.start].decode(encoding, "replace")
-    line = before.count("\n") + 1
-    if encoding in ("utf-8", "utf-32-le", "utf-32-be") and _CONTROL_BYTES.search(data):
-        raise Unrecognised("the file is not text.")
-    # A file with valid UTF-8 beyond ASCII before the bad byte is damaged UTF-8, not Windows-1252.
-    if encoding != "utf-8" or not before.isascii():
-        name = encoding.removesuffix("-sig").upper()
-        raise fault(line, f"the text is not valid {name}. Save it as UTF-8")
+        before = data[: error.start]
+    if b"\0" in data:
+        raise Unrecognised(
+            "the file is not text. Give a backup to `thoughtline restore`, and a SQLite database "
+            "to `thoughtline import`. Unpack anything else, or save it as UTF-8."
+        )
+    line, text = before.count(b"\n") + 1, data.decode("cp1252", "replace")
+    # Valid UTF-8 beyond ASCII before the bad byte means that the file is damaged UTF-8.
+    if not before.isascii() or "\ufffd" in text:
+        raise fault(line, "the text is not valid UTF-8. Save it as UTF-8")
     repairs.append(f"Line {line} is not UTF-8, so the file was read as Windows-1252.")
-    try:
-        return data.decode("cp1252")
-    except UnicodeDecodeError:
-        raise fault(line, "the text is in an unknown encoding. Save it as UTF-8") from None
+    return text
