@@ -9,7 +9,12 @@ from thoughtline.core.accounts.screening import Screen
 from thoughtline.core.knowledge import knowledge
 from thoughtline.core.retention import pruning
 from thoughtline.core.stages import legacy
-from thoughtline.core.transfer import comebacks, import_redactions, imports, redacted_entries
+from thoughtline.core.transfer import (
+    import_redactions,
+    imports,
+    previously_deleted,
+    redacted_entries,
+)
 from thoughtline.core.transfer.import_diff import Addition, Incoming
 from thoughtline.db import Database
 from thoughtline.errors import InvalidInput
@@ -112,7 +117,9 @@ async def import_file(
         report = Report(contents.format, dry_run, repairs, screen.warnings)
         report.sessions = list(map(_imported, plan.additions))
         if new := [each.session for each in report.sessions if each.is_new]:
-            _note_comebacks(report, await comebacks.of_sessions(db, caller, new), "session")
+            _note_deletions(
+                report, await previously_deleted.of_sessions(db, caller, new), "session"
+            )
             repairs[:0] = await _at_risk_of_pruning(db, caller, new)
         if facts:
             await _add_knowledge(db, caller, facts, report)
@@ -163,10 +170,12 @@ def _count_numbered(steps: list[Step]) -> int:
     return sum(step.kind.has_number for step in steps)
 
 
-def _note_comebacks(report: Report, described: dict[str, str], noun: str) -> None:
+def _note_deletions(report: Report, described: dict[str, str], noun: str) -> None:
     """The remark goes first, where a long list of repairs cannot push it out."""
     report.came_back += described
-    report.repairs[:0] = comebacks.remarks(described.values(), noun, dry_run=report.dry_run)
+    report.repairs[:0] = previously_deleted.remarks(
+        described.values(), noun, dry_run=report.dry_run
+    )
 
 
 async def _at_risk_of_pruning(db: Database, caller: Caller, new: list[Session]) -> list[str]:
@@ -201,8 +210,10 @@ async def _add_knowledge(db: Database, caller: Caller, facts: list[Fact], report
             "To replace them, use `thoughtline knowledge import`."
         )
     edits = [edit for edit in edits if edit.key not in stored]
-    back = await comebacks.of_keys(db, caller, caller.project, [edit.key for edit in edits])
-    _note_comebacks(report, back, "key")
+    back = await previously_deleted.of_keys(
+        db, caller, caller.project, [edit.key for edit in edits]
+    )
+    _note_deletions(report, back, "key")
     if edits and not report.dry_run:
         await knowledge.set_many(db, caller, caller.project, edits, is_import=True)
     report.entries, report.entries_added = len(facts), len(edits)

@@ -9,7 +9,7 @@ from thoughtline.core import projects, text
 from thoughtline.core.credentials import MARKER, REDACTED
 from thoughtline.core.knowledge import knowledge
 from thoughtline.core.knowledge.knowledge import Edit
-from thoughtline.core.transfer import comebacks, markers
+from thoughtline.core.transfer import markers, previously_deleted
 from thoughtline.db import Row, Tx, snapshots, tables
 from thoughtline.models import Caller, Knowledge
 
@@ -22,7 +22,7 @@ def among(tx: Tx, caller: Caller, project: str | None, edits: Sequence[Edit]) ->
     columns = _ENTRIES["key", "value", "keywords"]
     query = sa.select(*columns).filter_by(workspace_id=caller.workspace_id)
     query = query.where(projects.matches(_ENTRIES.project, project), markers.redacted_in(*columns))
-    purged = (key for key in comebacks.purged_keys(tx, caller, project) if REDACTED in key)
+    purged = (key for key in previously_deleted.purged_keys(tx, caller, project) if REDACTED in key)
     versions = defaultdict[str, list[Row]](list, {key: [] for key in purged})
     for row in tx.rows(query):
         versions[row.key].append(row)

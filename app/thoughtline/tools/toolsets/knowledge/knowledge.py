@@ -12,7 +12,7 @@ from thoughtline.core.knowledge import knowledge, matchers, triggers
 from thoughtline.core.knowledge.knowledge import Edit
 from thoughtline.core.redaction import purging
 from thoughtline.core.sessions import references, sessions
-from thoughtline.core.transfer import comebacks, redacted_entries
+from thoughtline.core.transfer import previously_deleted, redacted_entries
 from thoughtline.errors import InvalidInput
 from thoughtline.formats import media_types
 from thoughtline.models import Knowledge, iso, without_empty
@@ -255,13 +255,15 @@ async def _set_many(
     redacted = await redacted_entries.among(context.db, context.caller, project, edits)
     edits = [edit for edit in edits if edit.key.strip() not in redacted]
     keys = [edit.key.strip() for edit in edits]
-    back = await comebacks.of_keys(context.db, context.caller, project, keys)
+    back = await previously_deleted.of_keys(context.db, context.caller, project, keys)
     saved = await knowledge.set_many(context.db, context.caller, project, edits, is_import=True)
     updated = sum(result.replaced is not None for result in saved)
     unchanged = sum(not result.changed for result in saved) + len(redacted)
     added = len(saved) + len(redacted) - updated - unchanged
     warnings = redacted_entries.remarks(redacted.values())
-    warnings += comebacks.remarks(back.values(), "key") + await _overridden(context, project, keys)
+    warnings += previously_deleted.remarks(back.values(), "key") + await _overridden(
+        context, project, keys
+    )
     return Reply({"added": added, "updated": updated, "unchanged": unchanged}, warnings=warnings)
 
 

@@ -73,7 +73,7 @@ def test_deleted_and_purged_keys_are_named_and_the_import_is_audited(team, proje
     ]
 
 
-def test_both_commands_tell_of_comebacks_and_placeholders(command, tmp_path):
+def test_both_commands_tell_of_deletions_and_placeholders(command, tmp_path):
     (tmp_path / "config.yaml").write_text("db: MariaDB\nauth: Your login system here\n")
     assert command("import", "config.yaml").stdout.count('from an example: "auth".') == 1
     command("knowledge", "delete", "db")
