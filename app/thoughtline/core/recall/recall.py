@@ -14,7 +14,7 @@ from thoughtline.core.meaning.service import Meaning
 from thoughtline.core.recall import selection
 from thoughtline.core.recall.selection import Related
 from thoughtline.core.sessions import chains, sessions, told
-from thoughtline.core.sessions.subject_changes import Cue
+from thoughtline.core.sessions.subject_changes import RecallRequest
 from thoughtline.core.sessions.visibility import visible
 from thoughtline.db import Change, Database, Tx, appends, reads, tables
 from thoughtline.models import Caller
@@ -56,14 +56,16 @@ async def by_query(db: Database, meaning: Meaning, caller: Caller, query: str) -
         return await reads(selection.choose)(db, caller, gist, alike, caller.current_project)
 
 
-async def for_reply(db: Database, meaning: Meaning, caller: Caller, cue: Cue) -> list[Related]:
-    if not (cue.said or cue.is_retry):
+async def for_reply(
+    db: Database, meaning: Meaning, caller: Caller, request: RecallRequest
+) -> list[Related]:
+    if not (request.query or request.is_retry):
         return []
     try:
         async with asyncio.timeout(TIMEOUT_SECONDS), db.turn("recall", caller.workspace_id):
-            if cue.is_retry:
-                return await _told_before(db, caller, cue)
-            return await _look_up(db, meaning, caller, cue)
+            if request.is_retry:
+                return await _told_before(db, caller, request)
+            return await _look_up(db, meaning, caller, request)
     except TimeoutError:
         LOOKUPS.labels("skipped").inc()
         LATE.inc()
@@ -73,12 +75,14 @@ async def for_reply(db: Database, meaning: Meaning, caller: Caller, cue: Cue) ->
     return []
 
 
-async def _look_up(db: Database, meaning: Meaning, caller: Caller, cue: Cue) -> list[Related]:
-    gist = subjects.gist(cue.said)
+async def _look_up(
+    db: Database, meaning: Meaning, caller: Caller, request: RecallRequest
+) -> list[Related]:
+    gist = subjects.gist(request.query)
     alike = await meaning.similarities(db, caller, gist)
-    found, hooked, is_first = await _choose_unnamed(db, caller, cue, gist, alike)
+    found, hooked, is_first = await _choose_unnamed(db, caller, request, gist, alike)
     if found:
-        await _record(db, caller, cue, found, hooked)
+        await _record(db, caller, request, found, hooked)
         REACHED.inc(is_first)
     LOOKUPS.labels("found" if found else "nothing").inc()
     new = [each for each in found if each.session.id not in hooked]
@@ -89,37 +93,47 @@ async def _look_up(db: Database, meaning: Meaning, caller: Caller, cue: Cue) -> 
 
 @reads
 def _choose_unnamed(
-    tx: Tx, caller: Caller, cue: Cue, gist: str, alike: Similarities | None
+    tx: Tx, caller: Caller, request: RecallRequest, gist: str, alike: Similarities | None
 ) -> tuple[list[Related], set[str], bool]:
     """Also which of them a hook has told of, and whether the session has heard of none before."""
-    project = cue.session.project or caller.current_project
+    project = request.session.project or caller.current_project
     found = selection.choose(
-        tx, caller, gist, alike, project, own_ids=[cue.session.id], is_opening=cue.is_opening
+        tx,
+        caller,
+        gist,
+        alike,
+        project,
+        own_ids=[request.session.id],
+        is_opening=request.is_opening,
     )
-    earlier = tx.compiled_rows(_IN_SESSION, chains.params(caller, cue.session.id)) if found else []
+    earlier = (
+        tx.compiled_rows(_IN_SESSION, chains.params(caller, request.session.id)) if found else []
+    )
     named = {session_id for session_id, *_, is_known in earlier if is_known}
     unnamed = {each.session.id: each for each in found if each.session.id not in named}
     return list(unnamed.values()), told.by_hooks(tx, caller, unnamed), not earlier
 
 
 @appends
-def _record(tx: Tx, caller: Caller, cue: Cue, found: list[Related], hooked: set[str]) -> None:
+def _record(
+    tx: Tx, caller: Caller, request: RecallRequest, found: list[Related], hooked: set[str]
+) -> None:
     """What a hook has told is not repeated, even to a retry, but it links the two sessions."""
     rows = []
     for earlier, _, is_sure, version in found:
-        call = "" if earlier.id in hooked else cue.call
-        row = told.row(caller, cue.session.id, earlier.id, call=call)
+        call = "" if earlier.id in hooked else request.call
+        row = told.row(caller, request.session.id, earlier.id, call=call)
         rows.append(row | {"is_sure": is_sure, "earlier_version": version})
-        private_to = cue.session.private_to or earlier.private_to
-        for session_id in (cue.session.id, earlier.id):
+        private_to = request.session.private_to or earlier.private_to
+        for session_id in (request.session.id, earlier.id):
             tx.announce(Change(caller.workspace_id, "recalls", session_id, private_to))
-    tx.commit_together(told.record(rows), lock=sessions.lock(caller, cue.session.id))
+    tx.commit_together(told.record(rows), lock=sessions.lock(caller, request.session.id))
 
 
 @reads
-def _told_before(tx: Tx, caller: Caller, cue: Cue) -> list[Related]:
+def _told_before(tx: Tx, caller: Caller, request: RecallRequest) -> list[Related]:
     """A retry is told the same, since the first reply may never have arrived."""
-    rows = tx.compiled_rows(_IN_SESSION, chains.params(caller, cue.session.id))
-    same = {ids.search_key(row[0]): row for row in rows if row[3] == cue.call and row[4]}
+    rows = tx.compiled_rows(_IN_SESSION, chains.params(caller, request.session.id))
+    same = {ids.search_key(row[0]): row for row in rows if row[3] == request.call and row[4]}
     found = cards.load(tx, caller, {key: row[1] for key, row in same.items()})
     return [Related(*found[key], same[key][2], same[key][1]) for key in found][: selection.MOST]

@@ -49,7 +49,7 @@ def create(
     project: str | None = None,
     private: bool | None = None,
     request_id: str | None = None,
-) -> tuple[Receipt, subject_changes.Cue | None]:
+) -> tuple[Receipt, subject_changes.RecallRequest | None]:
     if not title.strip():
         raise InvalidInput("title is blank. Say what the session is about.", fields="title")
     given = title, project, bool(private or caller.private)
@@ -65,10 +65,10 @@ def create(
         receipt["private"] = True
     if inherits:
         receipt["warnings"] = [private_work.INHERITED]
-    cue = subject_changes.notice(session, chain, title, _CREATION)
+    to_recall = subject_changes.notice(session, chain, title, _CREATION)
     saved = chains.save(caller, session, chain)
     LogWriter(tx, caller, session, is_new=True).commit(saved, *key.keep(receipt))
-    return receipt, cue
+    return receipt, to_recall
 
 
 @writes

@@ -87,7 +87,7 @@ def add(
     *,
     assignee: str | None = None,
     summary: str | None = None,
-) -> tuple[Receipt, subject_changes.Cue]:
+) -> tuple[Receipt, subject_changes.RecallRequest]:
     """An empty `assignee` or `summary` removes that of the step which is superseded."""
     _check_content(note.content)
     # Stored retry keys hold digests of this form.
@@ -119,11 +119,13 @@ def add(
     entries, shown = triggers.newly_triggered(tx, caller, target, note.content, step.id)
     if writer.warnings:
         receipt["warnings"] = writer.warnings
-    cue = subject_changes.notice(target.session, target.chain, note.content, step.id, step.branch)
+    to_recall = subject_changes.notice(
+        target.session, target.chain, note.content, step.id, step.branch
+    )
     target.chain.wrote_note()
     retry_key = key.keep(receipt, knowledge.refs(entries))
     writer.commit(chains.save(caller, target.session, target.chain), *shown, *retry_key)
-    return _with_knowledge(receipt, entries), cue
+    return _with_knowledge(receipt, entries), to_recall
 
 
 def _with_knowledge(receipt: Receipt, entries: list[Knowledge]) -> Receipt:

@@ -39,7 +39,7 @@ class Recorded:
     number: int
     total: int
     more: bool
-    cue: subject_changes.Cue | None = None
+    to_recall: subject_changes.RecallRequest | None = None
     stop: loops.Stop | None = None
     knowledge: list[Knowledge] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -177,7 +177,7 @@ def _count_retry(tx: Tx, caller: Caller, call: Call, target: SessionChain) -> Re
     thought = call.thought
     branch = thought.branch_id if thought.branch_id in session.branches else None
     recorded = _counters(thought, target, branch or chain.track, chain.next_number - 1)
-    recorded.cue = subject_changes.of_retry(session, call.digest)
+    recorded.to_recall = subject_changes.of_retry(session, call.digest)
     chain.repeats += 1
     recorded.warnings.append(
         f"This call repeats the last one, {recorded.branch}:{recorded.number}, and is stored once."
@@ -207,7 +207,7 @@ def _store(
         supersedes=_revised(writer, branch, thought),
         details=_details(thought, recorded),
     )
-    recorded.cue = subject_changes.notice(session, chain, thought.text, call.digest, branch)
+    recorded.to_recall = subject_changes.notice(session, chain, thought.text, call.digest, branch)
     recorded.warnings += writer.warnings
     recorded.warnings += loops.count(target, thought, call.words)
     word_samples.remember(session, step, call.words)

@@ -13,6 +13,7 @@ from thoughtline.models import MAIN, Session, Step
 TERMS_KEPT = 128
 # Until a chain has used this many terms, what it adds is still the statement of its problem.
 OPENING_TERMS = 8
+# A short remark, such as "Now run the tests", is no new subject.
 FEWEST_NEW_TERMS = 3
 STEPS_REPLAYED = 8
 MOST_SHARED_BY_A_NEW_SUBJECT = 0.15
@@ -20,19 +21,21 @@ MOST_SHARED_BY_A_NEW_SUBJECT = 0.15
 _SEPARATORS = re.compile(r"[-_/]+")
 
 
-class Cue(NamedTuple):
+class RecallRequest(NamedTuple):
     """What recall needs to know of a call."""
 
     session: Session
     call: str
     """Identifies the call, so that a retry of it is told the same."""
-    said: str = ""
+    query: str = ""
     """The text to recall by. Empty if the subject has not changed."""
     is_opening: bool = False
     is_retry: bool = False
 
 
-def notice(session: Session, chain: Chain, said: str, call: str, branch: str = MAIN) -> Cue:
+def notice(
+    session: Session, chain: Chain, said: str, call: str, branch: str = MAIN
+) -> RecallRequest:
     """`said` has just been appended to `branch`. This changes `chain`, so save it afterwards."""
     forks = branch != MAIN and session.branches[branch].length == 1
     known = array.array("H", chain.subject_terms or b"")
@@ -46,24 +49,24 @@ def notice(session: Session, chain: Chain, said: str, call: str, branch: str = M
     known.extend(new)
     del known[TERMS_KEPT // 4 : -(TERMS_KEPT * 3 // 4)]
     chain.subject_terms = known.tobytes()
-    return Cue(session, call, said if terms and is_due else "", is_opening)
+    return RecallRequest(session, call, said if terms and is_due else "", is_opening)
 
 
-def of_history(session: Session, history: Sequence[Step]) -> Cue:
+def of_history(session: Session, history: Sequence[Step]) -> RecallRequest:
     """For the last of `history`, where the caller keeps no chain."""
     chain = Chain()
     steps = [*history[:-STEPS_REPLAYED][:1], *history[-STEPS_REPLAYED:]]
     return [notice(session, chain, step.content, step.id, step.branch) for step in steps][-1]
 
 
-def of_fork(session: Session, name: str) -> Cue:
+def of_fork(session: Session, name: str) -> RecallRequest:
     """A branch's name is short, so it is read in the light of the session's title."""
     said = f"{_SEPARATORS.sub(' ', name)}: {session.title}" if name != MAIN else ""
-    return Cue(session, f"fork {name}", subjects.statement(said))
+    return RecallRequest(session, f"fork {name}", subjects.statement(said))
 
 
-def of_retry(session: Session, call: str) -> Cue:
-    return Cue(session, call, is_retry=True)
+def of_retry(session: Session, call: str) -> RecallRequest:
+    return RecallRequest(session, call, is_retry=True)
 
 
 def _hash(term: str) -> int:

@@ -47,7 +47,7 @@ class Recorded(NamedTuple):
     history: list[Step]
     """It ends with the new thought."""
     warnings: list[str]
-    cue: subject_changes.Cue
+    to_recall: subject_changes.RecallRequest
 
 
 def branch_name(branch_id: str | None) -> str:

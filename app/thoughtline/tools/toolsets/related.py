@@ -9,7 +9,7 @@ from thoughtline.core import projects, text
 from thoughtline.core.index import subjects
 from thoughtline.core.recall import recall
 from thoughtline.core.recall.selection import Related
-from thoughtline.core.sessions.subject_changes import Cue
+from thoughtline.core.sessions.subject_changes import RecallRequest
 from thoughtline.models import JsonObject, Kind, without_empty
 from thoughtline.tools.calling import results
 from thoughtline.tools.calling.registry import Context
@@ -38,12 +38,14 @@ class _Room(NamedTuple):
 _ROOMS = (_Room(520, 420), _Room(520, 150), _Room(250, 100), _Room(LINE_BYTES, 0))
 
 
-async def told(context: Context, cue: Cue | None, *, snake_case: bool = False) -> Fields:
-    if cue is None:
+async def told(
+    context: Context, request: RecallRequest | None, *, snake_case: bool = False
+) -> Fields:
+    if request is None:
         return {}
-    found = await recall.for_reply(context.db, context.meaning, context.caller, cue)
+    found = await recall.for_reply(context.db, context.meaning, context.caller, request)
     return fields(
-        found, cue.session.project or context.caller.current_project, snake_case=snake_case
+        found, request.session.project or context.caller.current_project, snake_case=snake_case
     )
 
 

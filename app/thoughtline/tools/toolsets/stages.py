@@ -53,7 +53,9 @@ class StagedResult(related.Fields):
 )
 async def process_thought(context: Context, args: StagedArguments) -> Reply[StagedResult]:
     async with context.db.heavy_call(context.caller.workspace_id):
-        history, warnings, cue = await stages.record(context.db, context.caller, _staged(args))
+        history, warnings, to_recall = await stages.record(
+            context.db, context.caller, _staged(args)
+        )
         step = history[-1]
         analysis = await asyncio.to_thread(stage_analysis.of_thought, step, history)
     data: StagedResult = {
@@ -62,7 +64,7 @@ async def process_thought(context: Context, args: StagedArguments) -> Reply[Stag
         "analysis": analysis,
         "context": {"thought_history_length": len(history), "current_stage": args.stage},
         "warnings": [],
-        **await related.told(context, cue, snake_case=True),
+        **await related.told(context, to_recall, snake_case=True),
     }
     return Reply(data, warnings=[*stage_analysis.transitions([step], history), *warnings])
 

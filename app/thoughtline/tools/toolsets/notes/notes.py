@@ -49,7 +49,7 @@ class CreateResult(lifecycle.Receipt, related.Fields, total=False):
     effect=Effect.ADDS,
 )
 async def create_session(context: Context, args: CreateArguments) -> Reply[CreateResult]:
-    receipt, cue = await lifecycle.create(
+    receipt, to_recall = await lifecycle.create(
         context.db,
         context.caller,
         args.title,
@@ -62,7 +62,7 @@ async def create_session(context: Context, args: CreateArguments) -> Reply[Creat
         "storage": context.db.storage,
         "retention": "until_explicit_deletion",
         "deletion_scope": DELETION_SCOPE,
-        **await related.told(context, cue, snake_case=True),
+        **await related.told(context, to_recall, snake_case=True),
     }
     warnings = data.pop("warnings", [])
     return Reply(without_none(data), warnings=warnings)
@@ -116,10 +116,10 @@ async def add_step(context: Context, args: AddArguments) -> Reply[AddResult]:
         branch_from=args.branch_from_step_id,
         sources=[cast(Source, source.model_dump()) for source in args.sources] or None,
     )
-    receipt, cue = await notes.add(
+    receipt, to_recall = await notes.add(
         context.db, context.caller, args.session_id, note, args.request_id, assignee=args.assignee
     )
-    data = cast(AddResult, {**receipt, **await related.told(context, cue, snake_case=True)})
+    data = cast(AddResult, {**receipt, **await related.told(context, to_recall, snake_case=True)})
     return Reply(data, warnings=data.pop("warnings", []))
 
 

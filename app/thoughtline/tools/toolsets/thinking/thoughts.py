@@ -94,7 +94,7 @@ async def sequentialthinking(context: Context, args: ThoughtArguments) -> Reply[
         "private": bool(session.private_to) or None,
         "stopReason": recorded.stop.reason if recorded.stop else None,
         "knowledge": triggers.shown(recorded.knowledge) or None,
-        **await related.told(context, recorded.cue),
+        **await related.told(context, recorded.to_recall),
     }
     return Reply(
         without_none(data), footer=footer.write(session, position), warnings=recorded.warnings
