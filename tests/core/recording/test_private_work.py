@@ -62,6 +62,18 @@ def test_a_private_conversation_stays_so_in_every_toolset_and_for_good(sqlite_te
     assert "marzipan" not in readable(ben).lower()
 
 
+def test_deleting_its_private_session_ends_no_chats_privacy(ana, ben):
+    think(ana, "Checkout times out.", more=False, **CHAT)
+    session = think(ana, "Marzipan bands.", private=True, **CHAT)["sessionId"]
+    for number in (1, 2):
+        ana.call("delete_session", session_id=session, expected_version=calls.version(ana, session))
+        session = think(ana, "Marzipan, from the start.", number, **CHAT)["sessionId"]
+        assert "Marzipan" not in readable(ben)
+
+    update(ana, session, private=False)
+    assert "private" not in think(ana, "Why is the logo green?", **CHAT)
+
+
 def test_writing_in_another_chats_shared_session_ends_no_privacy(ana, ben):
     think(ana, "Marzipan bands.", private=True, **CHAT)
     shared = think(ana, "Checkout times out.", conversationId="other")["sessionId"]

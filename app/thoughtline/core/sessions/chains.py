@@ -93,6 +93,8 @@ class SessionChain(NamedTuple):
 
 FIELDS = [each.name for each in dataclasses.fields(Chain) if each.name in tables.chains.c]
 _SAVE = statements.upsert_one(tables.chains, "chain")
+IS_OF_A_CONVERSATION = tables.chains.c.token_id.contains(" ")
+"""See `Caller.chain_owner`."""
 
 
 def client_key(caller: Caller) -> str | None:
@@ -322,7 +324,7 @@ def last_used(tx: Tx, caller: Caller) -> SessionChain | None:
 
 
 def _in_a_conversation(caller: Caller) -> sa.ColumnElement[bool]:
-    """Such a `chain_owner` is the member's key and a space, which sorts just before "!"."""
+    """The owners that start with the member's key, as a range so that the index serves."""
     owner, key = tables.chains.c.token_id, member_key(caller.workspace, caller.member)
     return sa.and_(owner >= key, owner < f"{key}!")
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 import sqlalchemy as sa
 
 from thoughtline.core.index import reset
-from thoughtline.core.sessions import retries, sessions, steps
+from thoughtline.core.sessions import private_work, retries, sessions, steps
 from thoughtline.db import Database, Tx, database, one_of, reads, tables, writes
 from thoughtline.models import Session, Step
 
@@ -28,6 +28,7 @@ def begin(tx: Tx, workspace_id: int, doomed: Sequence[Session]) -> None:
     ids = [session.id for session in doomed]
     for session in doomed:
         sessions.announce(tx, workspace_id, session, relisted=True)
+    private_work.outlast(tx, workspace_id, doomed)
     # The new version restarts a write, or a rebuild of the index, that has read the session.
     hidden = tables.sessions.update().values(private_to=_NOBODY, version=_SESSIONS.version + 1)
     tx.run(hidden.filter_by(workspace_id=workspace_id).where(one_of(_SESSIONS.id, ids)))

@@ -5,14 +5,15 @@ Words are no evidence here, because a private chat and a shared one may well hav
 
 import dataclasses
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
 
 from thoughtline.core import text
-from thoughtline.core.sessions import chains, sessions
+from thoughtline.core.sessions import chains, sessions, told
 from thoughtline.core.sessions.chains import SessionChain
-from thoughtline.db import Tx, tables
+from thoughtline.db import Tx, one_of, tables
 from thoughtline.models import Caller, Session, now
 
 # Where chats cannot be told apart, a private one is taken to have ended after this long.
@@ -21,6 +22,17 @@ QUIET_FOR = timedelta(hours=1)
 INHERITED = (
     "This session is private, because this chat may be working in private. "
     "If the user wants it shared, call update_session with private: false."
+)
+
+_TOLD = tables.told.c
+_SHARED = sa.select(tables.sessions.c.id).where(
+    tables.sessions.c.workspace_id == tables.chains.c.workspace_id,
+    tables.sessions.c.id == tables.chains.c.session_id,
+    tables.sessions.c.private_to.is_(None),
+)
+_DELETED = {"session_id": told.NO_SESSION, "item": "deleted private work"}
+_LAST_IN_DELETED = sa.select(_TOLD.created_at).where(
+    *(_TOLD[name] == sa.bindparam(name) for name in ("workspace_id", "reader", *_DELETED))
 )
 
 
@@ -42,7 +54,27 @@ def goes_on(tx: Tx, caller: Caller, recent: Sequence[SessionChain] | None = None
         parent = caller.parent_conversation
         if goes_on(tx, dataclasses.replace(caller, conversation=parent, parent_conversation=None)):
             return True
-    return bool(_of_conversation(recent))
+    if _of_conversation(recent):
+        return True
+    key = _DELETED | {"workspace_id": caller.workspace_id, "reader": caller.chain_owner}
+    return any(
+        _has_not_asked_since(at, recent) for (at,) in tx.compiled_rows(_LAST_IN_DELETED, key)
+    )
+
+
+def outlast(tx: Tx, workspace_id: int, doomed: Sequence[Session]) -> None:
+    """Keeps the conversations in these sessions private, once their chains are deleted."""
+    chain, private = tables.chains.c, [session.id for session in doomed if session.private_to]
+    uses = sa.select(chain.token_id, sa.func.max(chain.used_at)).group_by(chain.token_id)
+    uses = uses.where(chain.workspace_id == workspace_id, one_of(chain.session_id, private))
+    for reader, used_at in tx.rows(uses.where(chains.IS_OF_A_CONVERSATION)) if private else ():
+        # Otherwise its next thought would continue a shared session that it had left.
+        its = tables.chains.delete().filter_by(workspace_id=workspace_id, token_id=reader)
+        tx.run(its.where(chain.used_at < used_at, _SHARED.exists()))
+        row = told.BLANK | _DELETED | {"workspace_id": workspace_id, "reader": reader}
+        insert = postgresql.insert(tables.told).values(row | {"created_at": used_at})
+        key, later = tables.told.primary_key, _TOLD.created_at < used_at
+        tx.run(insert.on_conflict_do_update(None, key, None, {"created_at": used_at}, later))
 
 
 def is_known(tx: Tx, caller: Caller) -> bool:
@@ -117,10 +149,13 @@ def is_expected_elsewhere(tx: Tx, caller: Caller, number: int) -> bool:
 
 
 def _of_conversation(recent: Sequence[SessionChain]) -> list[SessionChain]:
+    return [each for each in _private(recent) if _has_not_asked_since(each.chain.used_at, recent)]
+
+
+def _has_not_asked_since(private_work: datetime, recent: Sequence[SessionChain]) -> bool:
     """A conversation can only have started a shared session after a private one by asking to."""
-    shared = [each for each in recent if not each.session.private_to]
-    asked = [each.session.created_at for each in shared if each.chain.has_started]
-    return [each for each in _private(recent) if all(each.chain.used_at > at for at in asked)]
+    started = (session for session, chain, _ in recent if chain.has_started)
+    return all(each.private_to or each.created_at < private_work for each in started)
 
 
 def _may_open_here(caller: Caller, private: SessionChain) -> bool:

@@ -19,6 +19,7 @@ NO_SESSION = ""
 COMPACTION = "compaction"
 """The item of a conversation that has been compacted, and has not had its brief since."""
 MOST_AT_ONCE = 3
+BLANK: JsonObject = {"earlier_version": 0, "is_sure": True, "is_forgotten": False, "call": ""}
 
 _TOLD = told.c
 _RECORD = [statements.upsert_one(told, f"told{at}") for at in range(MOST_AT_ONCE)]
@@ -60,15 +61,12 @@ def knowledge_item(entry: Knowledge) -> str:
 def row(caller: Caller, session_id: str, what: Knowledge | str, *, call: str = "") -> JsonObject:
     """`what` is an entry, an earlier session's id, or `COMPACTION`."""
     is_session = isinstance(what, str) and what != COMPACTION
-    return {
+    return BLANK | {
         "workspace_id": caller.workspace_id,
         "session_id": session_id,
         "reader": caller.chain_owner,
         "item": what if isinstance(what, str) else knowledge_item(what),
         "earlier_id": what if is_session else None,
-        "earlier_version": 0,
-        "is_sure": True,
-        "is_forgotten": False,
         "call": call,
         "created_at": now(),
     }
