@@ -121,7 +121,7 @@ def test_an_old_backup_keeps_recall_links_and_keeps_the_revoked_out(database, tm
             rows += [dict(zip(columns, row, strict=True)) for row in RECALLS]
         if table == "tokens":
             account = {"kind": "account", "person": "issuer cat", "revoked_at": THEN}
-            rows.append(rows[-1] | account | {"id": "gone", "hash": "gone"})
+            rows.append(rows[-1] | account | {"id": "gone", "hash": "gone", "name": "cat"})
 
     url = restored(SECOND, database, tmp_path, edit)
     assert after_opening(url, told) == LINKS
