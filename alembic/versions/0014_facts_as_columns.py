@@ -1,14 +1,9 @@
 """Gives the facts that queries find steps by a column each, and fills in what old rows lack."""
 
 from datetime import UTC, datetime
-from types import SimpleNamespace
 
-import pydantic_core
 import sqlalchemy as sa
 from alembic import op
-
-from thoughtline.core.sessions import word_samples
-from thoughtline.models import Kind
 
 revision = "0014"
 down_revision = "0013"
@@ -23,11 +18,6 @@ FLAGS = {
     "lists_actions": ['"next_actions":["'],
     "has_assignee": ['"assignee":', '"assignees":'],
 }
-THOUGHTS = sa.text("""
-    SELECT branch, number, content FROM steps
-    WHERE workspace_id = :workspace_id AND session_id = :id AND kind = 'thought' AND NOT is_lateral
-    ORDER BY version
-""")
 
 
 def upgrade() -> None:
@@ -38,7 +28,6 @@ def upgrade() -> None:
     _require("workspaces", "prune", sa.Text, sa.text("'off'"))
     _require("workspaces", "prune_empty", sa.Boolean, sa.text("false"))
     _retry_keys()
-    _word_samples()
 
 
 def _flags() -> None:
@@ -69,19 +58,3 @@ def _retry_keys() -> None:
         table.alter_column("created_at", existing_type=TIME, nullable=False)
     # These digests were of other input. With none, any call with the key counts as its retry.
     op.execute("UPDATE retry_keys SET digest = '' WHERE scope LIKE 'create %'")
-
-
-def _word_samples() -> None:
-    """Negations were hashed in another way. Samples are derived, so the current code makes them."""
-    database = op.get_bind()
-    sampled = "SELECT workspace_id, id, branches FROM sessions WHERE length(sketches) > 0"
-    store = "UPDATE sessions SET sketches = :new WHERE workspace_id = :workspace_id AND id = :id"
-    for row in database.execute(sa.text(sampled)).all():
-        names = [branch["name"] for branch in pydantic_core.from_json(row.branches)]
-        session, thoughts = (
-            SimpleNamespace(branches=names),
-            database.execute(THOUGHTS, row._asdict()),
-        )
-        log = [SimpleNamespace(kind=Kind.THOUGHT, details={}, **t._asdict()) for t in thoughts]
-        word_samples.rebuild(session, log)
-        database.execute(sa.text(store), row._asdict() | {"new": session.sketches})

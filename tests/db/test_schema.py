@@ -12,7 +12,7 @@ from tests.harness import databases, servers
 from tests.releases import record
 from tests.releases.test_releases import unpack_database
 from thoughtline.core import ids
-from thoughtline.core.sessions import sessions, steps, visibility, word_samples
+from thoughtline.core.sessions import steps
 from thoughtline.db import engine, reads, tables, writes
 from thoughtline.settings import Settings
 
@@ -122,6 +122,10 @@ def test_an_old_backup_keeps_recall_links_and_keeps_the_revoked_out(database, tm
         if table == "tokens":
             account = {"kind": "account", "person": "issuer cat", "revoked_at": THEN}
             rows.append(rows[-1] | account | {"id": "gone", "hash": "gone", "name": "cat"})
+            rows.append(rows[-1] | {"id": "by_admin", "hash": "out", "person": "issuer dan"})
+        if table == "audit":
+            revoked = {"actor": "ana", "action": "token.revoke", "subject": "by_admin of dan"}
+            rows.append(rows[-1] | revoked | {"id": 1_000})
 
     url = restored(SECOND, database, tmp_path, edit)
     assert after_opening(url, told) == LINKS
@@ -170,10 +174,6 @@ def test_old_rows_become_what_this_release_would_store(database, tmp_path, relea
         rows = [row._asdict() for row in tx.rows(tables.steps.select())]
         assert any(any(steps.flags(row["details"]).values()) for row in rows)
         assert all(steps.flags(row["details"]).items() <= row.items() for row in rows)
-        for row in tx.rows(sa.select(*sessions.COLUMNS, tables.sessions.c.workspace_id)):
-            session = sessions.from_row(row)
-            word_samples.reload(tx, visibility.whole_workspace(row.workspace_id), session)
-            assert row.sketches == session.sketches
         assert set(tx.values(sa.select(tables.tokens.c.kind))) == {"token"}
         policies = sa.select(*tables.workspaces.c["secrets", "prune", "prune_empty"])
         assert set(map(tuple, tx.rows(policies))) == {("mask", "off", False)}

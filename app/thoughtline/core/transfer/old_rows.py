@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from thoughtline.core.sessions import actions, sessions, steps, visibility, word_samples
+from thoughtline.core.sessions import actions, sessions, steps, visibility
 from thoughtline.db import Tx, one_of, tables
 from thoughtline.models import Caller, JsonObject, Session, Step, now, without_none
 
@@ -45,16 +45,22 @@ def finish(tx: Tx, revision: str, workspace_ids: Collection[int]) -> None:
     for workspace_id in workspace_ids if revision < "0014" else ():
         everyone = visibility.whole_workspace(workspace_id)
         stored = sa.select(*sessions.COLUMNS).filter_by(workspace_id=workspace_id)
-        for session in map(sessions.from_row, tx.rows(stored)):
-            word_samples.reload(tx, everyone, session)
-            sessions.update(tx, everyone, session, "sketches")
-            if session.outcome_id and (outcome := steps.by_id(tx, everyone, session.outcome_id)):
+        finalized = stored.where(tables.sessions.c.outcome_id.is_not(None))
+        for session in map(sessions.from_row, tx.rows(finalized)):
+            if outcome := steps.by_id(tx, everyone, session.outcome_id or ""):
                 _join_repeated_actions(tx, everyone, session, outcome)
 
 
 def _bar_the_revoked(tx: Tx, workspace_ids: Collection[int]) -> None:
-    """Someone whose every account was revoked must not come back by another workspace's rule."""
-    token, bars = tables.tokens.c, tables.bars
+    """Someone whose every account was revoked must not come back by another workspace's rule.
+
+    That is unless only members revoked them, who have a say in their own workspace alone.
+    """
+    token, bars, event, member = tables.tokens.c, tables.bars, tables.audit.c, tables.members.c
+    by_members = sa.select(sa.func.substr(event.subject, 1, 8)).filter_by(action="token.revoke")
+    by_members = by_members.where(
+        member.workspace_id == event.workspace_id, member.name == event.actor
+    )
     restored = sa.select(token.person).where(one_of(token.workspace_id, workspace_ids))
     barred = sa.select(bars.c.value).filter_by(workspace_id=None, kind="account")
     name, since = sa.func.min(token.member), sa.func.max(token.revoked_at)
@@ -63,6 +69,7 @@ def _bar_the_revoked(tx: Tx, workspace_ids: Collection[int]) -> None:
         .where(token.person.in_(restored.correlate(None)), token.person.not_in(barred))
         .group_by(token.person)
         .having(sa.func.count(token.revoked_at) == sa.func.count())
+        .having(sa.func.count().filter(token.id.not_in(by_members)) > 0)
     )
     tx.run(bars.insert().from_select(["kind", "value", "name", "created_at"], revoked))
 
