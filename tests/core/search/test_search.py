@@ -45,7 +45,7 @@ def test_titles_conclusions_outcomes_and_sources_are_searched(ana):
     branch(ana, "idea", sessionId=session)
     think(ana, "Try the lantern.")
     merge(ana, "idea", outcome="abandoned", conclusion="The walrus disproves it.")
-    note(ana, session, "Not the log.", supersedes_step_id="main:1")
+    note(ana, session, "Not that log.", supersedes_step_id="main:1", sources=[{"uri": "b.txt"}])
     finalize(ana, session, outcome="Fixed.", risks=["The bassoon may return."])
 
     (cited,), (tried,), (concluded,), (ended,) = (
