@@ -158,7 +158,7 @@ def _chain(caller, session):
     chain = chains.Chain(used_at=session.updated_at)
     row = {name: getattr(chain, name) for name in chains.FIELDS}
     key = {"workspace_id": caller.workspace_id, "session_id": session.id}
-    return row | key | {"token_id": caller.grant_id}
+    return row | key | {"holder": caller.grant_id}
 
 
 def _retry_key(caller, step):

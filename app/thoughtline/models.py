@@ -80,7 +80,7 @@ class Caller:
         return self.project or self.repository
 
     @property
-    def chain_owner(self) -> str:
+    def chain_holder(self) -> str:
         """The key of the caller's chains. Each known conversation has chains of its own.
 
         Those go by member, since a client and its hooks may each have their own grant.
@@ -201,7 +201,7 @@ class Details(
     """What only some kinds of step have. It is stored as JSON, without the keys that are unset."""
 
     completion: JsonObject
-    """Set on an outcome step. Read it with `outcomes.of`."""
+    """Set on an outcome step. Read it with `outcomes.completion_of`."""
     is_edit: bool
     """It takes the place of the step that it supersedes: see `core.recording.notes`."""
 
@@ -328,7 +328,7 @@ class Session:
     branches: dict[str, Branch] = field(default_factory=lambda: {MAIN: Branch(name=MAIN)})
     """Main first, then in order of creation."""
     sketches: bytes = b""
-    """Samples of the words of its thoughts: see `core.sessions.word_samples`."""
+    """Samples of the words of its thoughts: see `core.sessions.sketches`."""
     private_to: str | None = None
     """Its owner while it is private, and None while it is shared."""
     mark: Mark | None = None

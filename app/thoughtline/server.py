@@ -49,7 +49,7 @@ def create_app(settings: Settings) -> Starlette:
     site = Site(
         token_cache=token_cache,
         bearer=bearer,
-        refusal=error_responses.of,
+        refusal=error_responses.build,
         wait=RateLimit(settings.rate_limit).wait,
     )
 
@@ -73,7 +73,7 @@ def create_app(settings: Settings) -> Starlette:
         Route("/readyz", health.Readiness(db).page),
         Route("/metrics", metrics.page),
         *oauth.routes(settings),
-        *pages.of(site, settings),
+        *pages.build(site, settings),
     ]
 
     @contextlib.asynccontextmanager

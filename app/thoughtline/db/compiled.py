@@ -34,7 +34,7 @@ def _converted(values: list[Any], conversions: list[tuple[int, Convert]]) -> lis
 
 
 @functools.lru_cache(maxsize=256)
-def of(statement: Any, dialect: sa.Dialect) -> Compiled:
+def compile_once(statement: Any, dialect: sa.Dialect) -> Compiled:
     """Cached by identity, so `statement` must be a constant, with no expanding `IN`."""
     compiler = statement.compile(dialect=dialect)
     binds = {name: compiler.binds[name] for name in compiler.positiontup}

@@ -295,8 +295,8 @@ ENDS_A_CHAIN = sa.text("steps.ends_chain")
 chains = _workspace_table(
     "chains",
     _column("session_id", Name, key=True),
-    # The caller's `chain_owner`.
-    _column("token_id", Name, key=True),
+    # The caller's `chain_holder`.
+    _column("holder", Name, key=True),
     _optional("connection", Name),
     _column("track", sa.Text),
     _column("next_on_track", sa.BigInteger),
@@ -317,7 +317,7 @@ chains = _workspace_table(
     _optional("has_started", sa.Boolean),
     _optional("rivals", Json),
     _column("used_at", Time),
-    sa.Index("chains_by_use", "token_id", "finished", "used_at"),
+    sa.Index("chains_by_use", "holder", "finished", "used_at"),
     _partial_index("chains_by_guess", "guess_digest", where="guess_digest IS NOT NULL"),
     _of_session(),
 )

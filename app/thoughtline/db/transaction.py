@@ -65,7 +65,7 @@ class Tx(ABC):
 
     def compiled_rows(self, statement: sa.Executable, params: Params) -> list[Sequence[Any]]:
         """For a module-level statement that most calls run. Its rows have no column names."""
-        ready = compiled.of(statement, self.connection.dialect)
+        ready = compiled.compile_once(statement, self.connection.dialect)
         return [ready.row(row) for row in self._fetch(ready.sql, ready.arguments(params))]
 
     def run(self, statement: sa.Executable, params: Params | None = None) -> int:

@@ -122,7 +122,7 @@ def _rebuilt(
     for name in ("author", "project", "private_to"):
         setattr(builder.session, name, getattr(whole.transcript.session, name))
     for step in steps:
-        if completion := outcomes.of(step):
+        if completion := outcomes.completion_of(step):
             notes_archive.finalize(builder, completion)
         else:
             _add(builder, step)

@@ -98,7 +98,7 @@ class AddressMiddleware:
         scope["state"]["base_url"] = base_url
         if path.startswith(self._needs_https) and is_unencrypted(base_url):
             advice = f"signing in at {base_url} would send tokens unencrypted. {_USE_HTTPS}."
-            return await error_responses.of(Forbidden(advice))(scope, receive, send)
+            return await error_responses.build(Forbidden(advice))(scope, receive, send)
         return await self._app(scope, receive, send)
 
 

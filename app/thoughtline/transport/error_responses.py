@@ -31,7 +31,7 @@ _STATUSES: dict[type[errors.ThoughtlineError], int] = {
 }
 
 
-def of(
+def build(
     error: errors.ThoughtlineError,
     *,
     status: int | None = None,
@@ -56,10 +56,10 @@ async def for_request(
 ) -> Response:
     """The refusal of an MCP request, in the form that its protocol revision asks for."""
     if request.headers.get("mcp-protocol-version") not in MODERN_PROTOCOL_VERSIONS:
-        return of(error, status=status, wait=wait)
+        return build(error, status=status, wait=wait)
     request_id = wire.request_id(request.scope.get(BODY_KEY) or await _short_body(request))
     body = wire.error_reply(error, request_id, wire.REFUSED)
-    return of(error, status=status, wait=wait, body=body)
+    return build(error, status=status, wait=wait, body=body)
 
 
 async def _short_body(request: Request) -> bytes:

@@ -31,12 +31,14 @@ STREAMS = prometheus.Gauge(
 def page(request: Request) -> Response:
     expected = request.app.state.settings.metrics_token
     if not expected:
-        return error_responses.of(
+        return error_responses.build(
             NotFound("metrics are off. Set THOUGHTLINE_METRICS_TOKEN to have them.")
         )
     given = request.headers.get("authorization", "").encode("latin-1")
     if not secrets.compare_digest(given, f"Bearer {expected}".encode()):
-        return error_responses.of(Unauthorized("send THOUGHTLINE_METRICS_TOKEN as a bearer token."))
+        return error_responses.build(
+            Unauthorized("send THOUGHTLINE_METRICS_TOKEN as a bearer token.")
+        )
     registry = prometheus.REGISTRY
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         registry = prometheus.CollectorRegistry()

@@ -183,6 +183,6 @@ class Sse:
 
 def _only(method: str) -> Response:
     error = InvalidInput(f"this route takes only {method}. Streamable HTTP is at /mcp.")
-    response = error_responses.of(error, status=405)
+    response = error_responses.build(error, status=405)
     response.headers["Allow"] = method
     return response

@@ -83,14 +83,14 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters |= {
     "as_names": _as_names,
-    "completion": outcomes.of,
+    "completion": outcomes.completion_of,
     "counted": text.counted,
     "found": prose.found,
     "highlighted": prose.highlighted,
     "kind_name": _kind_name,
     "kind_names": lambda kinds: {kind: _kind_name(kind) for kind in kinds},
     "line": text.line,
-    "next_actions": actions.of,
+    "next_actions": actions.listed_by,
     "particulars": markdown.particulars,
     "person": _person,
     "roles_up_to": lambda top: {role: role.capitalize() for role in Role if top.covers(role)},

@@ -105,7 +105,7 @@ SINGLE_SIGN_ON_PAGES = (
 )
 
 
-def of(site: Site, settings: Settings) -> list[Route]:
+def build(site: Site, settings: Settings) -> list[Route]:
     pages: list[PageRoute] = [*PAGES]
     pages += OAUTH_PAGES if settings.oauth else ()
     pages += SINGLE_SIGN_ON_PAGES if settings.oidc_issuer else ()

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from thoughtline.core.recording import session_choice
 from thoughtline.core.recording.calls import Call, Thought
 from thoughtline.core.recording.session_choice import Reason
-from thoughtline.core.sessions import word_samples
+from thoughtline.core.sessions import sketches
 from thoughtline.core.sessions.chains import Chain, SessionChain
 from thoughtline.models import Branch, Caller, Role, Session
 
@@ -34,7 +34,7 @@ thoughts = st.builds(
 
 
 def call_of(thought, origin=None):
-    return Call(thought, word_samples.words(thought.text), "this call", origin, NOW)
+    return Call(thought, sketches.words(thought.text), "this call", origin, NOW)
 
 
 def place(rank, title, status="active", branched=False, **chain):

@@ -25,19 +25,19 @@ class Policy:
 COLUMNS = [workspaces.c[field.name] for field in dataclasses.fields(Policy)]
 
 
-def of(tx: Tx, workspace_id: int) -> Policy:
+def read(tx: Tx, workspace_id: int) -> Policy:
     row = tx.row(sa.select(*COLUMNS).where(workspaces.c.id == workspace_id))
     return Policy(**row._asdict()) if row else Policy()
 
 
-get = reads(of)
+get = reads(read)
 
 
 @writes
 def change(tx: Tx, /, caller: Caller, **changes: Any) -> Policy:
     """Takes fields of `Policy`. Those that are left out stay as they are."""
     caller.require(Role.ADMIN)
-    before = of(tx, caller.workspace_id)
+    before = read(tx, caller.workspace_id)
     for name, value in changes.items():
         if value != getattr(before, name):
             tx.run(workspaces.update().filter_by(id=caller.workspace_id).values({name: value}))

@@ -84,7 +84,7 @@ class Digest:
     """The period has more sessions or actions than are read."""
 
 
-async def of(
+async def gather(
     db: Database, caller: Caller, period: Period, project: str | None, *, limit: int
 ) -> Digest:
     """`limit` is per section. A digest is for passing on, so it has no private session."""
@@ -152,7 +152,7 @@ def _of_session(session: Session, log: list[Step], period: Period) -> Iterator[t
     for step in standing.among(session, recent):
         if step.kind is Kind.DECISION:
             yield DECIDED, _item(session, step, step.content)
-        elif completion := outcomes.of(step):
+        elif completion := outcomes.completion_of(step):
             yield from ((RULED_OUT, _item(session, step, p)) for p in completion.rejected_options)
             for question in completion.open_questions:
                 yield LEFT_OPEN, _item(session, step, question, "Question")

@@ -122,7 +122,7 @@ def _of_kind(
             if session is None or entry.branch in dead_ends[session.id]:
                 continue
             repeats = actions.repeated(session, entry, notes[session.id]) if finalized else {}
-            for step in actions.after(actions.of(entry), last_id):
+            for step in actions.after(actions.listed_by(entry), last_id):
                 if not (step.resolved_by or step.id in repeats):
                     yield Action(session, step)
         if len(entries) < ROWS_AT_ONCE:

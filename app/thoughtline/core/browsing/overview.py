@@ -105,7 +105,7 @@ def verdicts(
         if step.kind is not Kind.THOUGHT:
             items[step.id] = Verdict(session, step, step.content)
             continue
-        finding = findings.of(session, logs[session.id], at_version=step.version)
+        finding = findings.derive(session, logs[session.id], at_version=step.version)
         answer = finding.answer
         if answer and answer.kind is Kind.THOUGHT and answer.version <= step.version:
             items[answer.id] = Verdict(session, answer, finding.answer_text)

@@ -164,7 +164,7 @@ def _links(shown: Iterable[Step]) -> Iterator[str | None]:
     for step in shown:
         yield from (step.basis_id, step.supersedes_id, step.resolves_id)
         yield from (step.superseded_by, step.resolved_by, step.outdated_by)
-        if completion := outcomes.of(step):
+        if completion := outcomes.completion_of(step):
             yield from completion.evidence_step_ids
 
 

@@ -9,15 +9,7 @@ from thoughtline.core import text
 from thoughtline.core.accounts import audit
 from thoughtline.core.curating import traces
 from thoughtline.core.recording import withdrawal
-from thoughtline.core.sessions import (
-    chains,
-    labels,
-    outcomes,
-    retries,
-    sessions,
-    steps,
-    word_samples,
-)
+from thoughtline.core.sessions import chains, labels, outcomes, retries, sessions, sketches, steps
 from thoughtline.core.sessions.log import LogWriter
 from thoughtline.db import Tx, one_of, tables, writes
 from thoughtline.errors import Conflict, Forbidden, InvalidInput
@@ -63,7 +55,7 @@ def move(tx: Tx, caller: Caller, session_id: str, reference: str, target_id: str
     arriving = LogWriter(tx, caller, target)
     moved = arriving.adopt(_detached(step))
     if moved.kind is Kind.THOUGHT:
-        word_samples.remember(target, moved, word_samples.words(moved.content))
+        sketches.remember(target, moved, sketches.words(moved.content))
     arriving.commit()
 
     # Each event names one session, because the other may be private.
@@ -101,7 +93,7 @@ def _dependants(tx: Tx, caller: Caller, session: Session, step: Step) -> list[st
     query = steps.IN_SESSION.where(links | (_STEPS.kind == Kind.OUTCOME)).order_by(_STEPS.version)
     names = [f"branch {each.name}" for each in session.side_branches if each.origin_id == step.id]
     for later in steps.fetch(tx, query, sessions.key(caller, session.id)):
-        if (completion := outcomes.of(later)) is None:
+        if (completion := outcomes.completion_of(later)) is None:
             names.append(later.label)
         elif step.id in completion.evidence_step_ids:
             names.append("an earlier outcome")

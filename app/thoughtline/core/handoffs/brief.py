@@ -51,7 +51,7 @@ class Brief:
 
     @property
     def completion(self) -> outcomes.Completion | None:
-        return outcomes.of(self.finding.outcome)
+        return outcomes.completion_of(self.finding.outcome)
 
     @property
     def steps(self) -> list[Step]:

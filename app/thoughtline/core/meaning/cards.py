@@ -113,7 +113,9 @@ def load(tx: Tx, caller: Caller, versions: Mapping[int, int]) -> dict[int, tuple
         logs = findings.logs(tx, caller, behind.values())
         made |= tx.in_thread(
             lambda: {
-                key: from_finding(findings.of(session, logs[session.id], at_version=versions[key]))
+                key: from_finding(
+                    findings.derive(session, logs[session.id], at_version=versions[key])
+                )
                 for key, session in behind.items()
             }
         )

@@ -94,7 +94,7 @@ def _read(
 
 
 def _card(workspace_id: int, model: Model | None, stored: _Behind) -> JsonObject:
-    session, finding = stored.session, findings.of(stored.session, stored.log)
+    session, finding = stored.session, findings.derive(stored.session, stored.log)
     digest = vector = None
     if model:
         texts = vectors.texts_of(finding)

@@ -51,15 +51,15 @@ def _rename_in(tx: Tx, table: sa.Table, workspace_id: int, old: str, new: str) -
 def _move_chains(tx: Tx, old: str, into: Caller) -> None:
     """A conversation's chain is keyed by its member, and is what keeps a private chat private."""
     was, key = member_key(into.workspace, old), member_key(into.workspace, into.member)
-    moved = sa.literal(key).concat(sa.func.substr(chains.c.token_id, len(was) + 1))
+    moved = sa.literal(key).concat(sa.func.substr(chains.c.holder, len(was) + 1))
     twin = chains.alias()
     is_there = sa.exists().where(
         twin.c.workspace_id == into.workspace_id,
         twin.c.session_id == chains.c.session_id,
-        twin.c.token_id == moved,
+        twin.c.holder == moved,
     )
-    theirs = chains.c.workspace_id == into.workspace_id, chains.c.token_id.startswith(f"{was} ")
-    tx.run(chains.update().where(*theirs, ~is_there).values(token_id=moved))
+    theirs = chains.c.workspace_id == into.workspace_id, chains.c.holder.startswith(f"{was} ")
+    tx.run(chains.update().where(*theirs, ~is_there).values(holder=moved))
 
 
 def _move_marks_and_actions(tx: Tx, workspace_id: int, old: str, new: str) -> None:

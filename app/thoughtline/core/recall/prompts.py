@@ -69,7 +69,7 @@ def start_afresh(tx: Tx, caller: Caller, *, is_brief_owed: bool = False) -> None
 
 
 def _mine(caller: Caller) -> sa.ColumnElement[bool]:
-    return visible(chains, caller) & (chains.c.token_id == caller.chain_owner)
+    return visible(chains, caller) & (chains.c.holder == caller.chain_holder)
 
 
 def _latest_chains(caller: Caller) -> sa.Select[str]:

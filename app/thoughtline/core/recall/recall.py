@@ -37,7 +37,7 @@ REACHED = prometheus.Counter(
 
 _TOLD = tables.told.c
 _EARLIER = sa.select(*_TOLD["earlier_id", "earlier_version", "is_sure", "call"]).add_columns(
-    (_TOLD.reader == sa.bindparam("token_id")) & ~_TOLD.is_forgotten
+    (_TOLD.reader == sa.bindparam("holder")) & ~_TOLD.is_forgotten
 )
 _IN_SESSION = _EARLIER.where(
     visible(tables.told),

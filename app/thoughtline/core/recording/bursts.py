@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from thoughtline.core.recording.calls import Call
 from thoughtline.core.recording.session_choice import SHARED_WORDS_NEEDED, Choice, Reason, is_next
-from thoughtline.core.sessions import word_samples
+from thoughtline.core.sessions import sketches
 from thoughtline.models import now
 
 POLL_SECONDS = 0.05
@@ -62,6 +62,6 @@ def _is_ahead(call: Call, choice: Choice) -> bool:
     signs = (
         chain.is_overtaken or call.time - chain.used_at > IDLE_AFTER,
         chain.total != call.thought.total,
-        word_samples.count_shared(session, call.words) < SHARED_WORDS_NEEDED,
+        sketches.count_shared(session, call.words) < SHARED_WORDS_NEEDED,
     )
     return sum(signs) > 1

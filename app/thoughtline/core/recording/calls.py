@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from thoughtline.core.sessions import word_samples
+from thoughtline.core.sessions import sketches
 from thoughtline.models import MAIN, Caller
 
 SENT_CALLS_KEPT = 1_024
@@ -53,7 +53,7 @@ class Thought:
 
 class Call(NamedTuple):
     thought: Thought
-    words: word_samples.Words
+    words: sketches.Words
     digest: str
     client: str | None
     """See `chains.client_key`."""

@@ -14,9 +14,9 @@ from thoughtline.core.sessions import (
     private_work,
     references,
     sessions,
+    sketches,
     standing,
     steps,
-    word_samples,
 )
 from thoughtline.core.sessions.log import LogWriter
 from thoughtline.core.sessions.visibility import visible
@@ -152,12 +152,12 @@ def _find_session(
     tx: Tx, caller: Caller, problem: str, warnings: list[str]
 ) -> tuple[chains.SessionChain, bool]:
     """The caller's session on this problem, never an unrelated one, and whether it is new."""
-    title, words = subjects.title(problem), word_samples.words(problem)
+    title, words = subjects.title(problem), sketches.words(problem)
     recent, _ = chains.candidates(tx, caller)
     latest, kept_out = private_work.latest(caller, recent)
     if latest and latest.session.status == "active":
         enough = min(session_choice.SHARED_WORDS_NEEDED, len(words.hashes - words.narration) or 1)
-        if latest.chain.fresh or word_samples.count_shared(latest.session, words) >= enough:
+        if latest.chain.fresh or sketches.count_shared(latest.session, words) >= enough:
             warnings += kept_out
             return latest, False
     new, inherited = private_work.new_session(tx, caller, recent, title)

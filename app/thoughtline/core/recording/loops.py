@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from thoughtline.core import text
 from thoughtline.core.recording.calls import Thought
-from thoughtline.core.sessions import word_samples
+from thoughtline.core.sessions import sketches
 from thoughtline.core.sessions.chains import Chain, SessionChain
 
 REPEATS_ALLOWED = 2
@@ -15,14 +15,14 @@ class Stop(NamedTuple):
     advice: str
 
 
-def count(target: SessionChain, thought: Thought, words: word_samples.Words) -> list[str]:
+def count(target: SessionChain, thought: Thought, words: sketches.Words) -> list[str]:
     """Count a new thought towards both limits, and warn if it repeats an earlier one."""
     session, chain, _ = target
     if thought.is_opening and not chain.fresh and chain.sent_number != 0:
         chain.length, chain.budget = 0, None
     chain.length += 1
     chain.budget = thought.budget or chain.budget
-    repeat = word_samples.find_repeat(session, words, ignoring=thought.revises)
+    repeat = sketches.find_repeat(session, words, ignoring=thought.revises)
     chain.repeats = chain.repeats + 1 if repeat and not repeat.has_new_subject else 0
     if not repeat:
         return []

@@ -14,9 +14,9 @@ from thoughtline.core.sessions import (
     labels,
     retries,
     sessions,
+    sketches,
     steps,
     subject_changes,
-    word_samples,
 )
 from thoughtline.core.sessions.log import LogWriter, StepFields
 from thoughtline.db import Tx, appends, tables
@@ -184,7 +184,7 @@ def _append(writer: LogWriter, note: Note, assignee: str | None, summary: str | 
     elif assignee and assignee != step.assignee:
         _assign(writer, step, assignee)
     if kind is Kind.THOUGHT:
-        word_samples.remember(session, step, word_samples.words(step.content))
+        sketches.remember(session, step, sketches.words(step.content))
     if action and not is_kept:
         _record_resolution(writer, action, step)
     if old:

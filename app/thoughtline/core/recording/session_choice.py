@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from thoughtline.core import text
 from thoughtline.core.recording.calls import Call, Thought
-from thoughtline.core.sessions import chains, private_work, word_samples
+from thoughtline.core.sessions import chains, private_work, sketches
 from thoughtline.core.sessions.chains import SessionChain
 from thoughtline.models import Caller
 
@@ -148,7 +148,7 @@ def _for_opening(call: Call, latest: SessionChain, candidates: Sequence[SessionC
 
     def is_same_chat(target: SessionChain) -> bool:
         session, chain, _ = target
-        if word_samples.count_shared_words(session, call.thought.text) >= SHARED_WORDS_NEEDED:
+        if sketches.count_shared_words(session, call.thought.text) >= SHARED_WORDS_NEEDED:
             return True
         if chain.was_resumed:
             # People resume to read, and then turn to something else in a new chat.
@@ -208,7 +208,7 @@ def _signs(call: Call, target: SessionChain) -> int:
 
 def _shared_words(call: Call, target: SessionChain) -> int:
     """Long texts share many words by chance, so it takes twice as many to count one more."""
-    return word_samples.count_shared(target.session, call.words).bit_length()
+    return sketches.count_shared(target.session, call.words).bit_length()
 
 
 def warnings(call: Call, choice: Choice) -> list[str]:

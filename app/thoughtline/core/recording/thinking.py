@@ -17,9 +17,9 @@ from thoughtline.core.sessions import (
     chains,
     private_work,
     sessions,
+    sketches,
     steps,
     subject_changes,
-    word_samples,
 )
 from thoughtline.core.sessions.chains import Chain, SessionChain
 from thoughtline.core.sessions.log import LogWriter
@@ -68,7 +68,7 @@ async def think(
     digest = ids.digest(thought)
     call = Call(
         thought,
-        word_samples.words(thought.text),
+        sketches.words(thought.text),
         digest,
         chains.client_key(caller),
         now(),
@@ -78,7 +78,7 @@ async def think(
         default_budget=default_budget,
         similarities={} if meaning.is_off else None,
     )
-    sender = db, caller.workspace_id, caller.chain_owner, caller.connection, session_id
+    sender = db, caller.workspace_id, caller.chain_holder, caller.connection, session_id
     with bursts.taking_turn(sender, thought.number or 0) as previous_is_stored:
         while True:
             await previous_is_stored()
@@ -165,7 +165,7 @@ def _new_session(
         private = bool(choice.passed_over) or private_work.goes_on(tx, caller, recent)
     # A concurrent retry derives the same id, so its insert fails and it reruns as a retry.
     minute = call.time.replace(second=0, microsecond=0)
-    derived = ids.derived(caller.chain_owner, call.digest, minute, chars=ids.SESSION_ID_CHARS)
+    derived = ids.derived(caller.chain_holder, call.digest, minute, chars=ids.SESSION_ID_CHARS)
     title = subjects.title(call.thought.text)
     return sessions.new(
         caller, title, session_id=None if tx.contended else derived, private=private
@@ -210,7 +210,7 @@ def _store(
     recorded.to_recall = subject_changes.notice(session, chain, thought.text, call.digest, branch)
     recorded.warnings += writer.warnings
     recorded.warnings += loops.count(target, thought, call.words)
-    word_samples.remember(session, step, call.words)
+    sketches.remember(session, step, call.words)
 
     chain.next_number, chain.total = recorded.number + 1, recorded.total
     if branch == chain.track:

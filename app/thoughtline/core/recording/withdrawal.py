@@ -9,15 +9,7 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 from thoughtline.core.index import reset
-from thoughtline.core.sessions import (
-    backlinks,
-    chains,
-    erasure,
-    sessions,
-    steps,
-    titles,
-    word_samples,
-)
+from thoughtline.core.sessions import backlinks, chains, erasure, sessions, sketches, steps, titles
 from thoughtline.core.sessions.log import LogWriter
 from thoughtline.core.sessions.visibility import visible
 from thoughtline.db import Tx, tables
@@ -33,7 +25,7 @@ GUESSED_SESSION = (
     sa.select(_guesses.c.session_id)
     .where(
         _guesses.c.guess_digest == sa.bindparam("digest"),
-        _guesses.c.token_id.concat("") == sa.bindparam("token_id"),
+        _guesses.c.holder.concat("") == sa.bindparam("holder"),
         _guesses.c.session_id != sa.bindparam("session_id"),
     )
     .limit(1)
@@ -117,4 +109,4 @@ def take_out(tx: Tx, caller: Caller, session: Session, step: Step) -> None:
     branch.length -= 1
     branch.last_number = (last.number if last else None) or 0
     titles.revert(tx, caller, session, step)
-    word_samples.reload(tx, caller, session)
+    sketches.reload(tx, caller, session)

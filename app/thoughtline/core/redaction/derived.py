@@ -3,7 +3,7 @@
 from thoughtline.core.index import reset
 from thoughtline.core.redaction import quoted_titles
 from thoughtline.core.redaction.quoted_titles import Edits
-from thoughtline.core.sessions import chains, retries, sessions, visibility, word_samples
+from thoughtline.core.sessions import chains, retries, sessions, sketches, visibility
 from thoughtline.db import Tx, tables
 from thoughtline.models import Session
 
@@ -16,7 +16,7 @@ def renew(tx: Tx, workspace_id: int, before: Session, edits: Edits) -> Session:
         session.title = tx.in_thread(
             lambda: quoted_titles.renewed(before.title, session.title, edits)
         )
-        word_samples.reload(tx, reader, session)
+        sketches.reload(tx, reader, session)
         # A writer that read the old row now loses its race, and cannot put the old names back.
         session.version += 1
         sessions.update(tx, reader, session, "title", "folded_title", "sketches", "version")

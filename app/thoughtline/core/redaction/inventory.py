@@ -57,7 +57,7 @@ NOT_WRITTEN = {
     "sessions": "id author owner status outcome_id private_to",
     "steps": "session_id id kind author parent_id supersedes_id resolves_id basis_id "
     "superseded_by resolved_by outdated_by",
-    "chains": "session_id token_id rivals",
+    "chains": "session_id holder rivals",
     "retry_keys": "scope",
     "handoffs": "session_id author",
     "exports": "session_id author",

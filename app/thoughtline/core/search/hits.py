@@ -79,7 +79,9 @@ def _newest(tx: Tx, caller: Caller, wanted: Filter, cursor: str | None, limit: i
     )
     if wanted.kind is Kind.NEXT_ACTION:
         last_id = cursors.decode(cursor, 1)[1] if cursor else ""
-        rows = actions.after((action for entry in rows for action in actions.of(entry)), last_id)
+        rows = actions.after(
+            (action for entry in rows for action in actions.listed_by(entry)), last_id
+        )
     found = rows[:limit]
     owners = sessions.by_ids(tx, caller, (step.session_id for step in found))
     hits = [
@@ -134,7 +136,7 @@ def _best_action(session: Session, outcome: Step, terms: Collection[str]) -> lis
     def shared(action: Step) -> int:
         return sum(term in terms for term in set(analysis.terms(action.content)))
 
-    best = max(actions.of(outcome), key=shared, default=None)
+    best = max(actions.listed_by(outcome), key=shared, default=None)
     return (
         [Hit(session, best, snippets.around(best.content, terms))] if best and shared(best) else []
     )

@@ -24,11 +24,11 @@ IS_AN_OUTCOME_WITH_SOME = (
 )
 
 
-def of(entry: Step | None) -> list[Step]:
+def listed_by(entry: Step | None) -> list[Step]:
     """The next actions that an entry of the log holds."""
     if entry is None or entry.kind is not Kind.OUTCOME:
         return [entry] if entry and entry.kind is Kind.NEXT_ACTION else []
-    points = (outcomes.of(entry) or outcomes.Completion()).next_actions
+    points = (outcomes.completion_of(entry) or outcomes.Completion()).next_actions
     assignees, resolvers = _padded(entry, "assignees"), _padded(entry, "resolvers")
     return [
         dataclasses.replace(
@@ -57,7 +57,7 @@ def after(found: Iterable[Step], last_id: str) -> list[Step]:
 def in_outcome(tx: Tx, caller: Caller, action_id: str) -> Step | None:
     outcome_id = action_id.rpartition(".")[0]
     outcome = steps.by_id(tx, caller, outcome_id) if outcome_id else None
-    return next((action for action in of(outcome) if action.id == action_id), None)
+    return next((action for action in listed_by(outcome) if action.id == action_id), None)
 
 
 def notes_of(tx: Tx, caller: Caller, session_ids: Collection[str]) -> dict[str, list[Step]]:
@@ -79,7 +79,9 @@ def repeated(session: Session, outcome: Step, log: Iterable[Step]) -> dict[str, 
         for note in sorted(notes, key=lambda note: not note.resolved_by)
         if note.branch not in dead_ends
     }
-    return {p.id: by_text[_plain(p.content)] for p in of(outcome) if _plain(p.content) in by_text}
+    return {
+        p.id: by_text[_plain(p.content)] for p in listed_by(outcome) if _plain(p.content) in by_text
+    }
 
 
 def _plain(content: str) -> str:
@@ -89,7 +91,7 @@ def _plain(content: str) -> str:
 def follow_notes(session: Session, outcome: Step, log: Iterable[Step]) -> None:
     """Gives each open point that repeats a note the assignee and the resolver of that note."""
     notes = repeated(session, outcome, log)
-    for point in of(outcome):
+    for point in listed_by(outcome):
         if (note := notes.get(point.id)) and not point.resolved_by:
             if note.assignee != point.assignee:
                 set_in_outcome(outcome, point.id, "assignees", note.assignee or "")
@@ -112,7 +114,7 @@ def standing_for(tx: Tx, caller: Caller, session: Session, action: Step) -> Step
 def set_in_outcome(
     outcome: Step, action_id: str, key: Literal["assignees", "resolvers"], value: str
 ) -> None:
-    values = zip(of(outcome), _padded(outcome, key), strict=False)
+    values = zip(listed_by(outcome), _padded(outcome, key), strict=False)
     outcome.details = outcome.details.copy()
     outcome.details[key] = [value if action.id == action_id else old for action, old in values]
 

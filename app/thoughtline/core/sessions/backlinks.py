@@ -34,7 +34,7 @@ _IS_A_BASIS = sa.select(
 )
 
 
-def of(step: Linked) -> Backlinks:
+def stored_on(step: Linked) -> Backlinks:
     return Backlinks(step.superseded_by, step.resolved_by, step.outdated_by)
 
 

@@ -93,8 +93,8 @@ class SessionChain(NamedTuple):
 
 FIELDS = [each.name for each in dataclasses.fields(Chain) if each.name in tables.chains.c]
 _SAVE = statements.upsert_one(tables.chains, "chain")
-IS_OF_A_CONVERSATION = tables.chains.c.token_id.contains(" ")
-"""See `Caller.chain_owner`."""
+IS_OF_A_CONVERSATION = tables.chains.c.holder.contains(" ")
+"""See `Caller.chain_holder`."""
 
 
 def client_key(caller: Caller) -> str | None:
@@ -151,7 +151,7 @@ _OF_SESSION = sa.and_(
     tables.chains.c.workspace_id == tables.sessions.c.workspace_id,
     tables.chains.c.session_id == tables.sessions.c.id,
 )
-_MINE = visible(tables.chains) & (tables.chains.c.token_id == sa.bindparam("token_id"))
+_MINE = visible(tables.chains) & (tables.chains.c.holder == sa.bindparam("holder"))
 
 WIDTH = len(sessions.FIELDS) + len(FIELDS) + 2
 IN_SESSION = (
@@ -162,7 +162,7 @@ IN_SESSION = (
 
 
 def params(caller: Caller, session_id: str) -> JsonObject:
-    return sessions.key(caller, session_id) | {"token_id": caller.chain_owner}
+    return sessions.key(caller, session_id) | {"holder": caller.chain_holder}
 
 
 def in_session(tx: Tx, caller: Caller, session_id: str) -> SessionChain:
@@ -181,7 +181,7 @@ def _latest(finished: sa.ColumnElement[bool], most: int) -> sa.Subquery:
     return (
         sa.select(*tables.chains.primary_key, *narrow, chain.finished, chain.used_at)
         .where(
-            chain.token_id == opaque_parameter("token_id", Name),
+            chain.holder == opaque_parameter("holder", Name),
             chain.finished == finished,
             chain.used_at > opaque_parameter("since", Time),
         )
@@ -256,7 +256,7 @@ def candidates(
     the unfinished ones. A `number` narrows those to a few that are not overtaken, and any that
     expect it next. A connection that is not private itself also gets those in private sessions.
     """
-    mine = visibility.params(caller) | {"token_id": caller.chain_owner}
+    mine = visibility.params(caller) | {"holder": caller.chain_holder}
     wanted = {"client": client_key(caller), "number": number, "digest": digest}
     wanted["is_shared"] = not caller.private
     since = _EVER if caller.conversation else now() - CANDIDATE_LIFETIME
@@ -305,12 +305,12 @@ def last_used(tx: Tx, caller: Caller) -> SessionChain | None:
     chains, tokens, table = tables.chains, tables.tokens, tables.sessions
     member = tokens.c.workspace_id == caller.workspace_id, tokens.c.member == caller.member
     grant_ids = tx.values(sa.select(tokens.c.id).where(*member))
-    its_own = (chains.c.token_id == caller.grant_id) | _in_a_conversation(caller)
+    its_own = (chains.c.holder == caller.grant_id) | _in_a_conversation(caller)
     is_recent = chains.c.used_at > now() - CANDIDATE_LIFETIME
     used = (
         sa.select(table.c.id)
         .join(chains, _OF_SESSION)
-        .where(its_own | one_of(chains.c.token_id, grant_ids))
+        .where(its_own | one_of(chains.c.holder, grant_ids))
         .order_by(sa.and_(its_own, is_recent).desc(), chains.c.used_at.desc())
     )
     started = sa.select(table.c.id).where(table.c.owner == caller.member)
@@ -324,9 +324,9 @@ def last_used(tx: Tx, caller: Caller) -> SessionChain | None:
 
 
 def _in_a_conversation(caller: Caller) -> sa.ColumnElement[bool]:
-    """The owners that start with the member's key, as a range so that the index serves."""
-    owner, key = tables.chains.c.token_id, member_key(caller.workspace, caller.member)
-    return sa.and_(owner >= key, owner < f"{key}!")
+    """The holders that start with the member's key, as a range so that the index serves."""
+    holder, key = tables.chains.c.holder, member_key(caller.workspace, caller.member)
+    return sa.and_(holder >= key, holder < f"{key}!")
 
 
 def forget_digests(tx: Tx, workspace_id: int, session_id: str) -> None:

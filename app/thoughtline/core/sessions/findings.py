@@ -55,7 +55,7 @@ class Finding:
         return next((step for step in later if subjects.statement(step.content)), None)
 
 
-def of(session: Session, log: Sequence[Step], *, at_version: int | None = None) -> Finding:
+def derive(session: Session, log: Sequence[Step], *, at_version: int | None = None) -> Finding:
     """`log` is in order of writing. If it holds several problems, `at_version` chooses one.
 
     By default it is the first, which the title names, and the session as a whole is concluded
@@ -96,7 +96,7 @@ def of(session: Session, log: Sequence[Step], *, at_version: int | None = None) 
 
 def of_each_problem(session: Session, log: Sequence[Step]) -> list[Finding]:
     parts = _by_problem(_with_edits_in_place(log))
-    return [of(session, part, at_version=session.version) for part in parts]
+    return [derive(session, part, at_version=session.version) for part in parts]
 
 
 def _with_edits_in_place(log: Sequence[Step]) -> list[Step]:
@@ -229,7 +229,7 @@ _LANDMARKS = _landmarks()
 
 
 def logs(tx: Tx, caller: Caller, wanted: Iterable[Session]) -> dict[str, list[Step]]:
-    """As much of each session's log as `of` needs, by session id, in one query."""
+    """As much of each session's log as `derive` needs, by session id, in one query."""
     found = defaultdict(list)
     params = visibility.params(caller) | {"ids": [session.id for session in wanted]}
     for step in map(steps.from_row, tx.compiled_rows(_LANDMARKS, params) if params["ids"] else ()):
@@ -239,13 +239,15 @@ def logs(tx: Tx, caller: Caller, wanted: Iterable[Session]) -> dict[str, list[St
 
 def of_outcome(session: Session, log: Sequence[Step]) -> Finding:
     """For showing beside the session's outcome, if it has one: the problem that this answers."""
-    return of(session, log, at_version=session.version if session.outcome_id else None)
+    return derive(session, log, at_version=session.version if session.outcome_id else None)
 
 
 def load(tx: Tx, caller: Caller, wanted: Sequence[Session]) -> dict[str, Finding]:
     """By session id."""
     found = logs(tx, caller, wanted)
-    return tx.in_thread(lambda: {session.id: of(session, found[session.id]) for session in wanted})
+    return tx.in_thread(
+        lambda: {session.id: derive(session, found[session.id]) for session in wanted}
+    )
 
 
 of_sessions = reads(load)

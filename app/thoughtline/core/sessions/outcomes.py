@@ -43,7 +43,7 @@ HEADINGS = {name: field.title for name, field in Completion.model_fields.items()
 """The heading of each list of points, by its field's name."""
 
 
-def of(step: Step | None) -> Completion | None:
+def completion_of(step: Step | None) -> Completion | None:
     """An outcome step's completion. Not validated, since an imported one may exceed the limits."""
     stored = step.details.get("completion") if step else None
     return None if stored is None else Completion.model_construct(**stored)

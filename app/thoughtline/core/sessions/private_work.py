@@ -56,7 +56,7 @@ def goes_on(tx: Tx, caller: Caller, recent: Sequence[SessionChain] | None = None
             return True
     if _of_conversation(recent):
         return True
-    key = _DELETED | {"workspace_id": caller.workspace_id, "reader": caller.chain_owner}
+    key = _DELETED | {"workspace_id": caller.workspace_id, "reader": caller.chain_holder}
     return any(
         _has_not_asked_since(at, recent) for (at,) in tx.compiled_rows(_LAST_IN_DELETED, key)
     )
@@ -65,11 +65,11 @@ def goes_on(tx: Tx, caller: Caller, recent: Sequence[SessionChain] | None = None
 def outlast(tx: Tx, workspace_id: int, doomed: Sequence[Session]) -> None:
     """Keeps the conversations in these sessions private, once their chains are deleted."""
     chain, private = tables.chains.c, [session.id for session in doomed if session.private_to]
-    uses = sa.select(chain.token_id, sa.func.max(chain.used_at)).group_by(chain.token_id)
+    uses = sa.select(chain.holder, sa.func.max(chain.used_at)).group_by(chain.holder)
     uses = uses.where(chain.workspace_id == workspace_id, one_of(chain.session_id, private))
     for reader, used_at in tx.rows(uses.where(chains.IS_OF_A_CONVERSATION)) if private else ():
         # Otherwise its next thought would continue a shared session that it had left.
-        its = tables.chains.delete().filter_by(workspace_id=workspace_id, token_id=reader)
+        its = tables.chains.delete().filter_by(workspace_id=workspace_id, holder=reader)
         tx.run(its.where(chain.used_at < used_at, _SHARED.exists()))
         row = told.BLANK | _DELETED | {"workspace_id": workspace_id, "reader": reader}
         insert = postgresql.insert(tables.told).values(row | {"created_at": used_at})
@@ -141,7 +141,7 @@ def is_expected_elsewhere(tx: Tx, caller: Caller, number: int) -> bool:
             session.workspace_id == caller.workspace_id,
             session.private_to == caller.member,
             session.updated_at > now() - QUIET_FOR,
-            chain.token_id != caller.chain_owner,
+            chain.holder != caller.chain_holder,
             chain.next_number == number,
         )
     )

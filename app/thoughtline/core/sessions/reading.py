@@ -170,4 +170,4 @@ def _page(
 
 def completion(tx: Tx, caller: Caller, session: Session) -> outcomes.Completion | None:
     outcome = steps.by_id(tx, caller, session.outcome_id) if session.outcome_id else None
-    return outcomes.of(outcome)
+    return outcomes.completion_of(outcome)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from thoughtline.core.sessions import actions, backlinks, placement, word_samples
+from thoughtline.core.sessions import actions, backlinks, placement, sketches
 from thoughtline.errors import SessionFinalized
 from thoughtline.models import Branch, Kind, Session, Step, Transcript
 
@@ -57,7 +57,7 @@ class Replay:
 
     def transcript(self) -> Transcript:
         log = list(self.steps.values())
-        word_samples.rebuild(self.session, log)
+        sketches.rebuild(self.session, log)
         backlinks.apply(self.session, log)
         if outcome := self.steps.get(self.session.outcome_id or ""):
             actions.follow_notes(self.session, outcome, log)
@@ -65,7 +65,7 @@ class Replay:
 
     def _resolved_by(self, step: Step) -> Step | None:
         wanted = step.details.get("resolves_action")
-        points = actions.of(self.steps.get(self.session.outcome_id or "")) if wanted else []
+        points = actions.listed_by(self.steps.get(self.session.outcome_id or "")) if wanted else []
         point = next((each for each in points if each.id == wanted), None)
         return point or self.steps.get(step.resolves_id or "")
 

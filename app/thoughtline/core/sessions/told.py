@@ -1,6 +1,6 @@
 """The one record of what a reader has been told, so that replies and hooks tell each thing once.
 
-A reader is a chain's owner. What a reply tells is recorded with the session that the reply was
+A reader is a chain's holder. What a reply tells is recorded with the session that the reply was
 about, and what a hook tells with `NO_SESSION`.
 """
 
@@ -41,7 +41,7 @@ IS_A_LINK = _TOLD.earlier_id.is_not(None) & (_TOLD.session_id != NO_SESSION)
 SHOWN = (
     sa.select(Joined(_TOLD.item + " " + _TOLD.call + ","))
     .where(*(_TOLD[name] == chains.c[name] for name in ("workspace_id", "session_id")))
-    .where(_TOLD.reader == chains.c.token_id, _TOLD.earlier_id.is_(None), ~_TOLD.is_forgotten)
+    .where(_TOLD.reader == chains.c.holder, _TOLD.earlier_id.is_(None), ~_TOLD.is_forgotten)
     .scalar_subquery()
 )
 """The knowledge that a row of `chains` has been told, so that a write needs no further read."""
@@ -64,7 +64,7 @@ def row(caller: Caller, session_id: str, what: Knowledge | str, *, call: str = "
     return BLANK | {
         "workspace_id": caller.workspace_id,
         "session_id": session_id,
-        "reader": caller.chain_owner,
+        "reader": caller.chain_holder,
         "item": what if isinstance(what, str) else knowledge_item(what),
         "earlier_id": what if is_session else None,
         "call": call,
@@ -79,7 +79,7 @@ def record(rows: Iterable[JsonObject]) -> list[Bound]:
 
 def known(tx: Tx, caller: Caller, session_ids: Iterable[str], items: Collection[str]) -> set[str]:
     """Those of `items` that the caller has been told in full, in any of these sessions."""
-    ours = {"workspace_id": caller.workspace_id, "reader": caller.chain_owner}
+    ours = {"workspace_id": caller.workspace_id, "reader": caller.chain_holder}
     params = ours | {"session_ids": list(session_ids), "items": list(items)}
     return {item for (item,) in tx.compiled_rows(_KNOWN, params)} if items else set()
 
@@ -101,13 +101,13 @@ claim = writes(add)
 
 def forget(caller: Caller, session_ids: Iterable[str]) -> Bound:
     """The write that lets the caller be told again all that it was told in these sessions."""
-    params = {"its_workspace_id": caller.workspace_id, "its_reader": caller.chain_owner}
+    params = {"its_workspace_id": caller.workspace_id, "its_reader": caller.chain_holder}
     return Bound(_FORGET, params | {"its_session_ids": list(session_ids)})
 
 
 @writes
 def remove(tx: Tx, caller: Caller, item: str) -> bool:
     """False if another hook got there first."""
-    key = {"session_id": NO_SESSION, "reader": caller.chain_owner, "item": item}
+    key = {"session_id": NO_SESSION, "reader": caller.chain_holder, "item": item}
     ours = told.delete().filter_by(workspace_id=caller.workspace_id, is_forgotten=False)
     return tx.run(ours.filter_by(**key)) > 0

@@ -9,9 +9,9 @@ from thoughtline.core.sessions import (
     private_work,
     reading,
     sessions,
+    sketches,
     steps,
     subject_changes,
-    word_samples,
 )
 from thoughtline.core.sessions.log import LogWriter
 from thoughtline.core.stages import legacy
@@ -95,7 +95,7 @@ def record(tx: Tx, caller: Caller, thought: StagedThought) -> Recorded:
         supersedes=steps.latest_revision(tx, caller, revised) if revised else None,
         details=counters | without_empty(links | thought.details),
     )
-    word_samples.remember(session, step, word_samples.words(step.content))
+    sketches.remember(session, step, sketches.words(step.content))
     if existing is None:
         legacy.point_to(tx, caller, session.id)
     writer.commit()

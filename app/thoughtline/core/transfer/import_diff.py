@@ -175,7 +175,7 @@ def with_branch_names(incoming: Incoming, names: Mapping[str, str]) -> Incoming:
 
 
 def _links(step: Step) -> object:
-    return backlinks.of(step), step.details.get("resolvers")
+    return backlinks.stored_on(step), step.details.get("resolvers")
 
 
 def _blank(caller: Caller, given: Session, session_id: str) -> Session:
@@ -193,7 +193,7 @@ def _with_new_ids(step: Step, new_ids: Mapping[str, str]) -> Step:
     moved.parent_id = new_ids.get(step.parent_id or "")
     moved.supersedes_id = new_ids.get(step.supersedes_id or "")
     moved.resolves_id = new_ids.get(step.resolves_id or "")
-    if completion := outcomes.of(step):
+    if completion := outcomes.completion_of(step):
         evidence = [new_ids.get(cited, cited) for cited in completion.evidence_step_ids]
         moved.details = step.details | {"completion": completion.citing(evidence).model_dump()}
         # Replaying the steps that resolve its next actions sets these again.

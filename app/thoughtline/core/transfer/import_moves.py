@@ -62,7 +62,7 @@ def without(incoming: Incoming, gone: Collection[str]) -> Incoming:
 
 
 def _not_citing(step: Step, gone: Collection[str]) -> Step:
-    if not (completion := outcomes.of(step)):
+    if not (completion := outcomes.completion_of(step)):
         return step
     cited = [step_id for step_id in completion.evidence_step_ids if step_id not in gone]
     details = step.details | {"completion": completion.citing(cited).model_dump()}

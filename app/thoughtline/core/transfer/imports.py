@@ -151,7 +151,9 @@ def _extend(tx: Tx, caller: Caller, addition: Addition) -> None:
         raise _StalePlan
     for outcome in (step for step in addition.relinked if "resolvers" in step.details):
         assignment.store_details(tx, caller, outcome)
-    if links := [{"step": step.id} | backlinks.of(step)._asdict() for step in addition.relinked]:
+    if links := [
+        {"step": step.id} | backlinks.stored_on(step)._asdict() for step in addition.relinked
+    ]:
         each = visible(tables.steps, caller), tables.steps.c.id == sa.bindparam("step")
         tx.connection.execute(tables.steps.update().where(*each), links)
 

@@ -27,6 +27,7 @@ def upgraded(revision: str, table: str, row: JsonObject) -> JsonObject | None:
             row |= steps.flags(row["details"])
         case "chains":
             row.pop("shown", None)
+            row["holder"] = row.pop("token_id")
         case "retry_keys":
             row["created_at"] = row.get("created_at") or now()
             if row["scope"].startswith("create "):
@@ -79,7 +80,7 @@ def _join_repeated_actions(tx: Tx, everyone: Caller, session: Session, outcome: 
     ours = tables.steps.update().filter_by(workspace_id=everyone.workspace_id)
     log = actions.notes_of(tx, everyone, [session.id])[session.id]
     notes = actions.repeated(session, outcome, log)
-    for point in (point for point in actions.of(outcome) if point.id in notes):
+    for point in (point for point in actions.listed_by(outcome) if point.id in notes):
         note = notes[point.id]
         if point.resolved_by and not note.resolved_by:
             tx.run(ours.filter_by(id=point.resolved_by).values(resolves_id=note.id))

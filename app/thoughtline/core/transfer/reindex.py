@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import sqlalchemy as sa
 
-from thoughtline.core.sessions import backlinks, reading, sessions, visibility, word_samples
+from thoughtline.core.sessions import backlinks, reading, sessions, sketches, visibility
 from thoughtline.db import Database, Tx, database, reads, snapshots, tables, writes
 from thoughtline.models import Caller, Session
 
@@ -29,8 +29,10 @@ async def repair(db: Database, workspace_id: int, report: Callable[[int, int], N
 def _faulty(tx: Tx, reader: Caller, session_ids: list[str]) -> list[str]:
     def is_sound(session: Session) -> bool:
         log, rebuilt = reading.all_steps(tx, reader, session), dataclasses.replace(session)
-        word_samples.rebuild(rebuilt, log)
-        is_linked = backlinks.derive(log, session.dead_ends()) == list(map(backlinks.of, log))
+        sketches.rebuild(rebuilt, log)
+        is_linked = backlinks.derive(log, session.dead_ends()) == list(
+            map(backlinks.stored_on, log)
+        )
         return is_linked and rebuilt.sketches == session.sketches
 
     return [key for key, s in sessions.by_ids(tx, reader, session_ids).items() if not is_sound(s)]
@@ -42,6 +44,6 @@ def _repair(tx: Tx, reader: Caller, session_id: str) -> None:
     tx.rows(*sessions.lock(reader, session_id))
     if session := sessions.find(tx, reader, session_id):
         backlinks.store_all(tx, reader, session)
-        word_samples.rebuild(session, reading.all_steps(tx, reader, session))
+        sketches.rebuild(session, reading.all_steps(tx, reader, session))
         sessions.update(tx, reader, session, "sketches")
         sessions.announce(tx, reader.workspace_id, session)

@@ -155,7 +155,7 @@ def _outcome(completion: Completion, entry: Step | None) -> Iterator[Item]:
     if completion.rationale:
         yield Item("Why: ", completion.rationale)
     lists = {
-        "Next: ": [_with_assignee(a) for a in actions.of(entry) if not a.resolved_by],
+        "Next: ": [_with_assignee(a) for a in actions.listed_by(entry) if not a.resolved_by],
         "Open question: ": completion.open_questions,
         "Rejected: ": completion.rejected_options,
         "Risk: ": completion.risks,

@@ -23,7 +23,7 @@ def record(transcript: Transcript) -> str:
             f"a decision record needs an outcome, and session {session.id} is still active. "
             "End its chain or call finalize_session first, or export it as markdown."
         )
-    completion = outcomes.of(outcome) or Completion()
+    completion = outcomes.completion_of(outcome) or Completion()
     current = standing.among(session, transcript.steps)
 
     def gathered(points: list[str], kind: Kind | None = None) -> list[str]:
@@ -33,7 +33,7 @@ def record(transcript: Transcript) -> str:
     decisions = [step.content for step in current if step.kind == Kind.DECISION]
     is_decided = bool(decisions or completion.outcome.strip())
     noted_actions = (step for step in current if step.kind == Kind.NEXT_ACTION)
-    next_actions = [*actions.of(finding.outcome), *noted_actions]
+    next_actions = [*actions.listed_by(finding.outcome), *noted_actions]
     opening = [step for step in finding.steps[:1] if step.kind.can_state_a_problem]
     context = [finding.problem] if finding.problem else opening
     sections = {

@@ -116,8 +116,10 @@ def _outcomes(transcript: Transcript, steps: Steps) -> Iterator[str]:
 
 
 def _completion(entry: Step, steps: Steps) -> Iterator[str]:
-    completion = outcomes.of(entry) or outcomes.Completion()
-    completion = completion.model_copy(update={"next_actions": [*map(progress, actions.of(entry))]})
+    completion = outcomes.completion_of(entry) or outcomes.Completion()
+    completion = completion.model_copy(
+        update={"next_actions": [*map(progress, actions.listed_by(entry))]}
+    )
     if completion.outcome:
         yield block(completion.outcome)
     if completion.rationale:

@@ -17,7 +17,7 @@ class Fields(TypedDict, total=False):
     marked_at: str
 
 
-def of(session: Session, reason_bytes: int | None = REASON_BYTES) -> Fields:
+def fields(session: Session, reason_bytes: int | None = REASON_BYTES) -> Fields:
     """Empty for a shared session with no mark. A `reason_bytes` of None cuts nothing."""
     fields = Fields(private=bool(session.private_to))
     if mark := session.mark:

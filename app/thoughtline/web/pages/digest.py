@@ -19,7 +19,7 @@ async def shown(visit: Visit) -> Response:
     period = digest.Period.parse(visit.query("since"), visit.query("until"), visit.zone)
     project = projects.label(visit.query("project"))
     limit = sys.maxsize if visit.wants_all else ITEMS_PER_SECTION
-    found = await digest.of(visit.db, visit.caller, period, project, limit=limit)
+    found = await digest.gather(visit.db, visit.caller, period, project, limit=limit)
     markdown = writer.document(found, visit.base_url)
     if visit.choice("format", ["markdown"]) or not visit.wants_html:
         return Response(markdown, media_type=media_types.MARKDOWN)

@@ -34,7 +34,7 @@ class DigestResult(TypedDict):
 )
 async def read_digest(context: Context, args: DigestArguments) -> Reply[DigestResult]:
     period = digest.Period.parse(args.since, args.until, dates.zone_of(args.timezone))
-    found = await digest.of(
+    found = await digest.gather(
         context.db, context.caller, period, projects.scope(args.project), limit=args.limit
     )
     written = writer.document(found, context.public_url)

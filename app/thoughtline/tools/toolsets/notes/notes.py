@@ -194,7 +194,7 @@ def _listed(finding: findings.Finding) -> ListedSession:
         "project": session.project,
         "concluded": finding.is_concluded or None,
         "answer": text.line_of_bytes(finding.answer_text, LISTED_ANSWER_BYTES) or None,
-        **labels.of(session),
+        **labels.fields(session),
     }
     return without_none(listed)
 

@@ -198,7 +198,7 @@ def _envelope(args: ReadArguments, page: reading.ExcerptPage, view: str) -> Read
         "max_chars": args.max_chars,
         "limit": args.limit,
     }
-    data = cast(ReadResult, {**data, **labels.of(session, args.max_chars // 10)})
+    data = cast(ReadResult, {**data, **labels.fields(session, args.max_chars // 10)})
     return data | {"project": session.project} if session.project else data
 
 

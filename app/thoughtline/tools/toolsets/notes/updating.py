@@ -52,6 +52,6 @@ async def update_session(context: Context, args: UpdateArguments) -> Reply[Updat
         "changed": changed,
         "private": False,
         "project": session.project,
-        **labels.of(session, None),
+        **labels.fields(session, None),
     }
     return Reply(without_none(data), warnings=warnings)

@@ -1,4 +1,4 @@
-"""Records which chain started its session."""
+"""Records which chain started its session. A chain's holder need not be a token."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,3 +9,4 @@ down_revision = "0014"
 
 def upgrade() -> None:
     op.add_column("chains", sa.Column("has_started", sa.Boolean, nullable=True))
+    op.execute("ALTER TABLE chains RENAME COLUMN token_id TO holder")
