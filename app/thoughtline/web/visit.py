@@ -15,7 +15,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from thoughtline.core import dates, links, text
 from thoughtline.core.accounts.grants import Grant
 from thoughtline.core.meaning.service import Meaning
-from thoughtline.core.sessions import references, sessions
+from thoughtline.core.sessions import labels, sessions
 from thoughtline.core.stages import legacy
 from thoughtline.db import Database
 from thoughtline.errors import (
@@ -159,7 +159,7 @@ class Visit:
         """A step of the page's session. A label that several share is refused with a question."""
         try:
             session_id = await self.session_id()
-            return await references.step_or_action(self.db, self.caller, reference, session_id)
+            return await labels.step_or_action(self.db, self.caller, reference, session_id)
         except InvalidReference:
             raise InvalidReference(
                 f"this session does not have a step {text.quoted(reference)}. "

@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import sqlalchemy as sa
+
 from thoughtline.core import projects, text
 from thoughtline.core.accounts import audit
-from thoughtline.core.curating import privacy, traces
-from thoughtline.core.sessions import marks, sessions, titles
+from thoughtline.core.curating import traces
+from thoughtline.core.index import reset
+from thoughtline.core.sessions import marks, reading, sessions, steps, titles
 from thoughtline.core.sessions.log import LogWriter
-from thoughtline.db import Tx, writes
-from thoughtline.errors import InvalidInput
+from thoughtline.db import Tx, tables, writes
+from thoughtline.errors import Forbidden, InvalidInput
 from thoughtline.models import Caller, Mark, MarkChoice, Role, Session, now
 
 
@@ -43,7 +46,7 @@ def apply(tx: Tx, caller: Caller, session_id: str, update: Update) -> Updated:
     warnings = []
     # Hiding comes first and sharing last, so that nothing in between is announced to teammates.
     if update.private and not was_private:
-        warnings += privacy.change(tx, caller, session, private=True)
+        warnings += _change_privacy(tx, caller, session, private=True)
     if update.title is not None:
         _retitle(tx, caller, session, update.title.strip())
     if update.project is not None:
@@ -51,7 +54,7 @@ def apply(tx: Tx, caller: Caller, session_id: str, update: Update) -> Updated:
     if update.mark or update.duplicate_of or update.reason:
         warnings += _set_mark(tx, caller, session, _new_mark(tx, caller, session, update))
     if update.private is False and was_private:
-        warnings += privacy.change(tx, caller, session, private=False)
+        warnings += _change_privacy(tx, caller, session, private=False)
     if update.duplicate_of or (was_private and not session.private_to):
         _check_original_is_shared(tx, caller, session)
 
@@ -139,3 +142,31 @@ def _check_original_is_shared(tx: Tx, caller: Caller, session: Session) -> None:
             "Share that one first, or take the mark away.",
             fields="duplicate_of",
         )
+
+
+def _change_privacy(tx: Tx, caller: Caller, session: Session, *, private: bool) -> list[str]:
+    """Returns warnings. The session is locked, and its version must rise in this transaction."""
+    if caller.member != session.owner:
+        raise Forbidden(
+            f"only its creator, {text.quoted(session.owner)}, can make this session private."
+        )
+    workspace_id = caller.workspace_id
+    # Teammates hear of a session that is being hidden exactly as they would of its deletion.
+    sessions.announce(tx, workspace_id, session, relisted=True)
+    session.private_to = session.owner if private else None
+    sessions.update(tx, caller, session, "private_to")
+
+    reset.reset(tx, workspace_id, [session], list(reading.in_batches(tx, caller, session)))
+
+    audit.follow_privacy(tx, caller, session)
+    audit.record_on(tx, caller, "session.private" if private else "session.share", session)
+    if not private:
+        return ["Everyone in the workspace can now read this session.", *traces.remove(tx, caller)]
+    others = sorted(_authors(tx, caller, session) - {session.owner})
+    shut_out = f"It has steps by {text.listed(others)}, who can no longer see it."
+    return [shut_out] * bool(others) + traces.remove(tx, caller)
+
+
+def _authors(tx: Tx, caller: Caller, session: Session) -> set[str]:
+    query = sa.select(tables.steps.c.author).distinct().where(steps.OF_SESSION)
+    return set(tx.values(query, sessions.key(caller, session.id)))

@@ -15,6 +15,7 @@ from thoughtline.core.sessions import (
     backlinks,
     branches,
     chains,
+    forks,
     private_work,
     reading,
     sessions,
@@ -113,7 +114,7 @@ def _find_session(tx: Tx, caller: Caller, session_id: str | None) -> tuple[Sessi
     if session_id:
         return chains.in_session(tx, caller, session_id), []
     recent, _ = chains.candidates(tx, caller)
-    target, warnings = branches.latest_session(caller, recent)
+    target, warnings = forks.latest_session(caller, recent)
     if target:
         return target, warnings
     session, warnings = private_work.new_session(tx, caller, [], subjects.UNTITLED)

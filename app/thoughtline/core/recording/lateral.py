@@ -11,8 +11,8 @@ from thoughtline.core.index import subjects
 from thoughtline.core.recording import session_choice, techniques
 from thoughtline.core.sessions import (
     chains,
+    labels,
     private_work,
-    references,
     sessions,
     sketches,
     standing,
@@ -59,7 +59,9 @@ def generate(
     """`content` is the caller's answer to the provocation, and is stored in its place."""
     parent, doubts = None, list[str]()
     if previous:
-        parent = references.resolve(tx, caller, previous, session_id, "previousThoughtId", doubts)
+        parent = labels.resolve_anywhere(
+            tx, caller, previous, session_id, "previousThoughtId", doubts
+        )
         session_id = parent.session_id
     if session_id:
         (session, chain, _), is_new = chains.in_session(tx, caller, session_id), False
@@ -94,7 +96,7 @@ def fork(
 ) -> Provoked:
     """Poses a provocation about a step, on a new branch. The caller stays on its own branch."""
     doubts: list[str] = []
-    origin = references.resolve(tx, caller, reference, session_id, "thoughtId", doubts)
+    origin = labels.resolve_anywhere(tx, caller, reference, session_id, "thoughtId", doubts)
     session, chain, _ = chains.in_session(tx, caller, origin.session_id)
     writer = LogWriter(tx, caller, session)
     writer.warnings += doubts

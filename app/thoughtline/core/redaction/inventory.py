@@ -36,7 +36,7 @@ DERIVED = {
     "cards": "finding digest vector",
     "search_postings": "term entries",
 }
-"""What would give a text away, or confirm a guess of it. `derived.py` renews or clears these."""
+"""What would give a text away, or confirm a guess of it. `rewriting.py` renews or clears these."""
 
 IN_TRANSIT = {"announcements": "payload", "sse_inbox": "request_id body"}
 """Messages between processes. `Database.erase_traces` or their delivery deletes them."""

@@ -11,11 +11,13 @@ from typing import TypeAlias
 
 import sqlalchemy as sa
 
+from thoughtline.core.index import reset
 from thoughtline.core.knowledge import knowledge
-from thoughtline.core.redaction import derived, finding, inventory, quoted_titles
+from thoughtline.core.redaction import finding, inventory, quoted_titles
 from thoughtline.core.redaction.finding import Hit
+from thoughtline.core.redaction.quoted_titles import Edits
 from thoughtline.core.redaction.spellings import Spellings
-from thoughtline.core.sessions import retries, sessions, steps, visibility
+from thoughtline.core.sessions import chains, retries, sessions, sketches, steps, visibility
 from thoughtline.db import Change, Database, Tx, database, one_of, tables, writes
 from thoughtline.models import JsonObject, Kind, Session
 
@@ -92,7 +94,7 @@ def rewrite(
                 tx.announce(Change(workspace_id, "knowledge", new["key"]))
     if before is None:
         return
-    after = derived.renew(tx, workspace_id, before, edits)
+    after = _renew(tx, workspace_id, before, edits)
     for title in quoted_titles.outdated(before.title, after.title, edits) if edits else ():
         redact = Spellings(title).redact_in_copy
         without_title = functools.partial(inventory.rewritten, replace=redact)
@@ -128,3 +130,34 @@ def _update(
             changes |= steps.flags(changes["details"])
         tx.run(table.update().where(_with_key(table, finding.key_of(table, old))), changes)
     return [(old, old | changes) for old, changes in edited]
+
+
+def _renew(tx: Tx, workspace_id: int, before: Session, edits: Edits) -> Session:
+    """`before` is the locked session as it was. Returns it as it now is."""
+    reader = visibility.whole_workspace(workspace_id)
+    session = sessions.resolve(tx, reader, before.id)
+    if edits or session != before:
+        session.title = tx.in_thread(
+            lambda: quoted_titles.renewed(before.title, session.title, edits)
+        )
+        sketches.reload(tx, reader, session)
+        # A writer that read the old row now loses its race, and cannot put the old names back.
+        session.version += 1
+        sessions.update(tx, reader, session, "title", "folded_title", "sketches", "version")
+        reset.reset(tx, workspace_id, [before], [old for old, _ in edits])
+        _forget_digests(tx, workspace_id, before, session, edits)
+    sessions.announce(tx, workspace_id, session, relisted=True)
+    return session
+
+
+def _forget_digests(
+    tx: Tx, workspace_id: int, before: Session, after: Session, edits: Edits
+) -> None:
+    """With the rest of a text known, its digest would let anyone test guesses of a password."""
+    its = {"workspace_id": workspace_id, "session_id": after.id}
+    chains.forget_digests(tx, workspace_id, after.id)
+    tx.run(tables.told.update().filter_by(**its), {"call": ""})
+    versions = {old.version for old, _ in edits}
+    if (before.title, before.project) != (after.title, after.project):
+        versions.add(0)
+    retries.forget_digests(tx, workspace_id, after, versions)

@@ -1,6 +1,7 @@
-"""Labels that several steps share. A caller numbers its thoughts, so `main:3` may repeat.
+"""Finds the step that an id or a label means.
 
-An ordinal tells such steps apart, in order of writing: `main:3.1` and `main:3.2`.
+A caller numbers its thoughts, so `main:3` may repeat. An ordinal tells such steps apart, in order
+of writing: `main:3.1` and `main:3.2`.
 """
 
 from collections.abc import Iterable, Sequence
@@ -8,11 +9,11 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core import text
-from thoughtline.core.sessions import sessions, steps
+from thoughtline.core import links, text
+from thoughtline.core.sessions import actions, chains, private_work, sessions, steps
 from thoughtline.core.sessions.visibility import visible
 from thoughtline.db import Tx, one_of, reads, tables
-from thoughtline.errors import Ambiguous
+from thoughtline.errors import Ambiguous, InvalidReference
 from thoughtline.models import Caller, Session, Step
 
 MOST_NAMED = 5
@@ -113,3 +114,45 @@ def ordinals(tx: Tx, caller: Caller, shown: Iterable[Step]) -> dict[str, int]:
     found = alike.subquery().c
     is_shown = one_of(found.id, [step.id for step in numbered])
     return tx.pairs(sa.select(found.id, found.ordinal).where(found.sharers > 1, is_shown))
+
+
+def resolve_anywhere(
+    tx: Tx,
+    caller: Caller,
+    reference: str,
+    session_id: str | None,
+    argument: str,
+    warnings: list[str] | None,
+) -> Step:
+    """An id is found anywhere in the workspace, and a label in the caller's latest session.
+
+    `warnings` is as in `labels.resolve`.
+    """
+    reference = reference.removeprefix(links.STEP_SCHEME)
+    if session_id:
+        session = sessions.resolve(tx, caller, session_id)
+        return resolve(tx, caller, session, reference, argument, warnings)
+    if step := steps.by_id(tx, caller, reference):
+        return step
+    if steps.LABEL.fullmatch(reference):
+        target, kept_out = private_work.latest(caller, chains.candidates(tx, caller)[0])
+        if warnings is not None:
+            warnings += kept_out
+        if target := target or chains.last_used(tx, caller):
+            return resolve(tx, caller, target.session, reference, argument, warnings)
+    raise InvalidReference(
+        f"{argument} {text.quoted(reference)} is not a step of this workspace. "
+        "Give an id from search_thoughts, or a label such as main:5."
+    )
+
+
+find_step = reads(resolve_anywhere)
+
+
+@reads
+def step_or_action(tx: Tx, caller: Caller, reference: str, session_id: str) -> Step:
+    """Also finds a next action of the session's outcome. A shared label is refused."""
+    action = actions.in_outcome(tx, caller, reference)
+    if action and action.session_id == session_id:
+        return action
+    return resolve_anywhere(tx, caller, reference, session_id, "the step", None)

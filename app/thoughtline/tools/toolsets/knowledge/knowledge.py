@@ -11,7 +11,7 @@ from thoughtline.core import links, projects, text
 from thoughtline.core.knowledge import knowledge, matchers, triggers
 from thoughtline.core.knowledge.knowledge import Edit
 from thoughtline.core.redaction import purging
-from thoughtline.core.sessions import references, sessions
+from thoughtline.core.sessions import labels, sessions
 from thoughtline.core.transfer import previously_deleted, redacted_entries
 from thoughtline.errors import InvalidInput
 from thoughtline.formats import media_types
@@ -229,7 +229,7 @@ async def _edit(context: Context, args: SetArguments, key: str) -> tuple[Edit, l
     value, step, is_private = args.value, None, context.caller.private
     warnings: list[str] = []
     if args.step_id:
-        step = await references.step(
+        step = await labels.find_step(
             context.db, context.caller, args.step_id, args.session_id, "step_id", warnings
         )
         value = step.content if value is None else value

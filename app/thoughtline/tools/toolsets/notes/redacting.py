@@ -6,7 +6,7 @@ from typing import Annotated, TypedDict
 from pydantic import Field
 
 from thoughtline.core.redaction import own_step, redaction
-from thoughtline.core.sessions import references
+from thoughtline.core.sessions import labels
 from thoughtline.errors import InvalidInput
 from thoughtline.models import JsonObject, without_empty
 from thoughtline.tools.calling import fields
@@ -67,7 +67,7 @@ async def _report(context: Context, args: RedactArguments) -> redaction.Report:
     match args:
         case RedactArguments(step_id=str(reference), everywhere=False, scan=False):
             # Redaction cannot be undone, so a label that leaves a doubt is refused.
-            step = await references.step(db, caller, reference, args.session_id, "step_id", None)
+            step = await labels.find_step(db, caller, reference, args.session_id, "step_id", None)
             return await own_step.redact(db, caller, step, args.text, dry_run=args.dry_run)
         case RedactArguments(
             step_id=None, session_id=None, text=str(text), everywhere=True, scan=False

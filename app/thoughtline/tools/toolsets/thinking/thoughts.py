@@ -8,7 +8,7 @@ from thoughtline.core import text
 from thoughtline.core.knowledge import triggers
 from thoughtline.core.recording import thinking
 from thoughtline.core.recording.calls import Thought
-from thoughtline.core.sessions import branches, subject_changes
+from thoughtline.core.sessions import forks, subject_changes
 from thoughtline.limits import MAX_NUMBER
 from thoughtline.models import MAIN, JsonObject, Position, without_none
 from thoughtline.tools.calling.fields import BranchName, Number, SessionId, StepReference, StepText
@@ -139,7 +139,7 @@ class BranchResult(footer.Fields, related.Fields):
     effect=Effect.ADDS,
 )
 async def sequentialthinking_branch(context: Context, args: BranchArguments) -> Reply[BranchResult]:
-    moved = await branches.fork(
+    moved = await forks.fork(
         context.db,
         context.caller,
         args.branch_name,
@@ -180,7 +180,7 @@ class MergeResult(footer.Fields):
     effect=Effect.ADDS,
 )
 async def sequentialthinking_merge(context: Context, args: MergeArguments) -> Reply[MergeResult]:
-    moved = await branches.close(
+    moved = await forks.close(
         context.db,
         context.caller,
         args.branch_name,
