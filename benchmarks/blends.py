@@ -8,8 +8,8 @@ import numpy as np
 import sqlalchemy as sa
 
 from benchmarks import corpus
-from thoughtline.core.meaning import refresh, vectors
-from thoughtline.core.meaning.service import Meaning
+from thoughtline.core.derived import refresh, vectors
+from thoughtline.core.derived.service import Meaning
 from thoughtline.db import tables, writes
 from thoughtline.settings import Settings
 

@@ -11,11 +11,9 @@ from benchmarks import corpus, history, load, systems, tables
 from tests.harness import fakes, servers
 from tests.harness.light import Client
 from thoughtline.core.accounts import accounts, tokens
-from thoughtline.core.curating import updates
-from thoughtline.core.meaning import refresh
-from thoughtline.core.recording import lifecycle, notes
-from thoughtline.core.redaction import redaction
-from thoughtline.core.retention import ages, pruning, selection
+from thoughtline.core.derived import refresh
+from thoughtline.core.upkeep import ages, prune_selection, pruning, redaction, updates
+from thoughtline.core.writing import lifecycle, notes
 from thoughtline.db.database import Mode
 from thoughtline.models import Role
 
@@ -120,7 +118,7 @@ async def _measure_locks(url):
 
 
 async def _prune(db, caller):
-    criteria = selection.Criteria(ages.cutoff(OLDEST_TENTH), force=True)
+    criteria = prune_selection.Criteria(ages.cutoff(OLDEST_TENTH), force=True)
     report = await pruning.preview(db, caller, criteria)
     while report.due:
         report = await pruning.prune(db, caller, criteria, report.confirmation)

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from benchmarks import asking, corpus, tables
 from tests.harness import fakes
-from thoughtline.core import credentials
+from thoughtline import credentials
 from thoughtline.core.accounts.screening import Screen
-from thoughtline.core.redaction import redaction
-from thoughtline.core.redaction.spellings import Spellings
+from thoughtline.core.upkeep import redaction
+from thoughtline.core.upkeep.spellings import Spellings
 
 ROOT = Path(__file__).parents[1]
 THOUGHTS = 1_000

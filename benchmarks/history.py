@@ -10,12 +10,12 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 from benchmarks import blends, corpus, load
-from thoughtline.core import ids
+from thoughtline.core import ids, subjects
 from thoughtline.core.accounts import accounts, tokens
-from thoughtline.core.index import queue, segments, subjects
+from thoughtline.core.derived import queue, segments
 from thoughtline.core.knowledge import knowledge
-from thoughtline.core.sessions import chains, sessions, steps
-from thoughtline.core.sessions.replay import Replay
+from thoughtline.core.log import chains, sessions, steps
+from thoughtline.core.transfer.replay import Replay
 from thoughtline.db import engine, tables
 from thoughtline.db.database import reads, writes
 from thoughtline.models import Kind, Role, Step, now

@@ -14,7 +14,7 @@ from tests.harness import raw
 from tests.harness.light import Client
 from thoughtline.core.accounts import accounts
 from thoughtline.core.knowledge import triggers
-from thoughtline.core.sessions import chains
+from thoughtline.core.log import chains
 from thoughtline.db.database import reads
 
 LONG_SESSION = 10_000

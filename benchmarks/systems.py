@@ -19,7 +19,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import history
 from tests.harness import light, proxies, servers, waiting
-from thoughtline.core.meaning import model
+from thoughtline.core.derived import model
 from thoughtline.settings import Settings
 
 CLIENTS = 16

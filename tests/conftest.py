@@ -16,7 +16,7 @@ import pytest
 
 from tests.harness import databases, pooler, servers, waiting
 from thoughtline import cli
-from thoughtline.core.meaning import model
+from thoughtline.core.derived import model
 from thoughtline.settings import Settings
 
 # The settings of the second shared server: each restriction that a team can turn on.
@@ -31,8 +31,8 @@ STRICT = {
 
 # These run on both databases in the quick suite. Any other test's run on Postgres is `slow`.
 QUICK_ON_POSTGRES = (
-    "tests/core/recording/test_bursts.py",
-    "tests/core/search/",
+    "tests/core/writing/test_bursts.py",
+    "tests/core/retrieval/",
     "tests/db/",
     "tests/releases/",
     "tests/tools/calling/test_schemas.py",

@@ -203,7 +203,7 @@ class Details(
     completion: JsonObject
     """Set on an outcome step. Read it with `outcomes.completion_of`."""
     is_edit: bool
-    """It takes the place of the step that it supersedes: see `core.recording.notes`."""
+    """It takes the place of the step that it supersedes: see `core.writing.notes`."""
 
 
 class Source(TypedDict):
@@ -328,7 +328,7 @@ class Session:
     branches: dict[str, Branch] = field(default_factory=lambda: {MAIN: Branch(name=MAIN)})
     """Main first, then in order of creation."""
     sketches: bytes = b""
-    """Samples of the words of its thoughts: see `core.sessions.sketches`."""
+    """Samples of the words of its thoughts: see `core.log.sketches`."""
     private_to: str | None = None
     """Its owner while it is private, and None while it is shared."""
     mark: Mark | None = None

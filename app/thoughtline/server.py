@@ -9,11 +9,11 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.routing import BaseRoute, Route
 
 from thoughtline.core import links
+from thoughtline.core.accounts.streams import Streams
 from thoughtline.core.accounts.token_cache import TokenCache
-from thoughtline.core.connections.streams import Streams
-from thoughtline.core.meaning import job
-from thoughtline.core.meaning.service import Meaning
-from thoughtline.core.retention import housekeeping
+from thoughtline.core.derived import job
+from thoughtline.core.derived.service import Meaning
+from thoughtline.core.upkeep import housekeeping
 from thoughtline.db import database, engine, schema
 from thoughtline.oauth import discovery
 from thoughtline.oauth import endpoints as oauth

@@ -7,7 +7,7 @@ import pytest
 from tests.harness import servers
 from tests.tools import calls
 from thoughtline.cli import tool_client
-from thoughtline.core.meaning import refresh
+from thoughtline.core.derived import refresh
 
 PROBLEM = "Customers are billed twice when the payment request is retried."
 IN_OTHER_WORDS = "duplicate credit card charges"

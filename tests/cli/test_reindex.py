@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from tests.harness import index_check, traces, waiting
 from tests.tools import calls
-from thoughtline.core.index import bm25, segments
+from thoughtline.core.derived import bm25, segments
 from thoughtline.db import reads, tables
 from thoughtline.db.database import Mode
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.clients.agents import AGENTS
-from tests.core.recall.test_recall import WAL, WAL_FIX
+from tests.core.retrieval.test_recall import WAL, WAL_FIX
 from tests.harness import waiting
 from tests.harness.teams import bearer
 from tests.tools.calls import contents, create, solve, version

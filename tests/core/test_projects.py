@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.core.recall.test_recall import CHECKOUT, WAL, WAL_FIX
+from tests.core.retrieval.test_recall import CHECKOUT, WAL, WAL_FIX
 from tests.formats import files
 from tests.hooks.events import chat_of
 from tests.tools.calls import create, note, resource, search, solve, think, told, warned

@@ -12,7 +12,7 @@ from tests.harness import databases, servers
 from tests.releases import record
 from tests.releases.test_releases import unpack_database
 from thoughtline.core import ids
-from thoughtline.core.sessions import steps
+from thoughtline.core.log import steps
 from thoughtline.db import engine, reads, tables, writes
 from thoughtline.settings import Settings
 

@@ -7,8 +7,8 @@ from anyio import from_thread
 
 from tests.harness import databases, waiting
 from thoughtline.core.accounts import accounts
-from thoughtline.core.meaning import job, refresh
-from thoughtline.core.meaning.service import Meaning
+from thoughtline.core.derived import job, refresh
+from thoughtline.core.derived.service import Meaning
 from thoughtline.tools import catalog
 from thoughtline.tools.calling.registry import Context
 

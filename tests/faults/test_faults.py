@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from tests.faults.writers import Writers
 from tests.harness import databases, servers, waiting
 from tests.web.visitors import long_archive
-from thoughtline.core.sessions import erasure
+from thoughtline.core.writing import erasure
 from thoughtline.db import tables
 from thoughtline.models import now
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.formats import files
 from tests.formats.parsing import test_knowledge_files
-from thoughtline.core.index import documents, postings
+from thoughtline.core.derived import documents, postings
 from thoughtline.core.transfer import import_diff
 from thoughtline.errors import InvalidInput, SessionFinalized
 from thoughtline.formats import exporting, knowledge_file

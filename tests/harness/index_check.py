@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import sqlalchemy as sa
 
 from thoughtline.core import ids
-from thoughtline.core.index import documents, postings
-from thoughtline.core.index.documents import Document
-from thoughtline.core.sessions import sessions, steps
+from thoughtline.core.derived import documents, postings
+from thoughtline.core.derived.documents import Document
+from thoughtline.core.log import sessions, steps
 from thoughtline.db import tables
 from thoughtline.db.database import snapshots
 from thoughtline.db.transaction import Tx

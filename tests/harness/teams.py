@@ -10,8 +10,8 @@ import mcp
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
+from thoughtline.core.access import leaving
 from thoughtline.core.accounts import accounts, tokens
-from thoughtline.core.people import leaving
 from thoughtline.models import Role
 
 # An empty TLS context: loading the system's certificates would be most of a client's cost.

@@ -8,13 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.core.recall.test_recall import CHECKOUT, CRON, CRON_FIX, WAL, WAL_FIX
+from tests.core.retrieval.test_recall import CHECKOUT, CRON, CRON_FIX, WAL, WAL_FIX
 from tests.harness import waiting
 from tests.hooks.events import Chat, chat_of
 from tests.tools import calls
 from tests.tools.calls import branch, finalize, merge, solve, think, told
 from thoughtline.core import conversations
-from thoughtline.core.recall import reach
+from thoughtline.core.retrieval import reach
 from thoughtline.db import reads, tables
 from thoughtline.hooks import notices
 from thoughtline.tools.calling.registry import Context

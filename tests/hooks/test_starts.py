@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.core.recall.test_recall import CHECKOUT, CRON, WAL, WAL_FIX
+from tests.core.retrieval.test_recall import CHECKOUT, CRON, WAL, WAL_FIX
 from tests.hooks.events import chat_of
 from tests.hooks.test_prompts import IN_CHAT, entries
 from tests.tools.calls import add, chain, finalize, solve, think, told

@@ -9,7 +9,7 @@ from tests.harness import waiting
 from tests.oauth.flows import status_of
 from tests.oauth.people import admit, invite, press, reply, whoami
 from tests.web.visitors import link, secret_on, words
-from thoughtline.core.people import merging
+from thoughtline.core.access import merging
 from thoughtline.db import writes
 from thoughtline.db.tables import tokens
 from thoughtline.models import now

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from tests.oauth import people
 from tests.oauth.flows import OAuthClient, error_of, status_of
 from tests.web.visitors import secret_on
-from thoughtline.core.retention import expiry
+from thoughtline.core.upkeep import expiry
 from thoughtline.db.tables import admission_rules, oauth_secrets, tokens
 from thoughtline.models import now
 

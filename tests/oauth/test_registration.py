@@ -8,7 +8,7 @@ from starlette.testclient import TestClient
 from tests.oauth.flows import REDIRECT, OAuthClient, error_of
 from tests.web.visitors import words
 from thoughtline import server
-from thoughtline.core.oauth import clients
+from thoughtline.core.access import registrations
 from thoughtline.db.tables import oauth_clients
 from thoughtline.models import now
 from thoughtline.oauth import endpoints
@@ -71,10 +71,10 @@ def test_only_an_unused_registration_expires_soon(team, visitor):
 
 
 def test_new_registrations_push_out_the_oldest_unused(database, start_server, monkeypatch):
-    monkeypatch.setattr(clients, "MOST_UNUSED", 2)
+    monkeypatch.setattr(registrations, "MOST_UNUSED", 2)
     running = start_server(database.create())
     for name in "abc":
-        running.run(lambda db, n=name: clients.register(db, n, [REDIRECT], with_secret=False))
+        running.run(lambda db, n=name: registrations.register(db, n, [REDIRECT], with_secret=False))
     assert sorted(row.name for row in running.sql(oauth_clients.select())) == ["b", "c"]
 
 

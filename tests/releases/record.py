@@ -15,7 +15,7 @@ import thoughtline
 from tests.harness import databases, servers
 from tests.releases import interface
 from tests.tools import calls
-from thoughtline.core.index import segments
+from thoughtline.core.derived import segments
 
 FOLDER = Path(__file__).parent
 WORKSPACE = "bakery"

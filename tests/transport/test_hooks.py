@@ -7,7 +7,7 @@ import json
 import httpx2
 import pytest
 
-from tests.core.recall.test_recall import WAL
+from tests.core.retrieval.test_recall import WAL
 from tests.harness import raw, servers, teams, waiting
 from tests.hooks.events import Chat
 from thoughtline.limits import MAX_REQUEST_BYTES

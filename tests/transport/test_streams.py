@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness import raw, waiting
 from thoughtline.core import links
-from thoughtline.core.connections import sse_inbox
+from thoughtline.core.accounts import sse_inbox
 from thoughtline.db import tables
 from thoughtline.db.database import Mode
 from thoughtline.errors import NotFound

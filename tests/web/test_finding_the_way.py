@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from tests.tools import calls
 from tests.web.tabs import PHONE, follow, send
 from tests.web.visitors import long_archive, start
-from thoughtline.core.browsing import step_pages
+from thoughtline.core.views import step_pages
 
 pytestmark = pytest.mark.slow
 

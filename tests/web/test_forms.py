@@ -5,7 +5,7 @@ import html
 from tests.formats import files
 from tests.harness import waiting
 from tests.web.visitors import start, steps_of, words
-from thoughtline.core.sessions import outcomes
+from thoughtline.core.log import outcomes
 from thoughtline.limits import MAX_REQUEST_BYTES, MAX_STEP_CHARS
 from thoughtline.tools import catalog
 

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from thoughtline.core.browsing import step_pages
+from thoughtline.core.views import step_pages
 from thoughtline.models import MAIN, Branch, Kind, Session, Step, Transcript, now
 from thoughtline.web import graph
 

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.tools import calls
 from tests.web.visitors import long_archive, start
-from thoughtline.core.browsing import step_pages
+from thoughtline.core.views import step_pages
 
 # The browser notes a stream that is cut or refused.
 CUT = ["net::ERR_", "status of 401", "status of 404"]

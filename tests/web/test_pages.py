@@ -4,7 +4,7 @@ import re
 
 from tests.formats import files
 from tests.web.visitors import link, long_archive, start, words
-from thoughtline.core.browsing import step_pages
+from thoughtline.core.views import step_pages
 from thoughtline.web.pages import browsing
 
 

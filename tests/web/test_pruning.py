@@ -1,6 +1,6 @@
 import re
 
-from tests.core.retention.test_pruning import age, left
+from tests.core.upkeep.test_pruning import age, left
 from tests.tools import calls
 from tests.web.visitors import words
 

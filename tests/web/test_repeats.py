@@ -9,7 +9,7 @@ import pytest
 import sqlalchemy as sa
 from playwright.sync_api import expect
 
-from tests.core.retention.test_pruning import age, left
+from tests.core.upkeep.test_pruning import age, left
 from tests.formats import files
 from tests.harness import traces
 from tests.tools import calls

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.tools import calls
 from tests.web.visitors import link, long_archive, start, words
-from thoughtline.core.handoffs import brief
+from thoughtline.core.views import brief
 from thoughtline.web.pages import digest, knowledge
 
 CODE = r"pkg/__init__.py, rm build/*.o dist/*.whl, 2*3*4, ^\d+\.\d+$ and C:\Users\me\_cache\.env"

@@ -11,8 +11,8 @@ from thoughtline.errors import Conflict
 from thoughtline.models import Caller
 
 if TYPE_CHECKING:
+    from thoughtline.core.access.leaving import Departure
     from thoughtline.core.accounts.bars import Barred
-    from thoughtline.core.people.leaving import Departure
     from thoughtline.db import Database
     from thoughtline.settings import Settings
 
@@ -50,8 +50,8 @@ def give(
 
 
 def end(workspace: str | None, member: str | None, addresses: Sequence[str], dry_run: bool) -> None:
+    from thoughtline.core.access import leaving
     from thoughtline.core.accounts import accounts
-    from thoughtline.core.people import leaving
 
     async def run(db: "Database", own: "Settings") -> "Departure":
         places, elsewhere = await accounts.reach(db, workspace, own.member)

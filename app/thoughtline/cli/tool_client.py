@@ -13,7 +13,7 @@ from thoughtline.core import text
 from thoughtline.models import JsonObject
 
 if TYPE_CHECKING:
-    from thoughtline.core.meaning.service import Meaning
+    from thoughtline.core.derived.service import Meaning
     from thoughtline.db import Database
     from thoughtline.settings import Settings
 
@@ -106,7 +106,7 @@ async def _in_process(
     searches: bool,
 ) -> T:
     from thoughtline.core.accounts import accounts
-    from thoughtline.core.meaning.service import OFF, Meaning
+    from thoughtline.core.derived.service import OFF, Meaning
     from thoughtline.tools import catalog
     from thoughtline.tools.calling import registry
 
@@ -126,7 +126,7 @@ async def _in_process(
 
 async def _catch_up(db: "Database", meaning: "Meaning", workspace_id: int) -> None:
     """There may be no server to refresh the cards. The latest sessions come first."""
-    from thoughtline.core.meaning import refresh
+    from thoughtline.core.derived import refresh
 
     deadline = time.monotonic() + EMBEDDING_SECONDS
     # A search can do without, so a database that is busy or full does not fail it.

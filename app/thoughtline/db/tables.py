@@ -168,7 +168,7 @@ oauth_secrets = sa.Table(
     # What a code was asked for with.
     _optional("challenge", sa.Text),
     _optional("redirect_uri", sa.Text),
-    # For a refresh token that was just replaced: see core/oauth/exchanges.py.
+    # For a refresh token that was just replaced: see core/access/exchanges.py.
     _optional("salt", sa.Text),
     sa.Index("oauth_secrets_by_token", "token_id", "expires_at"),
     _owned_by("tokens", token_id="id"),
@@ -262,7 +262,7 @@ steps = _workspace_table(
     _column("content", sa.Text),
     _column("sources", Json),
     _column("details", Json),
-    # Facts of `details`: see `flags` in core/sessions/steps.py.
+    # Facts of `details`: see `flags` in core/log/steps.py.
     _flag("ends_chain"),
     _flag("has_summary"),
     _flag("is_edit"),
@@ -391,7 +391,7 @@ knowledge = _workspace_table(
     _of_workspace(),
 )
 
-# What replies and hooks have told whom: see core/sessions/told.py.
+# What replies and hooks have told whom: see core/log/told.py.
 told = _workspace_table(
     "told",
     # Empty for what a hook has told, so it has no foreign key.
@@ -410,7 +410,7 @@ told = _workspace_table(
     _owned_by("sessions", workspace_id="workspace_id", earlier_id="id"),
 )
 
-# Derived: see core/meaning/cards.py. A card with no version is out of date.
+# Derived: see core/derived/cards.py. A card with no version is out of date.
 cards = _serial_table(
     "cards",
     _column("workspace_id", sa.BigInteger),
@@ -441,7 +441,7 @@ search_queue = _serial_table(
     sqlite_autoincrement=True,
 )
 
-# The search index: see core/index/segments.py.
+# The search index: see core/derived/segments.py.
 search_segments = _serial_table(
     "search_segments",
     _column("workspace_id", sa.BigInteger),

@@ -7,8 +7,6 @@ from thoughtline.core import projects, text
 from thoughtline.core.accounts import policies
 from thoughtline.core.accounts.screening import Screen
 from thoughtline.core.knowledge import knowledge
-from thoughtline.core.retention import pruning
-from thoughtline.core.stages import legacy
 from thoughtline.core.transfer import (
     import_redactions,
     imports,
@@ -16,6 +14,8 @@ from thoughtline.core.transfer import (
     redacted_entries,
 )
 from thoughtline.core.transfer.import_diff import Addition, Incoming
+from thoughtline.core.upkeep import pruning
+from thoughtline.core.writing import legacy
 from thoughtline.db import Database
 from thoughtline.errors import InvalidInput
 from thoughtline.formats import splitting

@@ -5,8 +5,8 @@ import dataclasses
 import itertools
 from collections.abc import Collection
 
-from thoughtline.core.index import subjects
-from thoughtline.core.sessions import outcomes, sessions
+from thoughtline.core import subjects
+from thoughtline.core.log import outcomes, sessions
 from thoughtline.core.transfer import import_plans
 from thoughtline.core.transfer.import_diff import Incoming
 from thoughtline.db import Database, reads

@@ -2,7 +2,7 @@
 
 from thoughtline.clients import hook_events, wrappers
 from thoughtline.core import conversations
-from thoughtline.core.recall import prompts
+from thoughtline.core.retrieval import prompts
 from thoughtline.hooks import notices
 from thoughtline.hooks.events import Client, Event
 from thoughtline.models import Caller, JsonObject, without_none

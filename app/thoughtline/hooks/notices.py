@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from thoughtline.clients import wrappers
 from thoughtline.core import text
-from thoughtline.core.handoffs import handoffs, resuming
 from thoughtline.core.knowledge import triggers
-from thoughtline.core.recall import prompts
-from thoughtline.core.sessions import told
+from thoughtline.core.log import told
+from thoughtline.core.retrieval import prompts
+from thoughtline.core.views import handoffs, resuming
 from thoughtline.formats.writers import briefing
 from thoughtline.models import Handoff, Knowledge, Session, without_empty
 from thoughtline.tools.calling import results

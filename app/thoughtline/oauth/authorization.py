@@ -8,8 +8,8 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 
 from thoughtline.core import text
-from thoughtline.core.oauth import clients
-from thoughtline.core.oauth.clients import Client
+from thoughtline.core.access import registrations
+from thoughtline.core.access.registrations import Client
 from thoughtline.errors import InvalidInput, OAuthRefusal
 from thoughtline.models import Caller
 from thoughtline.oauth import client_metadata, discovery, documents
@@ -56,7 +56,7 @@ async def of_request(request: Request, caller: Caller) -> Authorization:
     client_id = text.storable(query.get("client_id", ""))
     if documents.is_document_url(client_id) and app.settings.oauth_documents:
         client = await app.documents.client(client_id, caller)
-    elif not (client := await clients.find(app.db, client_id)):
+    elif not (client := await registrations.find(app.db, client_id)):
         raise InvalidInput(
             "this client is not registered here, or its registration has expired. In the client, "
             "clear this server's sign-in or remove the server, and connect again."

@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 import httpx2
 
-from thoughtline.core.oauth.clients import Client
+from thoughtline.core.access.registrations import Client
 from thoughtline.errors import InvalidInput, RateLimited
 from thoughtline.models import Caller
 from thoughtline.oauth import client_metadata

@@ -15,7 +15,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from thoughtline.core import text
-from thoughtline.core.oauth import clients, exchanges
+from thoughtline.core.access import exchanges, registrations
 from thoughtline.errors import OAuthRefusal, RateLimited, StorageError, Unauthorized
 from thoughtline.models import now, without_none
 from thoughtline.oauth import authorization, client_metadata, discovery, documents
@@ -106,7 +106,7 @@ async def _register(request: Request) -> Response:
     metadata = client_metadata.parse(await _body(request))
     method = metadata.token_endpoint_auth_method
     method = method if method in discovery.AUTH_METHODS else "none"
-    client, secret = await clients.register(
+    client, secret = await registrations.register(
         request.app.state.db, metadata.name, metadata.redirect_uris, with_secret=method != "none"
     )
     registered = {
@@ -167,7 +167,7 @@ async def _client_id(request: Request, form: QueryParams) -> str:
     client_id = text.storable(client_id)
     if documents.is_document_url(client_id):
         return client_id
-    client = await clients.find(request.app.state.db, client_id)
+    client = await registrations.find(request.app.state.db, client_id)
     if client is None or not client.is_proved_by(secret):
         raise OAuthRefusal(
             "invalid_client", "the client is unknown, or its secret is wrong. Register again."

@@ -13,10 +13,10 @@ import jwt
 import pydantic
 
 from thoughtline.core import text
+from thoughtline.core.access import exchanges
 from thoughtline.core.accounts import members
 from thoughtline.core.accounts.admission_rules import Claim
 from thoughtline.core.accounts.people import Person
-from thoughtline.core.oauth import exchanges
 from thoughtline.errors import Forbidden, InvalidInput, ServerUnreachable
 from thoughtline.models import JsonObject, now
 from thoughtline.settings import Settings

@@ -23,8 +23,8 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from thoughtline import wire
-from thoughtline.core.connections import sse_inbox
-from thoughtline.core.connections.streams import Streams
+from thoughtline.core.accounts import sse_inbox
+from thoughtline.core.accounts.streams import Streams
 from thoughtline.db import Change, Database
 from thoughtline.errors import InvalidInput, StorageError
 from thoughtline.event_stream import EventStream

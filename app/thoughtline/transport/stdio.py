@@ -10,10 +10,10 @@ from mcp.server import runner
 
 from thoughtline import pipes
 from thoughtline.core.accounts import accounts
-from thoughtline.core.connections.streams import Streams
-from thoughtline.core.meaning import job
-from thoughtline.core.meaning.service import Meaning
-from thoughtline.core.retention import housekeeping
+from thoughtline.core.accounts.streams import Streams
+from thoughtline.core.derived import job
+from thoughtline.core.derived.service import Meaning
+from thoughtline.core.upkeep import housekeeping
 from thoughtline.db import database, engine
 from thoughtline.settings import Settings
 from thoughtline.tools import protocol

@@ -13,7 +13,7 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
-from thoughtline.core.connections.streams import Streams
+from thoughtline.core.accounts.streams import Streams
 from thoughtline.limits import MAX_REQUEST_BYTES
 from thoughtline.tools.protocol import REVISIONS, MessageContext
 from thoughtline.transport import admission, batches, metrics, replaying

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from thoughtline.core.browsing.step_pages import Span, StepPage
+from thoughtline.core.views.step_pages import Span, StepPage
 from thoughtline.models import MAIN, Kind, Session, Step
 
 MAX_LANES = 8

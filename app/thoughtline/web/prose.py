@@ -7,7 +7,7 @@ from html import unescape
 from markupsafe import Markup, escape
 
 from thoughtline.core import text
-from thoughtline.core.search import snippets
+from thoughtline.core.retrieval import snippets
 from thoughtline.web import markup
 
 # Parsing time grows with the number of markup characters. Past this budget, text is shown plain.

@@ -14,12 +14,10 @@ from jinja2.runtime import Context
 from markupsafe import Markup
 
 from thoughtline.clients import configurations
-from thoughtline.core import links, text
-from thoughtline.core.browsing import step_pages
-from thoughtline.core.curating import moves
-from thoughtline.core.index import subjects
-from thoughtline.core.redaction import own_step, purging
-from thoughtline.core.sessions import actions, outcomes
+from thoughtline.core import links, subjects, text
+from thoughtline.core.log import actions, outcomes
+from thoughtline.core.upkeep import moves, own_step, purging
+from thoughtline.core.views import step_pages
 from thoughtline.errors import ThoughtlineError
 from thoughtline.formats.writers import markdown
 from thoughtline.limits import MAX_REQUEST_BYTES

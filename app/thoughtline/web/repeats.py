@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from starlette.responses import Response
 
 from thoughtline import errors
-from thoughtline.core.connections import sent_forms
+from thoughtline.core.accounts import sent_forms
 from thoughtline.web import cookies
 from thoughtline.web.visit import Visit
 

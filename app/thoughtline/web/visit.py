@@ -14,9 +14,9 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from thoughtline.core import dates, links, text
 from thoughtline.core.accounts.grants import Grant
-from thoughtline.core.meaning.service import Meaning
-from thoughtline.core.sessions import labels, sessions
-from thoughtline.core.stages import legacy
+from thoughtline.core.derived.service import Meaning
+from thoughtline.core.log import labels, sessions
+from thoughtline.core.writing import legacy
 from thoughtline.db import Database
 from thoughtline.errors import (
     Conflict,

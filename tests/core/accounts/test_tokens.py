@@ -10,8 +10,8 @@ import pytest
 import sqlalchemy as sa
 
 from tests.harness import databases, raw, waiting
+from thoughtline.core.access import leaving
 from thoughtline.core.accounts import accounts, audit, bars, grants, members, token_cache, tokens
-from thoughtline.core.people import leaving
 from thoughtline.db import tables
 from thoughtline.db.database import Mode
 from thoughtline.errors import Forbidden, InvalidInput, NotFound

@@ -14,7 +14,7 @@ from tests.formats.files import HANDOFF_NAME, uid
 from tests.harness import databases, index_check, servers, waiting
 from thoughtline.cli import terminal
 from thoughtline.core.accounts import accounts, bars
-from thoughtline.core.index import segments
+from thoughtline.core.derived import segments
 from thoughtline.core.transfer import backup as rows
 from thoughtline.db import reads, tables, writes
 from thoughtline.errors import Conflict, InvalidInput, NotFound, UnsupportedSchema

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.core.retention.test_pruning import events, prune
+from tests.core.upkeep.test_pruning import events, prune
 from tests.formats import files
 from tests.tools import calls
 from thoughtline.formats import knowledge_file

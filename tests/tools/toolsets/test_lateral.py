@@ -1,7 +1,7 @@
 import pytest
 
 from tests.tools.calls import create, note, resource, steps, think, warned
-from thoughtline.core.recording import techniques
+from thoughtline.core import techniques
 
 PROBLEM = "Deploys take an hour"
 

@@ -201,8 +201,8 @@ async def _check_database(chosen: "Settings") -> AsyncIterator[Finding]:
 
 async def _check_model(chosen: "Settings", db: "Database | None") -> Finding:
     """Never a failure, because search and recall work without a model. It downloads nothing."""
-    from thoughtline.core.meaning import refresh
-    from thoughtline.core.meaning.service import Meaning
+    from thoughtline.core.derived import refresh
+    from thoughtline.core.derived.service import Meaning
 
     meaning = Meaning(chosen.embedding_model)
     by_words = "Search and recall go by words alone."

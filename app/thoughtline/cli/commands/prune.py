@@ -36,7 +36,7 @@ def prune(
     as_json: AsJson = False,
 ) -> None:
     """Delete old sessions, for good. Other members' private sessions stay."""
-    from thoughtline.core.retention import ages
+    from thoughtline.core.upkeep import ages
 
     # A date is read here, in this machine's time zone, which no server knows.
     wanted = {"older_than": ages.cutoff(older_than, zone=None).isoformat()}

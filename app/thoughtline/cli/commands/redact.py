@@ -59,7 +59,7 @@ def redact(
 
 
 def _read_text() -> str:
-    from thoughtline.core.redaction import redaction
+    from thoughtline.core.upkeep import redaction
     from thoughtline.formats.parsing import decoding
 
     if sys.stdin.isatty():

@@ -9,7 +9,7 @@ from thoughtline.cli.target import Use
 from thoughtline.core import text
 
 if TYPE_CHECKING:
-    from thoughtline.core.meaning.service import Meaning
+    from thoughtline.core.derived.service import Meaning
     from thoughtline.db import Database
     from thoughtline.settings import Settings
 
@@ -21,8 +21,8 @@ def reindex(workspace: OnlyWorkspace = None) -> None:
 
 async def _rebuild(db: "Database", own: "Settings", only: str | None) -> None:
     from thoughtline.core.accounts import accounts
-    from thoughtline.core.meaning import refresh
-    from thoughtline.core.meaning.service import Meaning
+    from thoughtline.core.derived import refresh
+    from thoughtline.core.derived.service import Meaning
     from thoughtline.core.transfer import reindex
 
     names = [only] if only else [each.name for each in await accounts.list_workspaces(db)]

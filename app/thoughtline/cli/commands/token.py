@@ -96,8 +96,8 @@ def revoke_token(
 
 
 def _revoke_one(which: str) -> None:
+    from thoughtline.core.access import leaving
     from thoughtline.core.accounts import accounts, bars, grants
-    from thoughtline.core.people import leaving
 
     async def revoke(db: "Database", own: "Settings") -> None:
         grant = await grants.locate(db, which)

@@ -63,7 +63,7 @@ def set_policy(
 ) -> None:
     """Change a workspace's rules. With no option, show them."""
     from thoughtline.core.accounts import accounts, policies
-    from thoughtline.core.retention import ages, pruning
+    from thoughtline.core.upkeep import ages, pruning
 
     age = None if prune is None else ages.of_rule(prune)
     changes = without_none({"secrets": secrets, "prune": age, "prune_empty": prune_empty})

@@ -1,1 +1,1 @@
-"""Who is calling: workspaces, members, tokens, sign-ins and the audit record."""
+"""Who is calling, their grants and open streams, and the audit record."""

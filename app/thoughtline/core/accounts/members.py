@@ -5,7 +5,7 @@ import unicodedata
 
 import sqlalchemy as sa
 
-from thoughtline.core import credentials
+from thoughtline import credentials
 from thoughtline.db import Tx, reads
 from thoughtline.db.tables import members, sessions
 from thoughtline.errors import InvalidInput

@@ -14,7 +14,8 @@ from typing import Any, TypeVar
 import pydantic_core
 import sqlalchemy as sa
 
-from thoughtline.core import credentials, text
+from thoughtline import credentials
+from thoughtline.core import text
 from thoughtline.core.accounts import audit, policies
 from thoughtline.db import Database, Tx, tables, writes
 from thoughtline.errors import StorageError

@@ -1,6 +1,6 @@
 """Words that turn up in talk about any subject, so one of them alone points to no entry."""
 
-from thoughtline.core.index import analysis
+from thoughtline.core import analysis
 
 _QUALITIES = """
     active available bad basic best big blank broken busy clean clear cold complete correct current

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from thoughtline.core.index import analysis, variants
+from thoughtline.core import analysis
+from thoughtline.core.derived import variants
 from thoughtline.core.knowledge import everyday_words
 from thoughtline.models import Knowledge
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from thoughtline.core import projects, text
 from thoughtline.core.accounts import audit
-from thoughtline.core.sessions import visibility
+from thoughtline.core.log import visibility
 from thoughtline.db import Change, Tx, one_of, reads, writes
 from thoughtline.db.tables import knowledge, steps, workspaces
 from thoughtline.errors import Conflict, InvalidInput, LimitExceeded, NotFound

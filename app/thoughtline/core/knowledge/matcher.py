@@ -4,8 +4,7 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from thoughtline.core import projects
-from thoughtline.core.index import analysis
+from thoughtline.core import analysis, projects
 from thoughtline.core.knowledge import key_terms, knowledge
 from thoughtline.core.knowledge.key_terms import Terms, Trigger
 from thoughtline.models import Knowledge

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from thoughtline.core import text
 from thoughtline.core.knowledge import knowledge, matchers
-from thoughtline.core.sessions import told
-from thoughtline.core.sessions.chains import SessionChain
+from thoughtline.core.log import told
+from thoughtline.core.log.chains import SessionChain
 from thoughtline.db import Bound, Tx, reads
 from thoughtline.models import Caller, JsonObject, Knowledge, without_empty
 

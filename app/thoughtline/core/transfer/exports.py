@@ -9,9 +9,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from thoughtline.core import ids, text
-from thoughtline.core.handoffs import handoffs
-from thoughtline.core.sessions import reading, sessions
-from thoughtline.core.sessions.visibility import visible
+from thoughtline.core.log import reading, sessions
+from thoughtline.core.log.visibility import visible
+from thoughtline.core.views import handoffs
 from thoughtline.db import Tx, reads, snapshots, writes
 from thoughtline.db.tables import exports
 from thoughtline.errors import Conflict, InvalidInput, NotFound, PathOutsideExports

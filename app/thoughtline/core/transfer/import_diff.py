@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from thoughtline.core import ids
-from thoughtline.core.sessions import backlinks, outcomes, replay, sessions
-from thoughtline.core.transfer import markers
+from thoughtline.core.log import backlinks, outcomes, sessions
+from thoughtline.core.transfer import markers, replay
 from thoughtline.models import (
     MAIN,
     Branch,

@@ -6,9 +6,9 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
+from thoughtline.core import subjects
 from thoughtline.core.accounts import audit
-from thoughtline.core.index import subjects
-from thoughtline.core.sessions import outcomes, visibility
+from thoughtline.core.log import outcomes, visibility
 from thoughtline.core.transfer import import_diff, markers
 from thoughtline.core.transfer.import_diff import Incoming
 from thoughtline.db import Tx, one_of, tables

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from thoughtline.core import ids, text
-from thoughtline.core.credentials import REDACTED
-from thoughtline.core.handoffs import handoffs
-from thoughtline.core.sessions import reading, sessions, visibility
+from thoughtline.core.log import reading, sessions, visibility
 from thoughtline.core.transfer import import_diff, import_moves, markers
 from thoughtline.core.transfer.import_diff import Addition, Incoming
+from thoughtline.core.views import handoffs
+from thoughtline.credentials import REDACTED
 from thoughtline.db import Tx, one_of, snapshots, tables
 from thoughtline.errors import InvalidInput
 from thoughtline.models import Caller, Handoff, Session, Transcript

@@ -13,11 +13,12 @@ from typing import Any, cast
 import sqlalchemy as sa
 
 from thoughtline.core.accounts import audit
-from thoughtline.core.credentials import REDACTED
-from thoughtline.core.sessions import sessions, steps, titles, visibility
-from thoughtline.core.sessions.outcomes import Completion
+from thoughtline.core.log import sessions, steps, visibility
+from thoughtline.core.log.outcomes import Completion
 from thoughtline.core.transfer import import_diff, markers
 from thoughtline.core.transfer.import_diff import Incoming
+from thoughtline.core.writing import titles
+from thoughtline.credentials import REDACTED
 from thoughtline.db import Row, Tx, one_of, snapshots, tables
 from thoughtline.models import Caller, Details, Handoff, Kind, Session, Step, Transcript
 

@@ -12,13 +12,13 @@ import sqlalchemy as sa
 
 from thoughtline.core import text
 from thoughtline.core.accounts import audit
-from thoughtline.core.handoffs import handoffs
-from thoughtline.core.index import queue, segments
-from thoughtline.core.recording import assignment
-from thoughtline.core.sessions import backlinks, sessions, steps
-from thoughtline.core.sessions.visibility import visible
+from thoughtline.core.derived import queue, segments
+from thoughtline.core.log import backlinks, sessions, steps
+from thoughtline.core.log.visibility import visible
 from thoughtline.core.transfer import import_plans
 from thoughtline.core.transfer.import_diff import Addition, Incoming
+from thoughtline.core.views import handoffs
+from thoughtline.core.writing import assignment
 from thoughtline.db import Database, Tx, tables, writes
 from thoughtline.errors import (
     InvalidInput,

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from thoughtline.core.credentials import MARKER, REDACTED
+from thoughtline.credentials import MARKER, REDACTED
 from thoughtline.errors import LimitExceeded
 
 MAX_COMPARISONS = 1_000_000

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from thoughtline.core.sessions import actions, sessions, steps, visibility
+from thoughtline.core.log import actions, sessions, steps, visibility
 from thoughtline.db import Tx, one_of, tables
 from thoughtline.models import Caller, JsonObject, Session, Step, now, without_none
 

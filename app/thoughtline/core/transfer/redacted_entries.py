@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import sqlalchemy as sa
 
 from thoughtline.core import projects, text
-from thoughtline.core.credentials import MARKER, REDACTED
 from thoughtline.core.knowledge import knowledge
 from thoughtline.core.knowledge.knowledge import Edit
 from thoughtline.core.transfer import markers, previously_deleted
+from thoughtline.credentials import MARKER, REDACTED
 from thoughtline.db import Row, Tx, snapshots, tables
 from thoughtline.models import Caller, Knowledge
 

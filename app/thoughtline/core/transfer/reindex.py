@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import sqlalchemy as sa
 
-from thoughtline.core.sessions import backlinks, reading, sessions, sketches, visibility
+from thoughtline.core.log import backlinks, reading, sessions, sketches, visibility
 from thoughtline.db import Database, Tx, database, reads, snapshots, tables, writes
 from thoughtline.models import Caller, Session
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from thoughtline.core import text
 from thoughtline.core.accounts import members
-from thoughtline.core.index import queue, segments
+from thoughtline.core.derived import queue, segments
 from thoughtline.core.transfer import backup, old_rows, restored_access
 from thoughtline.db import Change, Database, Tx, one_of, tables, writes
 from thoughtline.db.tables import tokens, workspaces

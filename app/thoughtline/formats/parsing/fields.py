@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from thoughtline import models
 from thoughtline.core import json_values
-from thoughtline.core.sessions import outcomes
+from thoughtline.core.log import outcomes
 from thoughtline.limits import MAX_NUMBER
 
 # Both databases and every client can hold these, with room for any time zone.

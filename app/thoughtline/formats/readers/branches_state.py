@@ -12,9 +12,9 @@ from typing import Any
 
 from pydantic import Field
 
-from thoughtline.core import ids
-from thoughtline.core.index import subjects
-from thoughtline.core.sessions import placement, replay
+from thoughtline.core import ids, subjects
+from thoughtline.core.transfer import replay
+from thoughtline.core.writing import placement
 from thoughtline.formats.parsing import fields
 from thoughtline.formats.readers import building
 from thoughtline.models import MAIN, Details, Kind, Position, Step, Transcript, without_empty

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from thoughtline.core import credentials, ids, text
-from thoughtline.core.index import subjects
-from thoughtline.core.sessions.replay import SPLIT_ADVICE, Replay
-from thoughtline.core.stages import legacy
+from thoughtline import credentials
+from thoughtline.core import ids, subjects, text
+from thoughtline.core.transfer.replay import SPLIT_ADVICE, Replay
+from thoughtline.core.writing import legacy
 from thoughtline.errors import LimitExceeded
 from thoughtline.limits import (
     MAX_BRANCH_NAME_CHARS,

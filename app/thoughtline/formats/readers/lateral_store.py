@@ -5,8 +5,7 @@ from datetime import datetime
 
 from pydantic import RootModel
 
-from thoughtline.core import json_values
-from thoughtline.core.index import subjects
+from thoughtline.core import json_values, subjects
 from thoughtline.core.transfer.import_diff import Incoming
 from thoughtline.formats.parsing import fields, json_text
 from thoughtline.formats.readers import building

@@ -5,7 +5,7 @@ from datetime import datetime
 from pydantic import Field
 
 from thoughtline.core import ids
-from thoughtline.core.sessions.outcomes import Completion
+from thoughtline.core.log.outcomes import Completion
 from thoughtline.core.transfer.import_diff import Incoming
 from thoughtline.formats.parsing import fields, json_text
 from thoughtline.formats.readers import building

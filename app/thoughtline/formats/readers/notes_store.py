@@ -11,8 +11,8 @@ from typing import Any
 import pydantic
 
 from thoughtline.core import text
-from thoughtline.core.stages import legacy
 from thoughtline.core.transfer.import_diff import Incoming
+from thoughtline.core.writing import legacy
 from thoughtline.errors import InvalidInput, LimitExceeded
 from thoughtline.formats.parsing import decoding, fields, json_text
 from thoughtline.formats.readers import notes_archive, staged_history

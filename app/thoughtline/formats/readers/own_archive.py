@@ -5,7 +5,7 @@ from typing import Annotated, Any, get_type_hints
 from pydantic import BeforeValidator, Field, create_model
 
 from thoughtline.core import projects, text
-from thoughtline.core.sessions.outcomes import Completion
+from thoughtline.core.log.outcomes import Completion
 from thoughtline.core.transfer.import_diff import Incoming
 from thoughtline.errors import InvalidInput
 from thoughtline.formats.parsing import fields, json_text

@@ -8,10 +8,9 @@ from typing import Any
 
 from pydantic import Field
 
-from thoughtline.core import ids
-from thoughtline.core.index import subjects
-from thoughtline.core.stages import stages
+from thoughtline.core import ids, subjects
 from thoughtline.core.transfer.import_diff import Incoming
+from thoughtline.core.writing import stages
 from thoughtline.errors import InvalidInput
 from thoughtline.formats.parsing import fields, json_text
 from thoughtline.formats.readers import building

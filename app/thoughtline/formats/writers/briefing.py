@@ -7,11 +7,10 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from thoughtline.core import text
-from thoughtline.core.handoffs.brief import Brief, Section
-from thoughtline.core.index import conclusions, subjects
-from thoughtline.core.sessions import actions, standing
-from thoughtline.core.sessions.outcomes import Completion
+from thoughtline.core import conclusions, subjects, text
+from thoughtline.core.log import actions, standing
+from thoughtline.core.log.outcomes import Completion
+from thoughtline.core.views.brief import Brief, Section
 from thoughtline.models import Kind, Step
 
 SHORTEST_ITEM = 150

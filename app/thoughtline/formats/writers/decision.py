@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from thoughtline.core import text
-from thoughtline.core.sessions import actions, findings, outcomes, standing
-from thoughtline.core.sessions.outcomes import Completion
+from thoughtline.core.log import actions, findings, outcomes, standing
+from thoughtline.core.log.outcomes import Completion
 from thoughtline.errors import InvalidInput
 from thoughtline.formats.writers import markdown
 from thoughtline.formats.writers.quoting import block, bullets, inline

@@ -3,7 +3,7 @@
 from datetime import datetime, time
 
 from thoughtline.core import links, text
-from thoughtline.core.browsing.digest import Digest, Item, Period
+from thoughtline.core.views.digest import Digest, Item, Period
 from thoughtline.formats.writers.quoting import bullets, inline
 
 TITLE_CHARS = 80

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
 from thoughtline.core import text
-from thoughtline.core.sessions import actions, outcomes, standing
+from thoughtline.core.log import actions, outcomes, standing
 from thoughtline.formats.writers.quoting import block, bullets, fenced, inline
 from thoughtline.models import MAIN, Branch, Handoff, Kind, Session, Source, Step, Transcript
 

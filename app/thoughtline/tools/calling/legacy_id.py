@@ -1,8 +1,8 @@
-"""Lets any tool be given the session id `legacy`: see `core.stages.legacy`."""
+"""Lets any tool be given the session id `legacy`: see `core.writing.legacy`."""
 
 from typing import TypeVar
 
-from thoughtline.core.stages import legacy
+from thoughtline.core.writing import legacy
 from thoughtline.db import Database
 from thoughtline.errors import InvalidInput
 from thoughtline.models import Caller, JsonObject

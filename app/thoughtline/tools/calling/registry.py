@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 
 from thoughtline.core import json_values, projects, text
 from thoughtline.core.accounts.screening import Screen
-from thoughtline.core.meaning.service import Meaning
+from thoughtline.core.derived.service import Meaning
 from thoughtline.db import Database
 from thoughtline.errors import InvalidInput, LimitExceeded
 from thoughtline.models import Caller, JsonObject, Role

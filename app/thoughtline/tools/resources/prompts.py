@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from thoughtline.core import text
-from thoughtline.core.index import subjects
-from thoughtline.core.sessions import listing
+from thoughtline.core import subjects, text
+from thoughtline.core.retrieval import listing
 from thoughtline.errors import InvalidInput, NotFound
 from thoughtline.models import JsonObject
 from thoughtline.tools.calling.registry import Context

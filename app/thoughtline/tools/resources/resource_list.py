@@ -3,11 +3,10 @@
 import itertools
 
 from thoughtline.core import links, text
-from thoughtline.core.handoffs import handoffs
 from thoughtline.core.knowledge import matchers
-from thoughtline.core.search import hits
-from thoughtline.core.search.filters import Filter
-from thoughtline.core.sessions import listing
+from thoughtline.core.retrieval import hits, listing
+from thoughtline.core.retrieval.filters import Filter
+from thoughtline.core.views import handoffs
 from thoughtline.formats.media_types import JSON, MARKDOWN
 from thoughtline.models import JsonObject
 from thoughtline.tools.calling.registry import Context, Link

@@ -4,11 +4,12 @@ import asyncio
 from urllib.parse import unquote
 
 from thoughtline.core import links, projects, text
-from thoughtline.core.handoffs import handoffs
 from thoughtline.core.knowledge import knowledge, matchers
-from thoughtline.core.sessions import listing, reading
-from thoughtline.core.stages import legacy
+from thoughtline.core.log import reading
+from thoughtline.core.retrieval import listing
 from thoughtline.core.transfer import exports
+from thoughtline.core.views import handoffs
+from thoughtline.core.writing import legacy
 from thoughtline.errors import NotFound
 from thoughtline.formats import media_types
 from thoughtline.formats.writers import markdown

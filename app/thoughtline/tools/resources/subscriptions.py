@@ -15,7 +15,7 @@ from mcp.server.subscriptions import (
 )
 
 from thoughtline.core import links
-from thoughtline.core.connections.streams import Streams
+from thoughtline.core.accounts.streams import Streams
 from thoughtline.db import Change
 from thoughtline.db.feed import Feed
 from thoughtline.errors import LimitExceeded

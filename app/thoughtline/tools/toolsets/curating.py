@@ -4,8 +4,7 @@ from typing import Annotated, NotRequired, TypedDict
 
 from pydantic import Field
 
-from thoughtline.core.curating import moves, renaming
-from thoughtline.core.retention import ages, pruning, selection
+from thoughtline.core.upkeep import ages, moves, prune_selection, pruning, renaming
 from thoughtline.models import Role, iso, without_none
 from thoughtline.tools.calling import fields
 from thoughtline.tools.calling.registry import Context, Effect, Reply, tool
@@ -112,7 +111,7 @@ class PruneResult(TypedDict):
     role=Role.ADMIN,
 )
 async def prune_sessions(context: Context, args: PruneArguments) -> Reply[PruneResult]:
-    criteria = selection.Criteria(ages.cutoff(args.older_than), args.empty, args.force)
+    criteria = prune_selection.Criteria(ages.cutoff(args.older_than), args.empty, args.force)
     if args.confirm and not args.dry_run:
         report = await pruning.prune(context.db, context.caller, criteria, args.confirm)
         listed = report.deleted
@@ -132,7 +131,7 @@ async def prune_sessions(context: Context, args: PruneArguments) -> Reply[PruneR
     return Reply(data)
 
 
-def _old_session(old: selection.Old) -> OldSession:
+def _old_session(old: prune_selection.Old) -> OldSession:
     shown = OldSession(
         session_id=old.id,
         title=old.title,

@@ -5,9 +5,9 @@ from typing import Annotated, TypedDict, TypeVar
 
 from pydantic import Field
 
-from thoughtline.core import links, text
-from thoughtline.core.recording import lateral, techniques
-from thoughtline.core.recording.techniques import Direction
+from thoughtline.core import links, techniques, text
+from thoughtline.core.techniques import Direction
+from thoughtline.core.writing import lateral
 from thoughtline.errors import InvalidInput
 from thoughtline.formats import media_types
 from thoughtline.models import MAIN

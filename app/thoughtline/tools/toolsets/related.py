@@ -5,11 +5,10 @@ from typing import NamedTuple, TypedDict
 
 from pydantic.alias_generators import to_snake
 
-from thoughtline.core import projects, text
-from thoughtline.core.index import subjects
-from thoughtline.core.recall import recall
-from thoughtline.core.recall.selection import Related
-from thoughtline.core.sessions.subject_changes import RecallRequest
+from thoughtline.core import projects, subjects, text
+from thoughtline.core.retrieval import recall
+from thoughtline.core.retrieval.selection import Related
+from thoughtline.core.retrieval.subject_changes import RecallRequest
 from thoughtline.models import JsonObject, Kind, without_empty
 from thoughtline.tools.calling import results
 from thoughtline.tools.calling.registry import Context

@@ -6,8 +6,8 @@ from typing import TypedDict, final
 from pydantic import Field
 
 from thoughtline.core import links, text
-from thoughtline.core.search import hits
-from thoughtline.core.sessions import reading
+from thoughtline.core.log import reading
+from thoughtline.core.retrieval import hits
 from thoughtline.errors import NotFound, UnknownSession
 from thoughtline.formats.writers import markdown
 from thoughtline.limits import MAX_STEP_CHARS

@@ -6,7 +6,8 @@ from typing import Annotated, Literal, NotRequired, TypedDict
 from pydantic import Field
 
 from thoughtline.core import text
-from thoughtline.core.stages import legacy, stage_analysis, stage_summary, stages
+from thoughtline.core.views import stage_analysis, stage_summary
+from thoughtline.core.writing import legacy, stages
 from thoughtline.errors import InvalidInput
 from thoughtline.limits import MAX_STEP_CHARS
 from thoughtline.models import JsonObject, Step, iso

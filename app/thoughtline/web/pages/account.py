@@ -2,9 +2,9 @@
 
 from starlette.responses import Response
 
+from thoughtline.core.access import leaving, linking
 from thoughtline.core.accounts import grants, tokens
 from thoughtline.core.accounts.grants import GrantKind
-from thoughtline.core.people import leaving, linking
 from thoughtline.models import Role
 from thoughtline.web.pages import members
 from thoughtline.web.revoking import Revoking

@@ -5,9 +5,9 @@ from urllib.parse import quote
 from starlette.responses import Response
 
 from thoughtline.core import projects
-from thoughtline.core.browsing import open_actions
-from thoughtline.core.recording import assignment
-from thoughtline.core.sessions import listing
+from thoughtline.core.retrieval import listing
+from thoughtline.core.views import open_actions
+from thoughtline.core.writing import assignment
 from thoughtline.errors import NotFound
 from thoughtline.web.visit import Visit, redirect
 

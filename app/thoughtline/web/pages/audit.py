@@ -5,7 +5,7 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from thoughtline.core.accounts import audit
-from thoughtline.core.sessions import labels, sessions, steps
+from thoughtline.core.log import labels, sessions, steps
 from thoughtline.db import Tx, reads
 from thoughtline.models import Caller, Session, Step
 from thoughtline.web.visit import Visit

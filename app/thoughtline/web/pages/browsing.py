@@ -5,10 +5,10 @@ import contextlib
 from starlette.responses import Response
 
 from thoughtline.core import projects
-from thoughtline.core.browsing import overview
-from thoughtline.core.search import hits
-from thoughtline.core.search.filters import Filter
-from thoughtline.core.sessions import labels, listing
+from thoughtline.core.log import labels
+from thoughtline.core.retrieval import hits, listing
+from thoughtline.core.retrieval.filters import Filter
+from thoughtline.core.views import overview
 from thoughtline.models import Kind, SessionStatus
 from thoughtline.web.pages import members
 from thoughtline.web.visit import Visit

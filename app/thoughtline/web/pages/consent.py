@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from thoughtline.core.oauth import exchanges
+from thoughtline.core.access import exchanges
 from thoughtline.errors import Forbidden, OAuthRefusal
 from thoughtline.models import Caller, Role
 from thoughtline.oauth import authorization, client_metadata, documents

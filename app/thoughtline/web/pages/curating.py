@@ -4,8 +4,8 @@ from starlette.responses import Response
 
 from thoughtline import errors
 from thoughtline.core import links
-from thoughtline.core.recording import lifecycle
-from thoughtline.core.sessions import labels, outcomes, reading
+from thoughtline.core.log import labels, outcomes, reading
+from thoughtline.core.writing import lifecycle
 from thoughtline.models import JsonObject
 from thoughtline.web import forms
 from thoughtline.web.visit import Visit, redirect

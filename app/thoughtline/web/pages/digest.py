@@ -5,8 +5,8 @@ import sys
 from starlette.responses import Response
 
 from thoughtline.core import projects
-from thoughtline.core.browsing import digest
-from thoughtline.core.sessions import listing
+from thoughtline.core.retrieval import listing
+from thoughtline.core.views import digest
 from thoughtline.formats import media_types
 from thoughtline.formats.writers import digest as writer
 from thoughtline.web.visit import Visit

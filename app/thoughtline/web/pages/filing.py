@@ -7,8 +7,9 @@ from starlette.responses import Response
 
 from thoughtline import errors
 from thoughtline.core import links, projects
-from thoughtline.core.curating import moves, updates
-from thoughtline.core.sessions import labels, listing, sessions
+from thoughtline.core.log import labels, sessions
+from thoughtline.core.retrieval import listing
+from thoughtline.core.upkeep import moves, updates
 from thoughtline.limits import (
     MAX_PROJECT_CHARS,
     MAX_REASON_CHARS,

@@ -9,8 +9,9 @@ from starlette.responses import Response
 
 from thoughtline.core import json_values, projects, text
 from thoughtline.core.knowledge import knowledge, triggers
-from thoughtline.core.redaction import purging
-from thoughtline.core.sessions import listing, reading
+from thoughtline.core.log import reading
+from thoughtline.core.retrieval import listing
+from thoughtline.core.upkeep import purging
 from thoughtline.errors import Conflict, InvalidInput, NotFound
 from thoughtline.limits import MAX_STEP_CHARS
 from thoughtline.models import Knowledge, Session, Step

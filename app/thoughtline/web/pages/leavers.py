@@ -3,8 +3,8 @@
 from starlette.responses import Response
 
 from thoughtline.core import ids
+from thoughtline.core.access import leaving
 from thoughtline.core.accounts import bars
-from thoughtline.core.people import leaving
 from thoughtline.models import Role
 from thoughtline.web.pages import signing_in
 from thoughtline.web.visit import Visit, redirect

@@ -10,8 +10,8 @@ from collections.abc import AsyncIterator
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from thoughtline.core.connections.streams import Streams
-from thoughtline.core.sessions import sessions
+from thoughtline.core.accounts.streams import Streams
+from thoughtline.core.log import sessions
 from thoughtline.db import Change
 from thoughtline.db.feed import EVERYTHING
 from thoughtline.event_stream import EventStream

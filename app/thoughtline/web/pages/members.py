@@ -7,6 +7,7 @@ from starlette.responses import Response
 
 from thoughtline.clients.configurations import Target
 from thoughtline.core import links
+from thoughtline.core.access import leaving
 from thoughtline.core.accounts import (
     admission_rules,
     bars,
@@ -18,7 +19,6 @@ from thoughtline.core.accounts import (
 )
 from thoughtline.core.accounts.admission_rules import Claim
 from thoughtline.core.accounts.grants import Grant, GrantKind
-from thoughtline.core.people import leaving
 from thoughtline.errors import Conflict, InvalidInput
 from thoughtline.models import Role
 from thoughtline.web.revoking import Revoking

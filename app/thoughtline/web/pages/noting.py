@@ -4,8 +4,8 @@ from starlette.responses import Response
 
 from thoughtline import errors
 from thoughtline.core import links, text
-from thoughtline.core.recording import notes
-from thoughtline.core.sessions import branches, labels, reading, steps
+from thoughtline.core.log import branches, labels, reading, steps
+from thoughtline.core.writing import notes
 from thoughtline.db import reads
 from thoughtline.limits import MAX_BRANCH_NAME_CHARS, MAX_SOURCES, MAX_STEP_CHARS
 from thoughtline.models import MAIN, NOTE_KINDS, Kind, Session, Source, Step

@@ -2,7 +2,8 @@
 
 from starlette.responses import Response
 
-from thoughtline.core.curating import project_list, renaming
+from thoughtline.core.upkeep import renaming
+from thoughtline.core.views import project_list
 from thoughtline.limits import MAX_PROJECT_CHARS
 from thoughtline.web.visit import Visit, redirect
 

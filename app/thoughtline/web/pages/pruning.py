@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from thoughtline.core.accounts import policies
 from thoughtline.core.accounts.policies import Policy
-from thoughtline.core.retention import ages, pruning, selection
+from thoughtline.core.upkeep import ages, prune_selection, pruning
 from thoughtline.errors import InvalidInput
 from thoughtline.web.visit import Visit, redirect
 
@@ -39,6 +39,6 @@ async def set_rule(visit: Visit) -> Response:
     return redirect(visit.url("/prune"))
 
 
-def _criteria(visit: Visit) -> selection.Criteria:
+def _criteria(visit: Visit) -> prune_selection.Criteria:
     before = ages.cutoff(visit.query("older_than"), visit.zone)
-    return selection.Criteria(before, bool(visit.query("empty")), bool(visit.query("force")))
+    return prune_selection.Criteria(before, bool(visit.query("empty")), bool(visit.query("force")))

@@ -6,12 +6,10 @@ import contextlib
 from starlette.responses import Response
 
 from thoughtline.core import links
-from thoughtline.core.browsing import step_pages
-from thoughtline.core.handoffs import brief as briefs
-from thoughtline.core.handoffs import handoffs
-from thoughtline.core.recall import reach
-from thoughtline.core.search import ranker
-from thoughtline.core.sessions import findings, labels, sessions
+from thoughtline.core.log import findings, labels, sessions
+from thoughtline.core.retrieval import ranker, reach
+from thoughtline.core.views import brief as briefs
+from thoughtline.core.views import handoffs, step_pages
 from thoughtline.db import reads
 from thoughtline.formats.writers import markdown
 from thoughtline.models import Session

@@ -6,8 +6,8 @@ from starlette.responses import Response
 
 from thoughtline.core import links
 from thoughtline.core.accounts import policies
-from thoughtline.core.redaction import own_step, redaction
-from thoughtline.core.sessions import labels, steps
+from thoughtline.core.log import labels, steps
+from thoughtline.core.upkeep import own_step, redaction
 from thoughtline.db import reads
 from thoughtline.errors import InvalidInput, NotFound
 from thoughtline.models import Secrets, Session, Step

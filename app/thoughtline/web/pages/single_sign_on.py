@@ -12,9 +12,9 @@ from typing import Any
 import pydantic
 from starlette.responses import Response
 
+from thoughtline.core.access import admission, linking
 from thoughtline.core.accounts import grants, invitations, people
 from thoughtline.core.accounts.people import Person
-from thoughtline.core.people import admission, linking
 from thoughtline.errors import Conflict, Forbidden, InvalidInput, ServerUnreachable
 from thoughtline.models import Caller
 from thoughtline.oauth.provider import CALLBACK_PATH, Provider

@@ -5,7 +5,7 @@ import dataclasses
 from starlette.responses import Response
 
 from thoughtline.core import projects
-from thoughtline.core.sessions import listing
+from thoughtline.core.retrieval import listing
 from thoughtline.errors import InvalidInput
 from thoughtline.web.visit import Visit
 

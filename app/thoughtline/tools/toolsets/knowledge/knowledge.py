@@ -10,9 +10,9 @@ from pydantic import Field, model_validator
 from thoughtline.core import links, projects, text
 from thoughtline.core.knowledge import knowledge, matchers, triggers
 from thoughtline.core.knowledge.knowledge import Edit
-from thoughtline.core.redaction import purging
-from thoughtline.core.sessions import labels, sessions
+from thoughtline.core.log import labels, sessions
 from thoughtline.core.transfer import previously_deleted, redacted_entries
+from thoughtline.core.upkeep import purging
 from thoughtline.errors import InvalidInput
 from thoughtline.formats import media_types
 from thoughtline.models import Knowledge, iso, without_empty

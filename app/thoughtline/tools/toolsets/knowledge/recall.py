@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from thoughtline.core.index import subjects
-from thoughtline.core.recall import recall as recalling
+from thoughtline.core import subjects
+from thoughtline.core.retrieval import recall as recalling
 from thoughtline.limits import MAX_STEP_CHARS
 from thoughtline.tools.calling.registry import Context, Effect, Reply, tool
 from thoughtline.tools.calling.schemas import CamelArguments

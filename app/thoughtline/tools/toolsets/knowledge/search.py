@@ -5,8 +5,8 @@ from typing import Annotated, NotRequired, TypedDict
 from pydantic import Field
 
 from thoughtline.core import dates, links, projects, text
-from thoughtline.core.search import hits
-from thoughtline.core.search.filters import Filter
+from thoughtline.core.retrieval import hits
+from thoughtline.core.retrieval.filters import Filter
 from thoughtline.limits import MAX_STEP_CHARS
 from thoughtline.models import MAIN, Kind, without_empty
 from thoughtline.tools.calling.fields import BranchName, Cursor, Name, SessionId, TimeZone

@@ -5,8 +5,8 @@ from typing import Annotated, NotRequired, TypedDict
 from pydantic import Field
 
 from thoughtline.core import projects, text
-from thoughtline.core.browsing import open_actions
-from thoughtline.core.recording import assignment
+from thoughtline.core.views import open_actions
+from thoughtline.core.writing import assignment
 from thoughtline.models import iso, without_none
 from thoughtline.tools.calling import budgets, fields
 from thoughtline.tools.calling.registry import Context, Effect, Reply, tool

@@ -5,7 +5,7 @@ from typing import Annotated, TypedDict
 from pydantic import Field
 
 from thoughtline.core import dates, projects
-from thoughtline.core.browsing import digest
+from thoughtline.core.views import digest
 from thoughtline.formats.writers import digest as writer
 from thoughtline.models import iso
 from thoughtline.tools.calling import fields

@@ -5,8 +5,9 @@ from typing import Annotated, Literal, NotRequired, TypedDict, cast
 from pydantic import AfterValidator, Field
 
 from thoughtline.core import projects, text
-from thoughtline.core.recording import lifecycle, notes
-from thoughtline.core.sessions import findings, listing, outcomes
+from thoughtline.core.log import findings, outcomes
+from thoughtline.core.retrieval import listing
+from thoughtline.core.writing import lifecycle, notes
 from thoughtline.limits import MAX_SOURCES, MAX_TITLE_CHARS
 from thoughtline.models import MAIN, Kind, NoteKind, SessionStatus, Source, iso, without_none
 from thoughtline.tools.calling import budgets, fields, results

@@ -8,10 +8,9 @@ from typing import Annotated, Literal, NotRequired, cast
 
 from pydantic import Field
 
-from thoughtline.core import text
-from thoughtline.core.index import subjects
-from thoughtline.core.sessions import branches, findings, reading, sessions
-from thoughtline.core.stages import legacy
+from thoughtline.core import subjects, text
+from thoughtline.core.log import branches, findings, reading, sessions
+from thoughtline.core.writing import legacy
 from thoughtline.errors import InvalidInput, ResponseLimit
 from thoughtline.formats import exporting, media_types
 from thoughtline.limits import MAX_STEP_CHARS

@@ -5,8 +5,8 @@ from typing import Annotated, TypedDict
 
 from pydantic import Field
 
-from thoughtline.core.redaction import own_step, redaction
-from thoughtline.core.sessions import labels
+from thoughtline.core.log import labels
+from thoughtline.core.upkeep import own_step, redaction
 from thoughtline.errors import InvalidInput
 from thoughtline.models import JsonObject, without_empty
 from thoughtline.tools.calling import fields

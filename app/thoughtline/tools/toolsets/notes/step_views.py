@@ -1,6 +1,6 @@
 """How `read_session` shows a step or a branch. Optional fields appear only when set."""
 
-from thoughtline.core.sessions.reading import Excerpt
+from thoughtline.core.log.reading import Excerpt
 from thoughtline.models import Branch, JsonObject, Kind, Step, iso, without_empty
 
 

@@ -7,9 +7,9 @@ import pydantic_core
 from pydantic import BeforeValidator, Field
 
 from thoughtline.core import links, projects, text
-from thoughtline.core.sessions import private_work
-from thoughtline.core.stages import legacy
+from thoughtline.core.log import private_work
 from thoughtline.core.transfer import exports, uploads
+from thoughtline.core.writing import legacy
 from thoughtline.db import reads
 from thoughtline.errors import InvalidInput
 from thoughtline.formats import exporting, media_types

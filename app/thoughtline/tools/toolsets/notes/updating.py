@@ -4,7 +4,7 @@ from typing import NotRequired
 
 from pydantic import Field
 
-from thoughtline.core.curating import updates
+from thoughtline.core.upkeep import updates
 from thoughtline.limits import MAX_REASON_CHARS, MAX_TITLE_CHARS
 from thoughtline.models import MarkChoice, without_none
 from thoughtline.tools.calling import fields

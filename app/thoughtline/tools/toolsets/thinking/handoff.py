@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NotRequired, TypedDict
 from pydantic import Field
 
 from thoughtline.core import links, text
-from thoughtline.core.handoffs import handoffs, resuming, summaries
+from thoughtline.core.views import handoffs, resuming, summaries
 from thoughtline.formats import media_types
 from thoughtline.formats.writers import briefing
 from thoughtline.models import MAIN, Position, Role, Session, without_none

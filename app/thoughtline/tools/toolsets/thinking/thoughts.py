@@ -6,9 +6,9 @@ from pydantic import Field
 
 from thoughtline.core import text
 from thoughtline.core.knowledge import triggers
-from thoughtline.core.recording import thinking
-from thoughtline.core.recording.calls import Thought
-from thoughtline.core.sessions import forks, subject_changes
+from thoughtline.core.retrieval import subject_changes
+from thoughtline.core.writing import forks, thinking
+from thoughtline.core.writing.calls import Thought
 from thoughtline.limits import MAX_NUMBER
 from thoughtline.models import MAIN, JsonObject, Position, without_none
 from thoughtline.tools.calling.fields import BranchName, Number, SessionId, StepReference, StepText

@@ -1,0 +1,1 @@
+"""How people and OAuth clients get in, and how that ends."""

@@ -1,1 +1,0 @@
-"""Reads that only the web view needs."""

@@ -1,1 +1,0 @@
-"""What processes share about their clients: open streams, relayed messages and sent forms."""

@@ -1,1 +1,0 @@
-"""Keeping a workspace tidy: titles, projects, privacy, marks and misfiled steps."""

@@ -1,0 +1,140 @@
+"""A session's card: its finding as recall tells it, and its vector. Only `refresh` fills one in."""
+
+import dataclasses
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from thoughtline.core import text
+from thoughtline.core.log import findings, sessions, visibility
+from thoughtline.db import Tx, one_of, reads, tables
+from thoughtline.models import Caller, Kind, MarkKind, Session, Step
+
+# More than any reply has room for.
+TEXT_CHARS = 600
+DEAD_ENDS_KEPT = 3
+
+_SESSIONS, _CARDS = tables.sessions.c, tables.cards.c
+WITH_SESSIONS = tables.sessions.outerjoin(tables.cards)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Card:
+    title: str
+    said: str
+    """The answer. Without one, how far the work has got, or else the problem."""
+    kind: str
+    """The kind of step that `said` comes from."""
+    is_answered: bool
+    is_concluded: bool
+    has_progress: bool
+    """Something has been written beyond the problem."""
+    only_provokes: bool
+    """Its steps are all questions that the server posed."""
+    dead_ends: list[str]
+    reopened: str | None
+    """The reason, which may be empty, until the session concludes again."""
+
+
+class Outline(NamedTuple):
+    """What orders a session among others that are about as close."""
+
+    project: str | None
+    mark: MarkKind | None
+    is_answered: bool
+    """As of its card, which may be a moment behind."""
+
+
+def from_finding(finding: findings.Finding) -> Card:
+    latest = finding.latest
+    told = finding.answer or latest or finding.problem
+    dead_ends = [step for step in finding.ruled_out if finding.answer or step is not told]
+    has_content = finding.steps or finding.answer or finding.ruled_out
+    return Card(
+        title=finding.title,
+        said=text.line(finding.answer_text or (told.content if told else ""), TEXT_CHARS),
+        kind=told.kind.value if told else Kind.THOUGHT.value,
+        is_answered=finding.answer is not None,
+        is_concluded=finding.is_concluded,
+        has_progress=bool(latest or finding.ruled_out),
+        only_provokes=finding.session.step_count > 0 and not has_content,
+        dead_ends=[text.line(_reason(step), TEXT_CHARS) for step in dead_ends[:DEAD_ENDS_KEPT]],
+        reopened=text.line(finding.reopened.content, TEXT_CHARS) if finding.reopened else None,
+    )
+
+
+def _reason(dead_end: Step) -> str:
+    if dead_end.kind is not Kind.ABANDON:
+        return dead_end.content
+    return f"{text.line(dead_end.details['branch'], 40)}: {dead_end.content or 'abandoned'}"
+
+
+def stored_form(finding: findings.Finding) -> dict[str, Any] | None:
+    """None for a session with several problems, where the finding depends on what matched."""
+    return None if finding.has_other_problems else dataclasses.asdict(from_finding(finding))
+
+
+_WANTED = visibility.visible(tables.sessions), one_of(_SESSIONS.search_key, "keys")
+_OUTLINES = (
+    sa.select(*_SESSIONS["search_key", "project", "mark", "outcome_id"], _CARDS.is_answered)
+    .select_from(WITH_SESSIONS)
+    .where(*_WANTED)
+)
+_WHOLE = (
+    sa.select(*sessions.COLUMNS, _SESSIONS.search_key, _CARDS.version, _CARDS.finding)
+    .select_from(WITH_SESSIONS)
+    .where(*_WANTED)
+)
+
+
+def outlines(tx: Tx, caller: Caller, keys: Collection[int]) -> dict[int, Outline]:
+    rows = tx.compiled_rows(_OUTLINES, visibility.params(caller) | {"keys": list(keys)})
+    return {
+        key: Outline(project, mark and mark["kind"], bool(is_answered or outcome_id))
+        for key, project, mark, outcome_id, is_answered in rows
+    }
+
+
+def load(tx: Tx, caller: Caller, versions: Mapping[int, int]) -> dict[int, tuple[Session, Card]]:
+    """By search key, in the order given. Each version says where its session matched.
+
+    A card that is behind its session is made afresh from the log, so none is out of date.
+    """
+    params = visibility.params(caller) | {"keys": list(versions)}
+    found: dict[int, Session] = {}
+    made: dict[int, Card] = {}
+    for *row, key, version, finding in tx.compiled_rows(_WHOLE, params) if versions else ():
+        found[key] = sessions.from_row(row)
+        if finding and version == found[key].version:
+            made[key] = Card(**finding)
+    if behind := {key: session for key, session in found.items() if key not in made}:
+        logs = findings.logs(tx, caller, behind.values())
+        made |= tx.in_thread(
+            lambda: {
+                key: from_finding(
+                    findings.derive(session, logs[session.id], at_version=versions[key])
+                )
+                for key, session in behind.items()
+            }
+        )
+    return {key: (found[key], made[key]) for key in versions if key in found}
+
+
+_PRIVATE_TO = sa.select(_SESSIONS.private_to).where(
+    _SESSIONS.workspace_id == _CARDS.workspace_id,
+    _SESSIONS.id == _CARDS.session_id,
+    _SESSIONS.private_to.is_not(None),
+)
+_NEWER = (
+    sa.select(*_CARDS["id", "search_key", "model", "vector"], _PRIVATE_TO.scalar_subquery())
+    .where(_CARDS.workspace_id == sa.bindparam("workspace_id"), _CARDS.id > sa.bindparam("id"))
+    .order_by(_CARDS.id)
+    .limit(sa.bindparam("most", type_=sa.Integer))
+)
+
+
+@reads
+def newer(tx: Tx, workspace_id: int, than_id: int, most: int) -> Sequence[Sequence[Any]]:
+    return tx.compiled_rows(_NEWER, {"workspace_id": workspace_id, "id": than_id, "most": most})

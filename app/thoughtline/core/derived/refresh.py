@@ -1,0 +1,161 @@
+"""Brings cards up to date with their sessions' logs."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
+
+from thoughtline.core import ids
+from thoughtline.core.derived import cards, reset, segments, vectors
+from thoughtline.core.derived.model import Model
+from thoughtline.core.derived.service import Meaning
+from thoughtline.core.log import findings, sessions, visibility
+from thoughtline.db import Database, Tx, database, one_of, reads, statements, tables, writes
+from thoughtline.models import JsonObject, Session, Step
+
+log = logging.getLogger(__name__)
+
+AT_ONCE = 8
+EXPIRED_AT_ONCE = 5_000
+
+_SESSIONS, _CARDS = tables.sessions.c, tables.cards.c
+_thread = ThreadPoolExecutor(1, "cards")
+
+# A process with no model leaves the vectors of others as they are.
+_MODEL = sa.bindparam("model", type_=sa.Text)
+_IS_BEHIND = sa.or_(
+    _CARDS.version.is_distinct_from(_SESSIONS.version),
+    _MODEL.is_not(None) & _CARDS.model.is_distinct_from(_MODEL),
+).label("is_behind")
+_CHOSEN = (
+    sa.select(*sessions.COLUMNS, _IS_BEHIND, _CARDS.digest, _CARDS.vector)
+    .select_from(cards.WITH_SESSIONS)
+    .where(_SESSIONS.workspace_id == sa.bindparam("workspace_id"), one_of(_SESSIONS.id, "ids"))
+)
+
+
+class _Behind(NamedTuple):
+    session: Session
+    log: list[Step]
+    digest: str | None
+    vector: bytes | None
+
+
+async def refresh(
+    db: Database, meaning: Meaning, workspace_id: int, session_ids: Collection[str]
+) -> None:
+    """Does nothing for a card that is up to date, so any process may call it for any session."""
+    model = await meaning.model()
+    behind, gone = await _read(db, model, workspace_id, session_ids)
+    for session_id in gone:
+        meaning.forget(workspace_id, session_id)
+    if behind:
+        making = _thread.submit(lambda: [_card(workspace_id, model, each) for each in behind])
+        await _store(db, workspace_id, await asyncio.wrap_future(making))
+
+
+async def catch_up(
+    db: Database, meaning: Meaning, workspace_id: int
+) -> AsyncIterator[tuple[int, int]]:
+    """Refreshes a whole workspace, latest first. Yields how many are done, and of how many."""
+    await segments.catch_up(db, workspace_id)
+    due = [each for _, each in await behind(db, await meaning.model(), workspace_id)]
+    for start in range(0, len(due), AT_ONCE):
+        await refresh(db, meaning, workspace_id, due[start : start + AT_ONCE])
+        yield min(start + AT_ONCE, len(due)), len(due)
+
+
+@reads
+def behind(tx: Tx, model: Model | None, workspace_id: int | None = None) -> list[tuple[int, str]]:
+    """The workspace and id of each session whose card is out of date, latest first."""
+    query = sa.select(_SESSIONS.workspace_id, _SESSIONS.id).select_from(cards.WITH_SESSIONS)
+    if workspace_id:
+        query = query.where(_SESSIONS.workspace_id == workspace_id)
+    query = query.where(_IS_BEHIND).order_by(_SESSIONS.updated_at.desc())
+    return [(row[0], row[1]) for row in tx.rows(query, {"model": model and model.fingerprint})]
+
+
+@reads
+def _read(
+    tx: Tx, model: Model | None, workspace_id: int, session_ids: Collection[str]
+) -> tuple[list[_Behind], set[str]]:
+    """Also returns the ids of those that are gone."""
+    params = {"workspace_id": workspace_id, "ids": list(session_ids)}
+    rows = tx.compiled_rows(_CHOSEN, params | {"model": model and model.fingerprint})
+    due = [(sessions.from_row(row), row[-2], row[-1]) for row in rows if row[-3]]
+    logs = findings.logs(tx, visibility.whole_workspace(workspace_id), (each[0] for each in due))
+    found = [_Behind(session, logs[session.id], *made) for session, *made in due]
+    return found, set(session_ids) - {row[0] for row in rows}
+
+
+def _card(workspace_id: int, model: Model | None, stored: _Behind) -> JsonObject:
+    session, finding = stored.session, findings.derive(stored.session, stored.log)
+    digest = vector = None
+    if model:
+        texts = vectors.texts_of(finding)
+        digest = ids.digest(model.fingerprint, *texts)
+        try:
+            vector = stored.vector if digest == stored.digest else vectors.compute(model, texts)
+        except Exception as error:
+            # The session goes by its words, so that it cannot hold up the others.
+            log.warning("embedding session %s failed with %s", session.id, type(error).__name__)
+    return {
+        "workspace_id": workspace_id,
+        "session_id": session.id,
+        "search_key": ids.search_key(session.id),
+        "version": session.version,
+        "finding": cards.stored_form(finding),
+        "is_answered": finding.answer is not None,
+        "model": model and model.fingerprint,
+        "digest": digest,
+        "vector": vector,
+    }
+
+
+def _upsert() -> statements.Template:
+    """A card gets a new id, by which every process notices its vector."""
+    given = statements.parameters("card", (c for c in tables.cards.c if c is not _CARDS.id))
+    # A session that has been changed or deleted since it was read keeps out text that is gone.
+    is_unchanged = sa.exists().where(
+        _SESSIONS.workspace_id == given["workspace_id"],
+        _SESSIONS.id == given["session_id"],
+        _SESSIONS.version == given["version"],
+    )
+    values: sa.Select[*tuple[Any, ...]] = sa.select(*given.values()).where(is_unchanged)
+    insert = postgresql.insert(tables.cards).inline().from_select(list(given), values)
+    key = _CARDS.workspace_id, _CARDS.session_id
+    updates = {c.name: insert.excluded[c.name] for c in tables.cards.c}
+    return statements.Template("card", insert.on_conflict_do_update(None, key, set_=updates))
+
+
+_UPSERT = _upsert()
+
+
+@writes
+def _store(tx: Tx, workspace_id: int, made: Sequence[JsonObject]) -> None:
+    reset.lock_cards(tx, workspace_id)
+    for card in made:
+        tx.compiled_rows(*_UPSERT(card))
+
+
+async def start_over(db: Database, workspace_id: int) -> None:
+    """Rebuilds the postings, and has every card made again. The old ones serve until then."""
+    await segments.rebuild(db, workspace_id)
+    last_id: int | None = 0
+    while last_id is not None:
+        async with database.giving_way():
+            last_id = await _expire_after(db, workspace_id, last_id)
+
+
+@writes
+def _expire_after(tx: Tx, workspace_id: int, last_id: int) -> int | None:
+    reset.lock_cards(tx, workspace_id)
+    later = sa.select(_CARDS.id).filter_by(workspace_id=workspace_id).where(_CARDS.id > last_id)
+    row_ids = tx.values(later.order_by(_CARDS.id).limit(EXPIRED_AT_ONCE))
+    these = tables.cards.update().where(one_of(_CARDS.id, row_ids))
+    tx.run(these.values(version=None, digest=None))
+    return max(row_ids, default=None)

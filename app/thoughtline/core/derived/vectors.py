@@ -1,0 +1,48 @@
+"""What a session's vector is made from."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from thoughtline.core import subjects, text
+from thoughtline.core.derived.model import Model, unit
+from thoughtline.core.log import findings
+
+PROBLEM_CHARS = 300
+ANSWER_CHARS = 300
+STORY_CHARS = 800
+STORY_WEIGHT = 2
+# A component is stored in one byte. Those of a unit vector seldom pass a third.
+SCALE = 381
+
+
+class Texts(NamedTuple):
+    """What a session's vector is made from."""
+
+    problem: str
+    story: str
+    """The problem, the answer, and as much of the way between them as fits."""
+
+
+def texts_of(finding: findings.Finding) -> Texts:
+    title = subjects.gist(finding.title)
+    first = finding.problem.content if finding.problem else ""
+    is_automatic = finding.title == subjects.title(first)
+    problem = subjects.gist(first) if is_automatic else title or subjects.gist(first)
+    answer = "" if finding.answer is finding.problem else subjects.gist(finding.answer_text)
+    parts = [text.line(problem, PROBLEM_CHARS), text.line(answer, ANSWER_CHARS)]
+    for step in finding.steps:
+        if sum(map(len, parts)) >= STORY_CHARS:
+            break
+        if (said := subjects.gist(step.content)) != answer:
+            parts.append(said.removeprefix(parts[0].removesuffix(text.ELLIPSIS)))
+    return Texts(parts[0], text.line(" ".join(parts), STORY_CHARS))
+
+
+def compute(model: Model, texts: Texts) -> bytes:
+    """Empty for a session with no subject, or in a language that the model cannot read."""
+    if not model.can_read(texts.story):
+        return b""
+    story = model.embed(texts.story)
+    vector = unit(model.embed(texts.problem) + STORY_WEIGHT * story) if texts.problem else story
+    return np.clip(np.rint(vector * SCALE), -127, 127).astype(np.int8).tobytes()

@@ -1,1 +1,0 @@
-"""Passing a session on: handoffs, briefs, summaries and resuming."""

@@ -1,1 +1,0 @@
-"""An inverted index in ordinary tables, and BM25 scores from it."""

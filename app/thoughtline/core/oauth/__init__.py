@@ -1,1 +1,0 @@
-"""What OAuth stores: registered clients, and the codes and tokens of approved ones."""

@@ -1,1 +1,0 @@
-"""How people join a workspace and leave it."""

@@ -1,1 +1,0 @@
-"""What each kind of write means: thoughts, notes, provocations, finalizing and deleting."""

@@ -1,0 +1,125 @@
+"""Judges how close sessions are to a text, by meaning and by words.
+
+No score tells the right session from its neighbours in every workspace. So a sure match must also
+lead the crowd: the score that the next ten reach by sharing a field or a style.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence, Set
+from enum import IntEnum
+from functools import cached_property
+
+from thoughtline.core import subjects
+from thoughtline.core.derived import bm25, postings
+from thoughtline.core.derived.matrix import NEAREST, Similarities
+
+CROWD_RANK = 10
+
+# On the scale of a cosine, to which shared words add by their rarity.
+NEAR = 0.40
+SURE = 0.54
+SURE_LEAD = 0.27
+PER_RARE_WORD = 0.015
+# Later in a chain there are many chances to be wrong, and the caller has less need to hear.
+LATER_THOUGHT_PENALTY = 0.08
+
+# By words alone, in units of what a text of that length shares by chance.
+NEAR_LEAD_BY_WORDS = 0.85
+SURE_LEAD_BY_WORDS = 1.15
+# Texts share fewer words than this by accident.
+TELLING_WORDS = 3
+
+
+class Grade(IntEnum):
+    FAR = 0
+    NEAR = 1
+    SURE = 2
+
+
+class Closeness:
+    """Sessions are named by search key. One that has no vector is judged by words alone."""
+
+    def __init__(
+        self,
+        query: str,
+        words: bm25.Scores,
+        alike: Similarities | None,
+        *,
+        without: Set[int],
+        is_opening: bool,
+    ) -> None:
+        self._query, self._words = query, words
+        self._penalty = 0 if is_opening else LATER_THOUGHT_PENALTY
+        self._whole = sum(words.weights.values())
+        # A longer text shares more by chance, as the square root of the part that was read.
+        length = (self._whole + TELLING_WORDS * words.rarest) * words.share_read
+        self._chance = math.sqrt(length * words.rarest) or math.inf
+        self._documents = words.best_of_sessions(NEAREST)
+        self._by_words = {
+            key: words.by_document[number]
+            for key, number in self._documents.items()
+            if key not in without
+        }
+        self._by_meaning = {
+            key: cosine + PER_RARE_WORD * self._by_words.get(key, 0) / words.rarest
+            for key in {*self._by_words, *(alike.nearest if alike else ())} - without
+            if alike and (cosine := alike.of(key)) is not None
+        }
+
+    def candidates(self) -> dict[int, float]:
+        """The scores of the best of those that would be near if there were no crowd."""
+        keys = self._by_words.keys() | self._by_meaning.keys()
+        near = sorted((self._score(key), key) for key in keys if self._grade(key, 0, 0))
+        return {key: score for score, key in reversed(near[-NEAREST:])}
+
+    def grades(
+        self, keys: Iterable[int], *, apart_from: Set[int] = frozenset()
+    ) -> dict[int, Grade]:
+        """`apart_from` are no part of the crowd."""
+        crowds = _crowd(self._by_meaning, apart_from), _crowd(self._by_words, apart_from)
+        return {key: self._grade(key, *crowds) for key in keys}
+
+    def version(self, key: int) -> int:
+        """The version of the session's step that has most of the words, or 0."""
+        return postings.split(self._documents.get(key, key))[1]
+
+    def _score(self, key: int) -> float:
+        if key in self._by_meaning:
+            return self._by_meaning[key]
+        # Like a cosine, this is about 1 when a title and a step both repeat the text.
+        return self._by_words[key] / self._whole / (1 + bm25.TITLE_WEIGHT)
+
+    def _grade(self, key: int, crowd_by_meaning: float, crowd_by_words: float) -> Grade:
+        score = self._by_meaning.get(key)
+        if score is None:
+            return self._grade_by_words(key, crowd_by_words)
+        if score >= max(SURE + self._penalty, crowd_by_meaning + SURE_LEAD):
+            return Grade.SURE
+        # A vector holds only a session's start and its answer, so words find what lies between.
+        if score >= NEAR + self._penalty or self._grade_by_words(key, crowd_by_words) is Grade.SURE:
+            return Grade.NEAR
+        return Grade.FAR
+
+    def _grade_by_words(self, key: int, crowd: float) -> Grade:
+        words, score = self._words, self._by_words.get(key, 0)
+        lead = (score - crowd) / self._chance
+        if not score or (lead < NEAR_LEAD_BY_WORDS and score < self._whole):
+            return Grade.FAR
+        terms = {term for term, found in words.entries.items() if postings.may_mention(found, key)}
+        asked, shared = len(self._asked), subjects.count_words(self._asked, among=terms)
+        # A problem that the team has met often is its own crowd.
+        if asked > TELLING_WORDS and score >= self._whole and terms == words.weights.keys():
+            return Grade.SURE
+        if lead >= SURE_LEAD_BY_WORDS and shared >= min(max(asked / 2, 2), TELLING_WORDS):
+            return Grade.SURE
+        is_near = lead >= NEAR_LEAD_BY_WORDS and shared >= min(asked, 2) and not self._penalty
+        return Grade.NEAR if is_near else Grade.FAR
+
+    @cached_property
+    def _asked(self) -> list[Sequence[str]]:
+        return subjects.terms_by_word(self._query)
+
+
+def _crowd(scores: Mapping[int, float], apart_from: Set[int]) -> float:
+    ranked = sorted((score for key, score in scores.items() if key not in apart_from), reverse=True)
+    return ranked[CROWD_RANK] if len(ranked) > CROWD_RANK else 0.0

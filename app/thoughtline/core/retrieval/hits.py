@@ -1,0 +1,186 @@
+"""Searches a workspace: by rank when there is a query, and otherwise newest first."""
+
+import itertools
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from thoughtline.core import analysis, cursors
+from thoughtline.core.derived import documents, postings
+from thoughtline.core.derived.matrix import Similarities
+from thoughtline.core.derived.service import Meaning
+from thoughtline.core.log import actions, findings, sessions, steps
+from thoughtline.core.retrieval import filters, fusion, listing, ranker, snippets
+from thoughtline.core.retrieval.filters import Filter
+from thoughtline.db import Database, Tx, reads, tables
+from thoughtline.models import Caller, Kind, Session, Step
+
+RANKED_AT_FIRST = 500
+MAX_PAGES = 1_000
+
+_STEPS = tables.steps.c
+_BOTH = tables.steps.join(tables.sessions)
+
+
+class Hit(NamedTuple):
+    session: Session
+    step: Step | None
+    """None when only the title matched, or the session as a whole did by meaning."""
+    snippet: str
+
+
+class HitPage(NamedTuple):
+    hits: list[Hit]
+    cursor: str | None
+    terms: Collection[str] = ()
+    """The terms to highlight."""
+
+
+async def search(
+    db: Database,
+    caller: Caller,
+    query: str,
+    wanted: Filter,
+    *,
+    cursor: str | None,
+    limit: int,
+    meaning: Meaning | None = None,
+) -> HitPage:
+    async with db.heavy_call(caller.workspace_id):
+        if query.strip():
+            alike = await fusion.similarities(db, meaning, caller, query) if meaning else None
+            return await _ranked(db, caller, query, alike, wanted, cursor, limit)
+        return await _newest(db, caller, wanted, cursor, limit)
+
+
+async def best_sessions(
+    db: Database, caller: Caller, query: str, *, limit: int, meaning: Meaning
+) -> list[Session]:
+    """Like `search`, but each session counts once, by its best match."""
+    if not query.strip():
+        return await reads(listing.latest)(db, caller, listing.Filter(), limit)
+    async with db.heavy_call(caller.workspace_id):
+        alike = await fusion.similarities(db, meaning, caller, query)
+        matches = await reads(ranker.best_sessions)(db, caller, query, alike, limit)
+    return [match.session for match in matches]
+
+
+@reads
+def _newest(tx: Tx, caller: Caller, wanted: Filter, cursor: str | None, limit: int) -> HitPage:
+    query = sa.select(*steps.clipped(2 * snippets.CHARS)).select_from(_BOTH)
+    query = query.where(*filters.on_steps(tx, caller, wanted), _STEPS.kind != Kind.REOPEN)
+    if cursor:
+        query = query.where(steps.older_than(cursor))
+    # One row may be the outcome that the last page ended with, and give nothing more.
+    rows = steps.fetch(
+        tx, query.order_by(_STEPS.created_at.desc(), _STEPS.id.desc()).limit(limit + 2)
+    )
+    if wanted.kind is Kind.NEXT_ACTION:
+        last_id = cursors.decode(cursor, 1)[1] if cursor else ""
+        rows = actions.after(
+            (action for entry in rows for action in actions.listed_by(entry)), last_id
+        )
+    found = rows[:limit]
+    owners = sessions.by_ids(tx, caller, (step.session_id for step in found))
+    hits = [
+        Hit(owner, step, snippets.around(step.content or documents.searched_text(step), ()))
+        for step in found
+        if (owner := owners.get(step.session_id))
+    ]
+    more = len(rows) > limit
+    return HitPage(hits, cursors.encode([found[-1].created_at], found[-1].id) if more else None)
+
+
+@reads
+def _ranked(
+    tx: Tx,
+    caller: Caller,
+    query: str,
+    alike: Similarities | None,
+    wanted: Filter,
+    cursor: str | None,
+    limit: int,
+) -> HitPage:
+    sizes = [*_earlier_pages(cursor), limit]
+    for needed in (max(4 * sum(sizes), RANKED_AT_FIRST), None):
+        scores, is_complete, terms = ranker.rank(tx, caller, query, alike, wanted, needed=needed)
+        pages = list(_pages(list(scores), sizes))
+        has_more = len(scores) > sum(map(len, pages))
+        # A thin page may mean that one long session filled the leading matches, so rank them all.
+        if is_complete or (has_more and all(map(_is_full_and_varied, pages, sizes))):
+            break
+    matches = ranker.load(tx, caller, {n: scores[n] for n in pages[-1]})
+    # A session that was found by meaning has no matching text, so it is shown by its answer.
+    by_meaning = [
+        session
+        for session, step, _ in matches
+        if alike and step is None and terms.isdisjoint(analysis.terms(session.title))
+    ]
+    found = findings.load(tx, caller, by_meaning) if by_meaning else {}
+    hits = []
+    for session, step, _ in matches:
+        if step and step.kind is Kind.OUTCOME and wanted.kind is Kind.NEXT_ACTION:
+            hits += _best_action(session, step, terms)
+            continue
+        answer = found[session.id].answer_text if session.id in found else ""
+        searched = documents.searched_text(step) if step else answer or session.title
+        hits.append(Hit(session, step, snippets.around(searched, terms)))
+    return HitPage(hits, _next_cursor(sizes) if has_more else None, terms)
+
+
+def _best_action(session: Session, outcome: Step, terms: Collection[str]) -> list[Hit]:
+    """Empty if the outcome matched only by its other parts."""
+
+    def shared(action: Step) -> int:
+        return sum(term in terms for term in set(analysis.terms(action.content)))
+
+    best = max(actions.listed_by(outcome), key=shared, default=None)
+    return (
+        [Hit(session, best, snippets.around(best.content, terms))] if best and shared(best) else []
+    )
+
+
+def _pages(ranked: list[int], sizes: list[int]) -> Iterator[list[int]]:
+    for size in sizes:
+        yield (page := _spread(ranked, size))
+        shown = set(page)
+        ranked = [number for number in ranked if number not in shown]
+
+
+def _is_full_and_varied(page: list[int], size: int) -> bool:
+    session_keys = {number & postings.KEY_MASK for number in page}
+    return len(page) == size and len(session_keys) >= min(size, 2)
+
+
+def _spread(numbers: Sequence[int], limit: int) -> list[int]:
+    """The best `limit`. A session gets half of them at most, unless no other has a match."""
+    key = postings.KEY_MASK
+    if all(number & key == numbers[0] & key for number in numbers):
+        return list(numbers[:limit])
+    taken: Counter[int] = Counter()
+    page: list[int] = []
+    for number in numbers:
+        taken[number & key] += 1
+        if taken[number & key] <= max(1, limit // 2):
+            page.append(number)
+            if len(page) == limit:
+                break
+    return page
+
+
+def _earlier_pages(cursor: str | None) -> list[int]:
+    """A ranked cursor holds the sizes of the pages so far, as runs: `10x3` is three of ten."""
+    try:
+        runs = [tuple(map(int, run.split("x"))) for run in cursor.split("-")] if cursor else []
+        if sum(times for _, times in runs) > MAX_PAGES or any(size < 1 for size, _ in runs):
+            raise cursors.invalid()
+        return [size for size, times in runs for _ in range(times)]
+    except ValueError:
+        raise cursors.invalid() from None
+
+
+def _next_cursor(sizes: list[int]) -> str | None:
+    runs = (f"{size}x{len(list(run))}" for size, run in itertools.groupby(sizes))
+    return "-".join(runs) if len(sizes) <= MAX_PAGES else None

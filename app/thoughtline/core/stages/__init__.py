@@ -1,1 +1,0 @@
-"""The five-stage thoughts of the `stages` toolset."""

@@ -1,0 +1,157 @@
+"""Tells what a text is about from the narration around it.
+
+Models open with sentences such as "Let me think this through", which would suit any problem. Such a
+sentence has no subject: it must not title a session, nor make two sessions look alike.
+"""
+
+import functools
+import re
+from collections.abc import Iterable, Sequence, Set
+
+from thoughtline.core import analysis, text
+
+READ_CHARS = 2_000
+TITLE_CHARS = 100
+UNTITLED = "Untitled session"
+
+STARTER_QUESTIONS = {
+    "debug": "What exactly was observed, what was expected, and what changed between the two?",
+    "design": "What must this do, for whom, and under which constraints that cannot move?",
+    "implement": (
+        "What is the smallest change that does this, and which existing code must it agree with?"
+    ),
+    "threat_model": "What is worth protecting here, and where does data cross a boundary of trust?",
+    "decision_record": (
+        "What forces this decision now, and by which criteria will the options be judged?"
+    ),
+}
+"""What our prompts ask first. Models often copy the question into thought 1."""
+
+# Words about the work of thinking, as opposed to the thing that is thought about.
+_ENGLISH = """
+    user person someone somebody anyone anything something everything nothing thing stuff myself
+    ask want wish need like request say tell mention describe report complain paste give provide
+    help please try attempt go going gone come get got take make made put keep seem appear look see
+    think thought consider reason reflect ponder figure work understand know learn wonder guess
+    suspect assume believe feel remember recall recap restate clarify define identify determine
+    decide find found discover explore examine inspect investigate analyze analyse analysis assess
+    evaluate review check verify confirm read study dig dive trace walk break narrow pin rule sort
+    gather collect outline sketch lay list plan propose suggest recommend answer explain solve
+    resolve fix debug diagnose troubleshoot reproduce tackle handle address approach proceed
+    continue begin began start jump rush touch change implement implementation happen observe expect
+    involve affect mean matter miss form weigh focus organize structure frame summarize conclude
+    settle finish done problem issue task question bug error fault cause root symptom situation
+    case scenario context background detail fact evidence information picture overview view sense
+    idea hypothesis theory assumption possibility option alternative solution conclusion decision
+    choice goal objective requirement constraint scope tradeoff trade consideration implication
+    aspect angle factor part piece step stage phase way point order pattern behavior behaviour
+    state example code codebase file message understanding bearing hand time moment bit lot couple
+    first second next last initial final one two three several few many much various different
+    careful carefully systematically methodically sequentially thoroughly properly closely deeply
+    slowly quickly clear clearly exactly actually really probably maybe perhaps sure simple complex
+    complicated tricky hard difficult easy interesting strange odd weird unclear obvious wrong right
+    good best better small big whole full main key core basic important relevant current existing
+    possible likely concrete specific particular underlying overall real new given high level
+    okay ok alright well hmm hello hi yes now today already far even instead rather together without
+    out up down off over back around ahead along across under away else every enough
+    since though although whatever whichever whenever however anyway either unless choose pick
+    great happy thanks ready complete wrap unpack multi multistep subtask
+"""
+_OTHER_LANGUAGES = """
+    ich mich mir lass lasst uns zuerst zunächst schritt für das dieses der die den ein eine und zu
+    nachdenken überlegen analysieren verstehen muss möchte werde will benutzer nutzer
+    voy vamos déjame primero paso por el la este esto problema pensar analizar entender necesito
+    je vais dois abord le ce problème étape par réfléchir analyser comprendre commençons
+    давайте сначала нужно мне я шаг за шагом подумаем подумать разберёмся проблему проблеме
+"""
+_NARRATION = frozenset(analysis.terms(_ENGLISH + _OTHER_LANGUAGES))
+_UNSPACED_NARRATION = re.compile(
+    "让我们?|我们?(?:需要|先|来|要)|用户(?:想要?|希望|要求)|首?先|一步一?步地?|逐步|仔细地?|一下|这个|"
+    "问题|思考|分析|理解|想想|看看|开始|好的"
+)
+# Each of its words is narration, but together they name a fault.
+_TIMES_OUT = re.compile(r"[Tt]im(?:e|es|ed|ing)[ -]out\b")
+_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]e|[Mm]y|[Ll]et['’]?s)\b")
+_NARRATOR = re.compile(rf"{_FIRST_PERSON.pattern}|\b[Tt]he user\b")
+_LABEL = re.compile(r"[^:\n]{1,80}:[*_]*\s+|#+ [^\n]*\n")
+# A whole line that is not the start of a wrapped sentence, and any bullet after it.
+_OWN_LINE = re.compile(r"(?:[^\n]{1,120}\n(?=\s*[-*A-Z])|(?:\*\*|Let me )[^\n]*\n)\s*(?:[-*] )?")
+_STARTERS = [frozenset(analysis.terms(question)) for question in STARTER_QUESTIONS.values()]
+
+
+def is_narration(term: str) -> bool:
+    return term in _NARRATION
+
+
+def all_terms(said: str) -> list[str]:
+    """The search terms of `said`, less Chinese narration, which `is_narration` cannot tell."""
+    return analysis.query_terms(_UNSPACED_NARRATION.sub(" ", said))
+
+
+def terms_by_word(said: str) -> list[Sequence[str]]:
+    """`all_terms`, with one entry for each different word."""
+    by_word = analysis.query_terms_by_word(_UNSPACED_NARRATION.sub(" ", said))
+    return list({word[-1]: word for word in by_word if word}.values())
+
+
+def count_words(by_word: Iterable[Sequence[str]], *, among: Set[str]) -> int:
+    """How many words have a term `among` these, other than narration. Each term counts once."""
+    named = among - _NARRATION
+    return min(sum(not named.isdisjoint(word) for word in by_word), len(named))
+
+
+def terms(said: str) -> list[str]:
+    """The search terms of `said` that are not narration."""
+    phrases = ["timeout"] if _TIMES_OUT.search(said) else []
+    return [term for term in all_terms(said) if term not in _NARRATION] + phrases
+
+
+def statement(said: str) -> str:
+    """The sentences of `said` that have a subject, as written. Empty if there are none."""
+    return " ".join(_statements(said[:READ_CHARS]))
+
+
+def title(*texts: str) -> str:
+    """An automatic title: the first statement in `texts`, or failing that the first sentence."""
+    stated = next(filter(None, map(statement, texts)), "")
+    opening = stated or next(text.sentences("".join(texts[:1])[:READ_CHARS]), "")
+    return text.line(opening, TITLE_CHARS) or UNTITLED
+
+
+def gist(said: str) -> str:
+    """The statement without lead-ins such as "The user wants to know why", for embedding."""
+    return " ".join(map(_without_lead_in, _statements(said[:READ_CHARS])))
+
+
+@functools.lru_cache(maxsize=512)
+def _statements(head: str) -> tuple[str, ...]:
+    sentences = text.sentences(_without_label(head.strip()))
+    return tuple(filter(_has_subject, map(_without_label, sentences)))
+
+
+def _without_label(sentence: str) -> str:
+    """Drops a heading, a line of narration, or a start such as "**Problem:**"."""
+    while ":" in sentence or "\n" in sentence:
+        labels = filter(None, (_OWN_LINE.match(sentence), _LABEL.match(sentence)))
+        if not (label := next((each for each in labels if not _is_named(each[0])), None)):
+            break
+        sentence = sentence[label.end() :]
+    return sentence
+
+
+def _is_named(label: str) -> bool:
+    return any(not term.isdigit() for term in terms(label)) or "error" in label.lower()
+
+
+def _has_subject(sentence: str) -> bool:
+    if frozenset(analysis.terms(sentence)) in _STARTERS:
+        return False
+    named = {term for term in terms(sentence) if len(term) > 2 or not term.isdigit()}
+    # One unlisted word is not enough where the model is plainly talking about itself.
+    return len(named) > 1 or (bool(named) and not _FIRST_PERSON.search(sentence))
+
+
+def _without_lead_in(sentence: str) -> str:
+    words = sentence.split(" ")
+    start = next((at for at, word in enumerate(words) if terms(word)), 0)
+    return " ".join(words[start:]) if _NARRATOR.search(" ".join(words[:start])) else sentence

@@ -1,0 +1,1 @@
+"""Changing what is stored: refiling, hiding, redacting, pruning and expiry."""

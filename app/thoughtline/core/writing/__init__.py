@@ -1,0 +1,1 @@
+"""What each kind of write means, and which session it goes to."""
