@@ -14,10 +14,10 @@ def upgrade() -> None:
     op.create_table(
         "mentions",
         sa.Column("workspace_id", sa.BigInteger, nullable=False),
-        sa.Column("chain_holder", NAME, nullable=False),
+        sa.Column("chain_owner", NAME, nullable=False),
         sa.Column("item", NAME, nullable=False),
         sa.Column("created_at", TIME, nullable=False),
-        sa.PrimaryKeyConstraint("workspace_id", "chain_holder", "item", name="mentions_pk"),
+        sa.PrimaryKeyConstraint("workspace_id", "chain_owner", "item", name="mentions_pk"),
         sa.ForeignKeyConstraint(
             ["workspace_id"], ["workspaces.id"], name="mentions_workspaces_fk", ondelete="CASCADE"
         ),

@@ -116,7 +116,7 @@ def _told() -> None:
         " FROM recalls WHERE state <> 'late'"
     )
     op.execute(
-        "INSERT INTO told SELECT workspace_id, '', chain_holder, item, NULL, 0, true, false, '',"
+        "INSERT INTO told SELECT workspace_id, '', chain_owner, item, NULL, 0, true, false, '',"
         " created_at FROM mentions"
     )
     _name_mentioned_sessions()
@@ -134,7 +134,7 @@ def _name_mentioned_sessions() -> None:
     named = {(workspace_id, _digest(each)): each for workspace_id, each in sessions}
     update = sa.text(
         "UPDATE told SET item = :named, earlier_id = :named WHERE workspace_id = :workspace_id"
-        " AND session_id = '' AND reader = :chain_holder AND item = :item"
+        " AND session_id = '' AND reader = :chain_owner AND item = :item"
     )
     for row in mentioned:
         if session_id := named.get((row.workspace_id, row.item)):
