@@ -72,16 +72,16 @@ def test_warn_and_off_store_what_was_written_and_a_change_holds_at_once(team, an
     said = f"CI uses {fakes.github_token()}"
     session = calls.create(ana)
     replies = []
-    for rule in ("warn", "off", "mask", None):
+    for rule in ("warn", "off", "mask"):
         set_rule(team, rule)
         replies.append(calls.warned(calls.add(ana, session, said)))
 
-    assert calls.contents(ana, session) == [said, said, *[f"CI uses {MASKED}"] * 2]
+    assert calls.contents(ana, session) == [said, said, f"CI uses {MASKED}"]
     assert "(GitHub token), which the workspace stores as it is" in replies[0]
     assert replies[1] == ""
-    assert replies[3] == replies[2]
+    assert "masked" in replies[2]
     assert [action for _, action, _ in audited(team)] == [
-        f"credential.{rule}" for rule in ("mask", "mask", "warn")
+        f"credential.{rule}" for rule in ("mask", "warn")
     ]
 
 

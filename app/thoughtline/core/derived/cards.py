@@ -44,7 +44,7 @@ class Outline(NamedTuple):
     project: str | None
     mark: MarkKind | None
     is_answered: bool
-    """As of its card, which may be a moment behind."""
+    """Its card says so, or a step since then looks like an answer."""
 
 
 def from_finding(finding: findings.Finding) -> Card:
@@ -77,8 +77,23 @@ def stored_form(finding: findings.Finding) -> dict[str, Any] | None:
 
 
 _WANTED = visibility.visible(tables.sessions), one_of(_SESSIONS.search_key, "keys")
+_STEPS = tables.steps.c
+_ANSWERED_SINCE = sa.exists().where(
+    _STEPS.workspace_id == _SESSIONS.workspace_id,
+    _STEPS.session_id == _SESSIONS.id,
+    _STEPS.version > sa.func.coalesce(_CARDS.version, sa.literal_column("0")),
+    sa.or_(
+        _STEPS.has_summary,
+        _STEPS.kind == Kind.DECISION,
+        _STEPS.ends_chain & (_SESSIONS.step_count > sa.literal_column("1")),
+    ),
+)
+_IS_ANSWERED = sa.case(
+    (_CARDS.is_answered | (_CARDS.version == _SESSIONS.version), _CARDS.is_answered),
+    else_=_ANSWERED_SINCE,
+)
 _OUTLINES = (
-    sa.select(*_SESSIONS["search_key", "project", "mark", "outcome_id"], _CARDS.is_answered)
+    sa.select(*_SESSIONS["search_key", "project", "mark", "outcome_id"], _IS_ANSWERED)
     .select_from(WITH_SESSIONS)
     .where(*_WANTED)
 )
