@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from tests.harness import index_check, traces, waiting
 from tests.tools import calls
-from thoughtline.core.derived import bm25, segments
+from thoughtline.core.derived import bm25, refresh, segments
 from thoughtline.db import reads, tables
 from thoughtline.db.database import Mode
 
@@ -159,3 +159,27 @@ def test_it_makes_every_vector_again(team, ana, default_model):
     write(team, sa.update(tables.cards).filter_by(id=made.id).values(vector=b""))
     team.cli("reindex", "--workspace", team.name, embedding_model=default_model)
     assert [row.vector for row in rows(team, tables.cards)] == [made.vector] != [b""]
+
+
+def test_with_no_model_it_keeps_the_vectors_that_servers_have_made(model_team):
+    ana = model_team.join("ana")
+    session = calls.solve(ana, "Customers are charged twice.", "Send an idempotency key.")
+    model_team.server.wait_for_vectors()
+    (made,) = rows(model_team, tables.cards)
+
+    model_team.cli("reindex", "--workspace", model_team.name, embedding_model="none")
+
+    assert [row.vector for row in rows(model_team, tables.cards)] == [made.vector]
+    assert found(ana, "Shoppers get billed two times") == [session]
+
+
+def test_servers_make_the_cards_that_an_interrupted_one_has_left(team, ana):
+    calls.create(ana, "Damp flour")
+    team.server.wait_for_vectors()
+
+    async def interrupted(db):
+        await refresh.start_over(db, team.operator.workspace_id)
+        await db.feed.flush()
+
+    team.run(interrupted)
+    team.server.wait_for_vectors()

@@ -31,7 +31,7 @@ async def _rebuild(db: "Database", own: "Settings", only: str | None) -> None:
     await _load_model(meaning)
     for name, workspace_id in ids.items():
         await reindex.repair(db, workspace_id, _progress(f"{name}: checked"))
-        await refresh.start_over(db, workspace_id)
+        await refresh.start_over(db, workspace_id, keeps_vectors=not await meaning.model())
         report = _progress(f"{name}: refreshed")
         async for done, total in refresh.catch_up(db, meaning, workspace_id):
             report(done, total)

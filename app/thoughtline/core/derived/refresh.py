@@ -14,7 +14,7 @@ from thoughtline.core.derived import cards, reset, segments, vectors
 from thoughtline.core.derived.model import Model
 from thoughtline.core.derived.service import Meaning
 from thoughtline.core.log import findings, sessions, visibility
-from thoughtline.db import Database, Tx, database, one_of, reads, statements, tables, writes
+from thoughtline.db import Change, Database, Tx, database, one_of, reads, statements, tables, writes
 from thoughtline.models import JsonObject, Session, Step
 
 log = logging.getLogger(__name__)
@@ -25,14 +25,13 @@ EXPIRED_AT_ONCE = 5_000
 _SESSIONS, _CARDS = tables.sessions.c, tables.cards.c
 _thread = ThreadPoolExecutor(1, "cards")
 
-# A process with no model leaves the vectors of others as they are.
 _MODEL = sa.bindparam("model", type_=sa.Text)
 _IS_BEHIND = sa.or_(
     _CARDS.version.is_distinct_from(_SESSIONS.version),
     _MODEL.is_not(None) & _CARDS.model.is_distinct_from(_MODEL),
 ).label("is_behind")
 _CHOSEN = (
-    sa.select(*sessions.COLUMNS, _IS_BEHIND, _CARDS.digest, _CARDS.vector)
+    sa.select(*sessions.COLUMNS, _IS_BEHIND, *_CARDS["model", "digest", "vector"])
     .select_from(cards.WITH_SESSIONS)
     .where(_SESSIONS.workspace_id == sa.bindparam("workspace_id"), one_of(_SESSIONS.id, "ids"))
 )
@@ -41,6 +40,7 @@ _CHOSEN = (
 class _Behind(NamedTuple):
     session: Session
     log: list[Step]
+    model: str | None
     digest: str | None
     vector: bytes | None
 
@@ -86,23 +86,15 @@ def _read(
     """Also returns the ids of those that are gone."""
     params = {"workspace_id": workspace_id, "ids": list(session_ids)}
     rows = tx.compiled_rows(_CHOSEN, params | {"model": model and model.fingerprint})
-    due = [(sessions.from_row(row), row[-2], row[-1]) for row in rows if row[-3]]
+    due = [(sessions.from_row(row), row[-3:]) for row in rows if row[-4]]
     logs = findings.logs(tx, visibility.whole_workspace(workspace_id), (each[0] for each in due))
-    found = [_Behind(session, logs[session.id], *made) for session, *made in due]
+    found = [_Behind(session, logs[session.id], *made) for session, made in due]
     return found, set(session_ids) - {row[0] for row in rows}
 
 
 def _card(workspace_id: int, model: Model | None, stored: _Behind) -> JsonObject:
     session, finding = stored.session, findings.derive(stored.session, stored.log)
-    digest = vector = None
-    if model:
-        texts = vectors.texts_of(finding)
-        digest = ids.digest(model.fingerprint, *texts)
-        try:
-            vector = stored.vector if digest == stored.digest else vectors.compute(model, texts)
-        except Exception as error:
-            # The session goes by its words, so that it cannot hold up the others.
-            log.warning("embedding session %s failed with %s", session.id, type(error).__name__)
+    fingerprint, digest, vector = _vector(model, stored, finding)
     return {
         "workspace_id": workspace_id,
         "session_id": session.id,
@@ -110,10 +102,30 @@ def _card(workspace_id: int, model: Model | None, stored: _Behind) -> JsonObject
         "version": session.version,
         "finding": cards.stored_form(finding),
         "is_answered": finding.answer is not None,
-        "model": model and model.fingerprint,
+        "model": fingerprint,
         "digest": digest,
         "vector": vector,
     }
+
+
+def _vector(
+    model: Model | None, stored: _Behind, finding: findings.Finding
+) -> tuple[str | None, str | None, bytes | None]:
+    """With its model and digest. A process with no model keeps another's, if that still fits."""
+    if fingerprint := model.fingerprint if model else stored.model:
+        texts = vectors.texts_of(finding)
+        digest = ids.digest(fingerprint, *texts)
+        if digest == stored.digest:
+            return fingerprint, digest, stored.vector
+        if model:
+            try:
+                return fingerprint, digest, vectors.compute(model, texts)
+            except Exception as error:
+                # The session goes by its words, so that it cannot hold up the others.
+                cause = type(error).__name__
+                log.warning("embedding session %s failed with %s", stored.session.id, cause)
+                return fingerprint, None, None
+    return None, None, None
 
 
 def _upsert() -> statements.Template:
@@ -129,7 +141,11 @@ def _upsert() -> statements.Template:
     insert = postgresql.insert(tables.cards).inline().from_select(list(given), values)
     key = _CARDS.workspace_id, _CARDS.session_id
     updates = {c.name: insert.excluded[c.name] for c in tables.cards.c}
-    return statements.Template("card", insert.on_conflict_do_update(None, key, set_=updates))
+    # A process with no model must not replace the card that one with a model has just made.
+    is_better = _CARDS.version.is_distinct_from(insert.excluded.version)
+    is_better |= insert.excluded.model.is_not(None)
+    upsert = insert.on_conflict_do_update(None, key, set_=updates, where=is_better)
+    return statements.Template("card", upsert)
 
 
 _UPSERT = _upsert()
@@ -142,20 +158,22 @@ def _store(tx: Tx, workspace_id: int, made: Sequence[JsonObject]) -> None:
         tx.compiled_rows(*_UPSERT(card))
 
 
-async def start_over(db: Database, workspace_id: int) -> None:
+async def start_over(db: Database, workspace_id: int, *, keeps_vectors: bool = False) -> None:
     """Rebuilds the postings, and has every card made again. The old ones serve until then."""
     await segments.rebuild(db, workspace_id)
     last_id: int | None = 0
     while last_id is not None:
         async with database.giving_way():
-            last_id = await _expire_after(db, workspace_id, last_id)
+            last_id = await _expire_after(db, workspace_id, last_id, keeps_vectors)
 
 
 @writes
-def _expire_after(tx: Tx, workspace_id: int, last_id: int) -> int | None:
+def _expire_after(tx: Tx, workspace_id: int, last_id: int, keeps_vectors: bool) -> int | None:
     reset.lock_cards(tx, workspace_id)
     later = sa.select(_CARDS.id).filter_by(workspace_id=workspace_id).where(_CARDS.id > last_id)
     row_ids = tx.values(later.order_by(_CARDS.id).limit(EXPIRED_AT_ONCE))
     these = tables.cards.update().where(one_of(_CARDS.id, row_ids))
-    tx.run(these.values(version=None, digest=None))
+    tx.run(these.values(version=None, digest=_CARDS.digest if keeps_vectors else None))
+    # A command's changes are sent when it ends, so servers make only the cards that it has left.
+    tx.announce(Change(workspace_id, "everything"))
     return max(row_ids, default=None)
