@@ -4,16 +4,18 @@ import random
 
 import pytest
 import sqlalchemy as sa
+from anyio import from_thread, to_thread
 
-from tests.harness import databases, index_check
+from tests.harness import databases, index_check, waiting
 from tests.tools import calls
 from thoughtline.core.accounts import accounts
-from thoughtline.core.derived import segments
+from thoughtline.core.derived import job, queue, refresh, segments
+from thoughtline.core.derived.service import Meaning
 from thoughtline.core.retrieval import hits, ranker
 from thoughtline.core.retrieval.filters import Filter
 from thoughtline.core.writing import lifecycle, notes
 from thoughtline.db import tables
-from thoughtline.db.database import Mode
+from thoughtline.db.database import Mode, in_background
 
 WORDS = ["amber", "birch", "cedar", "delta", "ember", "fjord", "grove", "heron"]
 
@@ -108,3 +110,31 @@ def test_a_thought_is_stored_and_answered_when_recall_fails(postgres, start_serv
     reply = calls.think(ana, "Checkout times out.")
     assert calls.contents(ana, reply["sessionId"]) == ["Checkout times out."]
     assert "SELECT" not in ana.fails("search_thoughts", query="checkout")
+
+
+def test_long_thoughts_push_no_earlier_one_out_of_a_search(ana):
+    session = calls.think(ana, "The oven burns the loaves.")["sessionId"]
+    ana.team.server.wait_for_vectors()
+    calls.think(ana, "The thermostat sticks.", 2)
+    for number in range(3, 9):
+        calls.think(ana, f"Reading {number}: " + "hot " * 24_000, number)
+
+    assert [hit["sessionId"] for hit in calls.search(ana, "thermostat")] == [session]
+
+
+@pytest.mark.anyio
+async def test_the_job_finishes_an_interrupted_rebuild_though_no_card_is_behind(db, monkeypatch):
+    monkeypatch.setattr(segments, "QUEUE_DOCUMENTS", 8)
+    monkeypatch.setattr(queue, "_TAKEN", queue._latest(5, queue.TAKEN_CHARS))
+    caller = await accounts.create_workspace(db, "index", "ana")
+    for n in range(20):
+        await lifecycle.create(db, caller, f"Case {n}")
+    async for _ in refresh.catch_up(db, Meaning(), caller.workspace_id):
+        pass
+    await segments._queue_everything(db, caller.workspace_id)
+
+    def is_sound():
+        return not from_thread.run(index_check.faults, db, caller.workspace_id)
+
+    async with in_background(job.run_forever(db, Meaning())):
+        await to_thread.run_sync(waiting.until, is_sound)

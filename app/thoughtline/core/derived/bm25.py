@@ -40,6 +40,8 @@ class Scores:
     """The weight of a term that only one document has."""
     terms: set[str]
     """The query's terms and their variants."""
+    is_queue_cut: bool
+    """The queue was too long to read, so its earlier documents have no score."""
 
     def best_first(self, leading: int | None = None) -> list[int]:
         """Document numbers by score: all, or at least the top `leading`, which is much quicker."""
@@ -101,7 +103,7 @@ def score(tx: Tx, caller: Caller, terms: Sequence[str], *, budget: int, query: s
     The variants of `query` have a second budget of that size, and stand in for missing terms.
     """
     # The queue is read first, because a flush moves documents from it into the segments.
-    recent = queue.searched(tx, caller)
+    recent, is_cut = queue.searched(tx, caller)
     expanded = variants.for_query(tx, caller, query, recent)
     asked = dict(list(Counter(terms).items())[:MAX_QUERY_TERMS])
     shares = {term: expanded.get(term, {}) for term in asked}
@@ -143,12 +145,14 @@ def score(tx: Tx, caller: Caller, terms: Sequence[str], *, budget: int, query: s
     adding = functools.partial(_add_up, lists, average)
     is_slow = sum(map(postings.count, entries.values())) > POSTINGS_ADDED_IN_PLACE
     by_document = tx.in_thread(adding) if is_slow else adding()
-    return Scores(by_document, weights, entries, share_read, _idf(1, total), {*asked, *others})
+    return Scores(
+        by_document, weights, entries, share_read, _idf(1, total), {*asked, *others}, is_cut
+    )
 
 
 def _from_queue(recent: Iterable[queue.Queued], wanted: set[str]) -> dict[str, bytes]:
     entries: dict[str, bytes] = defaultdict(bytes)
-    for number, counts, length, _ in recent:
+    for number, counts, length, _, _ in recent:
         for term in wanted & counts.keys():
             entries[term] += postings.pack(number, postings.shape(counts[term], length))
     return entries

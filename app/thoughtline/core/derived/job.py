@@ -37,7 +37,7 @@ class _Backlog:
         self._timers: dict[Key, tuple[float, asyncio.TimerHandle]] = {}
         self._writes: dict[int, int] = defaultdict(int)
         self.ready: dict[int, OrderedDict[str, None]] = defaultdict(OrderedDict)
-        """By workspace, the most urgent last. With no session, its queue may still be long."""
+        """By workspace, the most urgent last. A workspace with none has its queue checked."""
         self.is_everything = False
         self.has_work = asyncio.Event()
 
@@ -111,14 +111,16 @@ async def _work_off(db: Database, meaning: Meaning, backlog: _Backlog) -> None:
         for workspace_id, waiting in list(backlog.ready.items()):
             if batch := [waiting.popitem()[0] for _ in range(min(len(waiting), refresh.AT_ONCE))]:
                 await refresh.refresh(db, meaning, workspace_id, batch)
-            is_due = await segments.is_due(db, workspace_id)
-            has_more = is_due and await segments.flush(db, workspace_id) > segments.QUEUE_DOCUMENTS
-            if not (waiting or has_more):
+            if await segments.is_due(db, workspace_id):
+                await segments.flush(db, workspace_id)
+            elif not waiting:
                 del backlog.ready[workspace_id]
     backlog.has_work.clear()
 
 
 async def _add_all_that_are_behind(db: Database, meaning: Meaning, backlog: _Backlog) -> None:
+    for workspace_id in await segments.due_workspaces(db):
+        backlog.wake(workspace_id)
     behind = await refresh.behind(db, await meaning.model())
     for start in range(0, len(behind), SHUFFLED_TOGETHER):
         some = behind[start : start + SHUFFLED_TOGETHER]

@@ -16,7 +16,7 @@ from thoughtline.db import Tx, one_of, reads, tables
 from thoughtline.db.tables import search_queue
 from thoughtline.models import Caller
 
-# The queue is longer than this only while a large import or rebuild is being indexed.
+# A search that finds the queue longer than this has it indexed first.
 SEARCHED_DOCUMENTS = 512
 SEARCHED_CHARS = 500_000
 TAKEN_DOCUMENTS = 5_000
@@ -31,6 +31,7 @@ class Queued(NamedTuple):
     counts: Counter[str]
     length: int
     private_to: str | None
+    chars: int
 
 
 def add(
@@ -91,7 +92,7 @@ def _latest(most: int, most_chars: int) -> sa.Select[*tuple[Any, ...]]:
     )
     texts = sa.func.coalesce(content, sa.literal_column("''")), _STEPS.details, _STEPS.sources
     return (
-        sa.select(row.id, _SESSIONS.private_to, row.session_id, row.version, *texts)
+        sa.select(row.id, _SESSIONS.private_to, row.chars, row.session_id, row.version, *texts)
         .select_from(
             sized.outerjoin(tables.sessions, its_session).outerjoin(tables.steps, its_step)
         )
@@ -103,8 +104,11 @@ _SEARCHED = _latest(SEARCHED_DOCUMENTS, SEARCHED_CHARS)
 _TAKEN = _latest(TAKEN_DOCUMENTS, TAKEN_CHARS)
 
 
-def searched(tx: Tx, caller: Caller) -> list[Queued]:
-    """The latest that the caller may see. A process reads and analyses each only once."""
+def searched(tx: Tx, caller: Caller) -> tuple[list[Queued], bool]:
+    """The latest that the caller may see, and whether earlier ones may have been left out.
+
+    A process reads and analyses each only once.
+    """
     cache: dict[int, dict[int, Queued]] = tx.cache.setdefault(__name__, {})
     known = cache.get(caller.workspace_id, {})
     rows = tx.compiled_rows(_SEARCHED, {"workspace_id": caller.workspace_id, "known": list(known)})
@@ -112,12 +116,17 @@ def searched(tx: Tx, caller: Caller) -> list[Queued]:
     if len(cache) > WORKSPACES_CACHED:
         cache.clear()
     cache[caller.workspace_id] = found
-    return [each for each in found.values() if each.private_to in (None, caller.member)]
+    seen = [each for each in found.values() if each.private_to in (None, caller.member)]
+    return seen, is_too_long(len(rows), sum(each.chars for each in found.values()))
+
+
+def is_too_long(count: int, chars: int) -> bool:
+    return count >= SEARCHED_DOCUMENTS or chars >= SEARCHED_CHARS
 
 
 def _read(row: Sequence[Any]) -> Queued:
-    number, terms = documents.document(*row[2:])
-    return Queued(number, Counter(terms), len(terms), row[1])
+    number, terms = documents.document(*row[3:])
+    return Queued(number, Counter(terms), len(terms), row[1], row[2])
 
 
 @reads
@@ -126,7 +135,7 @@ def inverted(tx: Tx, workspace_id: int) -> tuple[list[int], list[postings.Segmen
     rows = tx.compiled_rows(_TAKEN, {"workspace_id": workspace_id, "known": []})
 
     def invert(private_to: str | None) -> postings.Segment:
-        its = (documents.document(*row[2:]) for row in rows if row[1] == private_to)
+        its = (documents.document(*row[3:]) for row in rows if row[1] == private_to)
         return postings.invert(its, private_to)
 
     return [row[0] for row in rows], tx.in_thread(lambda: list(map(invert, {r[1] for r in rows})))

@@ -5,6 +5,7 @@ private sessions have segments of their own, so that their words reach nobody el
 counts or weights.
 """
 
+import contextlib
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ from thoughtline.core.derived import postings, queue
 from thoughtline.db import Database, Tx, database, one_of, reads, writes
 from thoughtline.db.columns import Joined, Name, opaque_parameter
 from thoughtline.db.tables import search_postings, search_queue, search_segments
+from thoughtline.db.transaction import NotReady
+from thoughtline.errors import StorageError
 from thoughtline.models import Caller, JsonObject
 
 # Every search reads the queue, and every segment costs it a probe for each term.
@@ -24,7 +27,6 @@ MERGED_AT_ONCE = 6
 # Larger segments are left alone: on SQLite a merge holds up every writer.
 LARGEST_MERGED = 14_000
 
-_IS_MERGED = (search_segments.c.documents < LARGEST_MERGED) & ~search_segments.c.is_replaced
 _IS_OWN = search_segments.c.private_to == opaque_parameter("viewer", Name)
 SEARCHED = sa.and_(
     search_segments.c.workspace_id == sa.bindparam("workspace_id", type_=sa.BigInteger),
@@ -45,31 +47,62 @@ def lock(tx: Tx, workspace_id: int) -> None:
 _FIRST_QUEUED = (
     sa.select(search_queue.c.chars)
     .where(search_queue.c.workspace_id == sa.bindparam("workspace_id"))
-    .limit(sa.literal_column(str(QUEUE_DOCUMENTS), sa.Integer))
+    .limit(sa.literal_column(str(queue.SEARCHED_DOCUMENTS), sa.Integer))
     .subquery()
 )
 _BACKLOG = sa.select(sa.func.count(), sa.func.sum(_FIRST_QUEUED.c.chars))
 
 
-@reads
-def is_due(tx: Tx, workspace_id: int) -> bool:
+def _backlog(tx: Tx, workspace_id: int) -> tuple[int, int]:
     ((count, chars),) = tx.compiled_rows(_BACKLOG, {"workspace_id": workspace_id})
-    return bool(count >= QUEUE_DOCUMENTS or (chars or 0) >= QUEUE_CHARS)
+    return count, chars or 0
 
 
-async def flush(db: Database, workspace_id: int) -> int:
-    """Indexes the latest of the queue. Returns how many: none, if another process was quicker."""
+def _is_due(tx: Tx, workspace_id: int) -> bool:
+    count, chars = _backlog(tx, workspace_id)
+    return count >= QUEUE_DOCUMENTS or chars >= QUEUE_CHARS
+
+
+is_due = reads(_is_due)
+
+
+@reads
+def due_workspaces(tx: Tx) -> list[int]:
+    ids, chars = search_queue.c.workspace_id, sa.func.sum(search_queue.c.chars)
+    is_long = (sa.func.count() >= QUEUE_DOCUMENTS) | (chars >= QUEUE_CHARS)
+    return tx.values(sa.select(ids).group_by(ids).having(is_long))
+
+
+async def flush(db: Database, workspace_id: int) -> None:
+    """Indexes the latest of the queue, unless another process is quicker."""
     row_ids, segments = await queue.inverted(db, workspace_id)
-    try:
+    with contextlib.suppress(_Overtaken):
         async with database.giving_way():
             await _store(db, workspace_id, row_ids, segments)
-    except _Overtaken:
-        return 0
-    is_merging = True
-    while is_merging:
+    has_more = True
+    while has_more:
         async with database.giving_way():
-            is_merging = await _merge(db, workspace_id)
-    return len(row_ids)
+            has_more = await _tidy(db, workspace_id)
+
+
+def require_short_queue(tx: Tx, workspace_id: int) -> None:
+    """Puts a search off, once, until it can read the whole queue. There may be no job to do it."""
+
+    async def shorten(db: Database) -> None:
+        # A database that is busy or full can still be searched.
+        with contextlib.suppress(StorageError):
+            while await _hides_documents(db, workspace_id):
+                await flush(db, workspace_id)
+
+    if __name__ not in tx.prepared:
+        raise NotReady(__name__, shorten)
+
+
+@reads
+def _hides_documents(tx: Tx, workspace_id: int) -> bool:
+    """A rebuild's long queue does not, since the old segments have them."""
+    old = sa.select(search_segments.c.id).filter_by(workspace_id=workspace_id, is_replaced=True)
+    return queue.is_too_long(*_backlog(tx, workspace_id)) and not tx.values(old.limit(1))
 
 
 async def catch_up(db: Database, workspace_id: int) -> None:
@@ -97,37 +130,31 @@ def _store(
 
 
 async def rebuild(db: Database, workspace_id: int) -> None:
-    """The old segments are searched until the new ones are all there."""
+    """The old segments are searched until the new ones are all there. Any flush then drops them."""
     await flush(db, workspace_id)
-    old_ids = await _queue_everything(db, workspace_id)
+    await _queue_everything(db, workspace_id)
     await catch_up(db, workspace_id)
-    for segment_id in old_ids:
-        async with database.giving_way():
-            await _discard(db, workspace_id, segment_id)
+    await flush(db, workspace_id)
 
 
 @writes
-def _queue_everything(tx: Tx, workspace_id: int) -> list[int]:
+def _queue_everything(tx: Tx, workspace_id: int) -> None:
     lock(tx, workspace_id)
     queue.add(tx, workspace_id)
-    ours = search_segments.update().filter_by(workspace_id=workspace_id)
-    return tx.values(ours.values(is_replaced=True).returning(search_segments.c.id))
+    tx.run(search_segments.update().filter_by(workspace_id=workspace_id).values(is_replaced=True))
 
 
 @writes
-def _discard(tx: Tx, workspace_id: int, segment_id: int) -> None:
+def _tidy(tx: Tx, workspace_id: int) -> bool:
+    """Drops a segment that has been rebuilt, or merges some. False if there was nothing to do."""
     lock(tx, workspace_id)
-    _delete(tx, [segment_id])
-
-
-@writes
-def _merge(tx: Tx, workspace_id: int) -> bool:
-    lock(tx, workspace_id)
-    mergeable = search_segments.select().where(
-        search_segments.c.workspace_id == workspace_id, _IS_MERGED
-    )
+    ours = tx.rows(search_segments.select().filter_by(workspace_id=workspace_id))
+    replaced = [segment.id for segment in ours if segment.is_replaced]
+    if replaced and not _is_due(tx, workspace_id):
+        _delete(tx, replaced[:1])
+        return True
     tiers = defaultdict(list)
-    for segment in tx.rows(mergeable):
+    for segment in (s for s in ours if s.documents < LARGEST_MERGED and not s.is_replaced):
         tier = int(math.log(max(1, segment.documents / QUEUE_DOCUMENTS), MERGED_AT_ONCE))
         tiers[tier, segment.private_to or ""].append(segment)
     parts = next((tiers[t] for t in sorted(tiers) if len(tiers[t]) >= MERGED_AT_ONCE), None)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from thoughtline.core import analysis, ids
-from thoughtline.core.derived import bm25, postings
+from thoughtline.core.derived import bm25, postings, segments
 from thoughtline.core.derived.matrix import Similarities
 from thoughtline.core.log import sessions, steps
 from thoughtline.core.log.visibility import visible
@@ -64,6 +64,8 @@ def rank(
     filtered = wanted != Filter()
     budget = POSTINGS_READ_WHEN_FILTERED if filtered else POSTINGS_READ
     scores = bm25.score(tx, caller, analysis.query_terms(query), budget=budget, query=query)
+    if scores.is_queue_cut:
+        segments.require_short_queue(tx, caller.workspace_id)
     _promote_names_with_symbols(tx, caller, query, scores)
     if alike:
         fuse = functools.partial(fusion.fuse, scores, alike, adds_sessions=not wanted.session_id)
