@@ -50,13 +50,10 @@ class PostgresTx(Tx):
             records, names = self._driver_rows(table, rows), list(rows[0])
             _checked(self.driver.copy_records_to_table(table.name, records=records, columns=names))
 
-    def lock(self, name: str, *, wait: bool = True) -> bool:
+    def lock(self, name: str) -> None:
         digest = hashlib.blake2b(name.encode(), digest_size=8).digest()
         key = sa.literal(int.from_bytes(digest, signed=True), sa.BigInteger)
-        if not wait:
-            return bool(self.value(sa.select(sa.func.pg_try_advisory_xact_lock(key))))
         self.value(sa.select(sa.func.pg_advisory_xact_lock(key)))
-        return True
 
     def lock_tables(self, names: Sequence[str]) -> None:
         """It lets go and tries again sooner than Postgres would end one side of a deadlock."""

@@ -75,8 +75,8 @@ class SqliteTx(Tx):
             insert = f"INSERT INTO {table.name} ({names}) VALUES ({marks})"
             self.connection.exec_driver_sql(insert, self._driver_rows(table, rows))
 
-    def lock(self, name: str, *, wait: bool = True) -> bool:
-        return True
+    def lock(self, name: str) -> None:
+        pass
 
     def lock_tables(self, names: Sequence[str]) -> None:
         pass

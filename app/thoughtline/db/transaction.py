@@ -125,8 +125,8 @@ class Tx(ABC):
         """Bulk-load rows that all have the same keys."""
 
     @abstractmethod
-    def lock(self, name: str, *, wait: bool = True) -> bool:
-        """Hold a database-wide lock until the transaction ends. False if it is taken."""
+    def lock(self, name: str) -> None:
+        """Hold a database-wide lock until the transaction ends."""
 
     @abstractmethod
     def lock_tables(self, names: Sequence[str]) -> None:
