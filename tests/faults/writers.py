@@ -16,7 +16,8 @@ PATIENCE_SECONDS = 120
 class Writers:
     """A third add notes to one session, a third think in another, and a third send no sessionId.
 
-    When the `with` ends, all that was acknowledged must be stored and indexed, exactly once.
+    When the `with` ends, all that was acknowledged must be stored and indexed, exactly once. Only
+    an opening with no id that was sent again on a new socket may also leave a spare session.
     """
 
     def __init__(self, team, ports=()):
@@ -25,6 +26,7 @@ class Writers:
         """The attempts that failed, by error code or as `no answer`."""
         self._ports = ports or [team.server.port]
         self._acknowledged = [[] for _ in range(WRITERS)]
+        self._resent_openings = set()
         self._stopping = False
 
     def __enter__(self):
@@ -85,6 +87,8 @@ class Writers:
                 return await client.call(tool, **arguments)
             except OSError:
                 self.failures["no answer"] += 1
+                if arguments.get("thoughtNumber") == 1 and "sessionId" not in arguments:
+                    self._resent_openings.add(arguments["thought"])
             except light.Refused as refusal:
                 if refusal.code not in RETRYABLE:
                     raise
@@ -95,7 +99,10 @@ class Writers:
     def _check(self):
         acknowledged = list(itertools.chain(*self._acknowledged))
         with self.team.join("auditor") as auditor:
-            assert sorted(_stored(auditor)) == sorted(acknowledged)
+            stored = list(_stored(auditor))
+            spares = {each for each in stored if each[1] in self._resent_openings} - {*acknowledged}
+            assert sorted(each for each in stored if each not in spares) == sorted(acknowledged)
+            assert all(len(calls.steps(auditor, session_id)) == 1 for session_id, _ in spares)
             for session_id, text in (done[-1] for done in self._acknowledged):
                 best = auditor.call("search_thoughts", query=text.split()[-1])["thoughts"][0]
                 assert best["sessionId"] == session_id

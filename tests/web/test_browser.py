@@ -181,7 +181,8 @@ def test_steps_arrive_live_from_another_replica_behind_a_prefix(team, start_serv
         page.get_by_label("Note", exact=True).fill("Half a thought")
         ana.call("add_step", session_id=session_id, kind="decision", content=HOSTILE)
         expect(page.locator(".step")).to_contain_text([HOSTILE])
-        ana.call("add_step", session_id=session_id, content="Second", supersedes_step_id="main:1")
+        revision = {"content": "Second", "kind": "observation", "supersedes_step_id": "main:1"}
+        ana.call("add_step", session_id=session_id, **revision)
         expect(page.locator(".step")).to_contain_text(["Revised in main:2", "Second"])
         expect(page.locator("#brief")).not_to_contain_text("Decisions")
         expect(page.get_by_label("Note", exact=True)).to_be_focused()

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from thoughtline.core import ids, projects, text
+from thoughtline.core import ids, text
 from thoughtline.core.log import visibility
 from thoughtline.core.log.visibility import visible
 from thoughtline.db import Bound, Change, Tx, one_of, reads
@@ -82,13 +82,6 @@ def by_ids(tx: Tx, caller: Caller, session_ids: Iterable[str]) -> dict[str, Sess
 def by_search_key(tx: Tx, caller: Caller, keys: Iterable[int]) -> dict[int, Session]:
     rows = tx.compiled_rows(_BY_SEARCH_KEY, visibility.params(caller) | {"keys": list(keys)})
     return {row[-1]: from_row(row) for row in rows}
-
-
-def in_project(tx: Tx, caller: Caller, search_keys: Iterable[int], project: str) -> set[int]:
-    """Those of `search_keys` whose sessions belong to the project."""
-    query = sa.select(sessions.c.search_key).where(one_of(sessions.c.search_key, search_keys))
-    ours = visible(sessions, caller), projects.matches(sessions.c.project, project)
-    return set(tx.values(query.where(*ours)))
 
 
 def resolve(tx: Tx, caller: Caller, session_id: str) -> Session:

@@ -32,8 +32,9 @@ async def news(db: Database, meaning: Meaning, caller: Caller, prompt: str) -> N
     """Stores nothing. Whoever passes some of it on records that with `told.claim`."""
     said = prompt.strip()[:PROMPT_CHARS]
     gist = subjects.gist(said)
-    alike = await meaning.similarities(db, caller, gist) if gist else None
-    return await _news(db, caller, said, gist, alike)
+    async with db.turn("recall", caller.workspace_id):
+        alike = await meaning.similarities(db, caller, gist) if gist else None
+        return await _news(db, caller, said, gist, alike)
 
 
 @reads

@@ -64,7 +64,8 @@ def choose(
         # A duplicate is graded by its own closeness, and its original is told in its place.
         told = ids.search_key(marks.original(tx, caller, session).id)
         if told != key:
-            session, card = cards.load(tx, caller, {told: close.version(told)})[told]
+            original = cards.load(tx, caller, {told: close.version(told)})
+            session, card = original.get(told, (session, card))
         grade = as_answers[key] if card.is_answered else as_questions[key]
         if grade and not card.only_provokes and session.id not in own_ids:
             related.append(Related(session, card, grade is Grade.SURE, close.version(told)))

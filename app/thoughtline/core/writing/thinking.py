@@ -118,7 +118,11 @@ def _record(
         _new_session(tx, caller, call, choice, recent), Chain(has_started=True), version
     )
     doubts = [] if session_id else session_choice.warnings(call, choice)
-    withdrawn = withdrawal.withdraw(tx, caller, guessed_in) if guessed_in else []
+    withdrawn = []
+    if guessed_in:
+        # Sessions are locked before the index is, as everywhere, or two calls could deadlock.
+        tx.require_lock(sessions.lock(caller, target.session.id))
+        withdrawn = withdrawal.withdraw(tx, caller, guessed_in)
     if choice.reason is Reason.RETRY:
         recorded = _count_retry(tx, caller, call, target)
     else:
