@@ -105,7 +105,7 @@ async def _fill(url, lengths):
         await blends.add(db)
         if url.startswith("postgres"):
             # Autovacuum would have done this long ago for a year of work.
-            await writes(lambda tx: tx.run(sa.text("ANALYZE")))(db)
+            await _analyze(db)
 
 
 def _lengths(count, long_session):
@@ -152,6 +152,14 @@ def _store(tx, caller, transcripts):
     keys = [_retry_key(caller, step) for step in written if step.kind is not Kind.THOUGHT]
     tx.insert_many(tables.retry_keys, keys)
     queue.add(tx, ours, [each.session.id for each in transcripts], [step.id for step in written])
+
+
+@writes
+def _analyze(tx):
+    """Like autovacuum, it leaves out empty tables, whose plans would be scans as they grow."""
+    for table in tables.metadata.sorted_tables:
+        if tx.row(table.select().limit(1)):
+            tx.run(sa.text(f"ANALYZE {table.name}"))
 
 
 def _chain(caller, session):

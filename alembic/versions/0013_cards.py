@@ -102,9 +102,6 @@ def _told() -> None:
         _column("call", NAME),
         _column("created_at", TIME),
         sa.PrimaryKeyConstraint("workspace_id", "session_id", "reader", "item", name="told_pk"),
-        sa.ForeignKeyConstraint(
-            ["workspace_id"], ["workspaces.id"], name="told_workspaces_fk", ondelete="CASCADE"
-        ),
         _of_session("told", "earlier_id"),
     )
     where = sa.text("earlier_id IS NOT NULL")

@@ -92,6 +92,11 @@ def same_name(column: sa.ColumnElement[str], name: str) -> sa.ColumnElement[bool
     return sa.or_(column == name, sa.func.lower(column) == name.lower())
 
 
+def opaque_limit(rows: int) -> sa.ScalarSelect[int]:
+    """Postgres's planner takes this for a tenth of the rows, and so prefers an index to a scan."""
+    return sa.select(sa.literal_column(str(rows), sa.Integer)).scalar_subquery()
+
+
 def opaque_parameter(name: str, kind: TypeEngine[Any]) -> sa.ScalarSelect[Any]:
     """A parameter whose value the planner cannot see, so that Postgres plans only once."""
     return sa.select(sa.bindparam(name, type_=kind)).scalar_subquery()

@@ -391,7 +391,8 @@ knowledge = _workspace_table(
     _of_workspace(),
 )
 
-# What replies and hooks have told whom: see core/log/told.py.
+# What replies and hooks have told whom: see core/log/told.py. It has no foreign key to its
+# workspace, since most writes would then lock that one row.
 told = _workspace_table(
     "told",
     # Empty for what a hook has told, so it has no foreign key.
@@ -406,7 +407,6 @@ told = _workspace_table(
     _column("call", Name),
     _column("created_at", Time),
     _partial_index("told_by_earlier", "workspace_id", "earlier_id", where="earlier_id IS NOT NULL"),
-    _of_workspace(),
     _owned_by("sessions", workspace_id="workspace_id", earlier_id="id"),
 )
 

@@ -70,7 +70,8 @@ def delete_workspace(tx: Tx, caller: Caller) -> None:
     its_segments = sa.select(segments.c.id).where(segments.c.workspace_id == mine)
     tx.run(postings.delete().where(postings.c.segment_id.in_(its_segments)))
     tx.run(workspaces.delete().where(workspaces.c.id == mine))
-    tx.run(tables.retry_keys.delete().filter_by(workspace_id=mine))
+    for table in (tables.retry_keys, tables.told):
+        tx.run(table.delete().filter_by(workspace_id=mine))
     audit.record(tx, caller, "workspace.delete", caller.workspace)
     tx.announce(Change(mine, "tokens"))
 

@@ -7,6 +7,7 @@ or field is covered without a thought for it.
 import asyncio
 import contextlib
 import dataclasses
+import functools
 import re
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -30,6 +31,8 @@ NAME_CHARS = 100
 _CUT_OFF = re.compile(r"(?:\s|\\[nr])*+(?:\S{0,64}|[\w\\+/=.-]{0,64} [A-Z ]{0,40}-{0,4})")
 # In YAML, a marker in place of a whole bare value would be read as a list.
 _YAML_KEY = re.compile(r"(?:^|\n)[ \w.-]*[:-] +$")
+# Each call repeats the same names of arguments, counters and ids.
+_find_in_short = functools.lru_cache(maxsize=256)(credentials.find)
 
 
 @dataclass(slots=True)
@@ -94,8 +97,9 @@ class Screen:
     def _masked(self, value: Any, name: str = "") -> Any:
         """`name` is the dotted path of keys that leads to `value`."""
         if isinstance(value, str):
-            return self._without(value, credentials.find(value, name))
-        if type(value) is int and name and (found := credentials.find(str(value), name)):
+            find = _find_in_short if len(value) <= NAME_CHARS else credentials.find
+            return self._without(value, find(value, name))
+        if type(value) is int and name and (found := _find_in_short(str(value), name)):
             return self._without(str(value), found)
         if isinstance(value, list | tuple):
             items = [self._masked(item, name) for item in value]

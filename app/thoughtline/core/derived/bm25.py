@@ -161,17 +161,16 @@ def _from_queue(recent: Iterable[queue.Queued], wanted: set[str]) -> dict[str, b
 def _add_up(lists: Mapping[str, list[tuple[float, bytes]]], average: float) -> dict[int, float]:
     if not lists:
         return {}
-    in_step, matched, scored = _in_step(round(average)), [], []
-    for weighted in lists.values():
-        found = np.frombuffer(b"".join(packed for _, packed in weighted), postings.DTYPE)
-        weights = np.repeat([w for w, _ in weighted], [postings.count(p) for _, p in weighted])
-        # A document counts once for a term: by its best variant, and though a rebuild has it twice.
-        numbers, first = np.unique(found["number"], return_index=True)
-        shapes, is_step = found["shape"][first], numbers > postings.KEY_MASK
-        matched.append(numbers)
-        scored.append(weights[first] * np.where(is_step, in_step[shapes], _IN_TITLE[shapes]))
-    numbers, at = np.unique(np.concatenate(matched), return_inverse=True)
-    scores = np.bincount(at, np.concatenate(scored))
+    runs = [(term, *each) for term, weighted in enumerate(lists.values()) for each in weighted]
+    terms, weights, packed = zip(*runs, strict=True)
+    found = np.frombuffer(b"".join(packed), postings.DTYPE)
+    run = np.repeat(np.arange(len(runs)), list(map(postings.count, packed)))
+    numbers, at = np.unique(found["number"], return_inverse=True)
+    # A document counts once for a term: by its best variant, and though a rebuild has it twice.
+    _, once = np.unique(at * len(lists) + np.array(terms)[run], return_index=True)
+    shapes, is_step = found["shape"][once], found["number"][once] > postings.KEY_MASK
+    each = np.where(is_step, _in_step(round(average))[shapes], _IN_TITLE[shapes])
+    scores = np.bincount(at[once], np.array(weights)[run[once]] * each)
     keys = numbers & postings.KEY_MASK
     title = numbers.searchsorted(keys)
     scores += np.where((numbers[title] == keys) & (numbers != keys), scores[title], 0)

@@ -13,6 +13,7 @@ from sqlalchemy.dialects import postgresql
 
 from thoughtline.core.derived import documents, postings
 from thoughtline.db import Tx, one_of, reads, tables
+from thoughtline.db.columns import opaque_limit
 from thoughtline.db.tables import search_queue
 from thoughtline.models import Caller
 
@@ -73,7 +74,7 @@ def _latest(most: int, most_chars: int) -> sa.Select[*tuple[Any, ...]]:
         search_queue.select()
         .where(_QUEUE.workspace_id == sa.bindparam("workspace_id"))
         .order_by(_QUEUE.id.desc())
-        .limit(sa.literal_column(str(most), sa.Integer))
+        .limit(opaque_limit(most))
         .subquery()
     )
     before = sa.func.sum(latest.c.chars).over(order_by=latest.c.id.desc()) - latest.c.chars

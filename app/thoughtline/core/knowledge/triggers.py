@@ -9,7 +9,7 @@ from thoughtline.core.log.chains import SessionChain
 from thoughtline.db import Bound, Tx, reads
 from thoughtline.models import Caller, JsonObject, Knowledge, without_empty
 
-MOST_SHOWN = told.MOST_AT_ONCE
+MOST_SHOWN = 3
 SHOWN_VALUE_BYTES = 500
 # One keyword can trigger thousands of entries.
 MOST_CONSIDERED = 250
@@ -24,10 +24,11 @@ def newly_triggered(
         return [], []
     matcher = matchers.at_version(tx, caller, session.project or caller.current_project, version)
     matches = matcher.matches(said)[:MOST_CONSIDERED]
-    due = {told.knowledge_item(e): e for e in matches if told.is_new(e, chain.shown, call)}
+    items = zip(map(told.knowledge_item, matches), matches, strict=True)
+    due = {item: entry for item, entry in items if told.is_new(item, chain.shown, call)}
     hooked = told.by_hooks(tx, caller, due)
     found = [entry for item, entry in due.items() if item not in hooked][:MOST_SHOWN]
-    return found, told.record(told.row(caller, session.id, entry, call=call) for entry in found)
+    return found, told.record([told.row(caller, session.id, each, call=call) for each in found])
 
 
 def triggered(tx: Tx, caller: Caller, said: str) -> list[Knowledge]:

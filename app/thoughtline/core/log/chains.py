@@ -15,7 +15,7 @@ from thoughtline.core import projects
 from thoughtline.core.log import sessions, told, visibility
 from thoughtline.core.log.visibility import visible
 from thoughtline.db import Bound, Tx, one_of, statements, tables
-from thoughtline.db.columns import Name, Time, opaque_parameter
+from thoughtline.db.columns import Name, Time, opaque_limit, opaque_parameter
 from thoughtline.models import MAIN, Caller, JsonObject, Position, Session, member_key, now
 
 CANDIDATE_LIFETIME = timedelta(days=1)
@@ -63,7 +63,7 @@ class Chain:
     """Hashes of what the chain has been about: see `core.retrieval.subject_changes`."""
     used_at: datetime = field(default_factory=now)
     shown: str = ""
-    """The knowledge that it has been told, read with it from `told`: see `told.SHOWN`."""
+    """The knowledge that it has been told, read with it from `told`: see `told.shown`."""
     is_overtaken: bool = False
     """Another of the caller's chains has begun and ended since. Only `candidates` works it out."""
 
@@ -141,21 +141,23 @@ def from_row(row: Sequence[Any]) -> SessionChain:
     return SessionChain(session, Chain(next_on_track=number, next_number=number), knowledge_version)
 
 
-_SESSION_CHAINS = sa.select(
-    *sessions.COLUMNS,
-    *tables.chains.c[tuple(FIELDS)],
-    told.SHOWN,
-    tables.workspaces.c.knowledge_version,
-)
-_OF_SESSION = sa.and_(
-    tables.chains.c.workspace_id == tables.sessions.c.workspace_id,
-    tables.chains.c.session_id == tables.sessions.c.id,
-)
+def _with_sessions(chains: sa.FromClause) -> sa.Select[*tuple[Any, ...]]:
+    version = tables.workspaces.c.knowledge_version
+    return sa.select(*sessions.COLUMNS, *chains.c[tuple(FIELDS)], told.shown(chains), version)
+
+
+def _of_session(chains: sa.FromClause) -> sa.ColumnElement[bool]:
+    session = tables.sessions.c
+    return (chains.c.workspace_id == session.workspace_id) & (chains.c.session_id == session.id)
+
+
+_OF_SESSION = _of_session(tables.chains)
 _MINE = visible(tables.chains) & (tables.chains.c.holder == sa.bindparam("holder"))
 
 WIDTH = len(sessions.FIELDS) + len(FIELDS) + 2
 IN_SESSION = (
-    _SESSION_CHAINS.select_from(tables.sessions.join(tables.workspaces))
+    _with_sessions(tables.chains)
+    .select_from(tables.sessions.join(tables.workspaces))
     .outerjoin(tables.chains, sa.and_(_OF_SESSION, _MINE))
     .where(sessions.BY_KEY)
 )
@@ -175,18 +177,17 @@ def in_session(tx: Tx, caller: Caller, session_id: str) -> SessionChain:
 
 def _latest(finished: sa.ColumnElement[bool], most: int) -> sa.Subquery:
     chain = tables.chains.c
-    narrow = chain["connection", "next_number", "next_on_track", "total", "digest", "rivals"]
     # The workspace is checked later, in the join to sessions. A filter on it here, or a limit that
     # the planner could see, would keep it from reading the index `chains_by_use` in order.
     return (
-        sa.select(*tables.chains.primary_key, *narrow, chain.finished, chain.used_at)
+        tables.chains.select()
         .where(
             chain.holder == opaque_parameter("holder", Name),
             chain.finished == finished,
             chain.used_at > opaque_parameter("since", Time),
         )
         .order_by(chain.used_at.desc())
-        .limit(sa.select(sa.literal_column(str(most), sa.Integer)).scalar_subquery())
+        .limit(opaque_limit(most))
         .subquery()
     )
 
@@ -229,16 +230,15 @@ def _candidates() -> sa.Select[*tuple[Any, ...]]:
         (~chain.finished | is_in_doubt) & is_concurrent & chain.is_overtaken.is_not(True),
         opaque_parameter("is_shared", sa.Boolean()) & is_in_private,
     )
-    wanted = sa.select(ranked).where(matters).subquery()
-    # The join compares the whole key column to column. Given the workspace and the token as
-    # parameters, Postgres may scan all of that token's chains.
-    by_key = sa.and_(*(column == wanted.c[column.name] for column in tables.chains.primary_key))
+    # The limit cuts nothing. Expecting few rows, Postgres looks each up and scans no table.
+    most = opaque_limit(OPEN_CANDIDATES + FINISHED_CANDIDATES)
+    wanted = sa.select(ranked).where(matters).limit(most).subquery()
     return (
-        _SESSION_CHAINS.add_columns(wanted.c.is_overtaken)
+        _with_sessions(wanted)
+        .add_columns(wanted.c.is_overtaken)
         .select_from(tables.workspaces)
         .outerjoin(wanted, sa.true())
-        .outerjoin(tables.chains, by_key)
-        .outerjoin(tables.sessions, sa.and_(_OF_SESSION, visible(tables.sessions)))
+        .outerjoin(tables.sessions, _of_session(wanted) & visible(tables.sessions))
         .where(tables.workspaces.c.id == sa.bindparam("workspace_id"))
     )
 

@@ -3,6 +3,7 @@
 A finding is derived from the log whenever it is needed, so a caller gets one with no extra effort.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -170,10 +171,11 @@ def _answer(written: list[Step], problem: Step | None) -> Step | None:
     if end is None:
         return None
     # A chain may end on "That settles it.", or have only asked a question.
-    earlier = [s for s in latest_first if s.version <= end.version and _could_answer(s, problem)]
+    earlier = [step for step in latest_first if step.version <= end.version]
     concluding = (s for s in earlier if s is end or conclusions.concludes(s.content))
     undenied = (step for step in earlier if not conclusions.rules_out(step.content))
-    return next(concluding, None) or next(undenied, None)
+    best_first = itertools.chain(concluding, undenied)
+    return next((step for step in best_first if _could_answer(step, problem)), None)
 
 
 def _could_answer(step: Step, problem: Step | None) -> bool:

@@ -4,25 +4,26 @@ A reader is a chain's holder. What a reply tells is recorded with the session th
 about, and what a hook tells with `NO_SESSION`.
 """
 
-from collections.abc import Collection, Iterable
+import functools
+from collections.abc import Collection, Iterable, Sequence
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 
 from thoughtline.core import ids
-from thoughtline.db import Bound, Tx, one_of, statements, writes
+from thoughtline.db import Bound, Tx, one_of, writes
 from thoughtline.db.columns import Joined
-from thoughtline.db.tables import chains, told
+from thoughtline.db.tables import told
 from thoughtline.models import Caller, JsonObject, Knowledge, now
 
 NO_SESSION = ""
 COMPACTION = "compaction"
 """The item of a conversation that has been compacted, and has not had its brief since."""
-MOST_AT_ONCE = 3
 BLANK: JsonObject = {"earlier_version": 0, "is_sure": True, "is_forgotten": False, "call": ""}
 
 _TOLD = told.c
-_RECORD = [statements.upsert_one(told, f"told{at}") for at in range(MOST_AT_ONCE)]
+_digest = functools.lru_cache(maxsize=4_096)(ids.digest)
+_ALIKE = "workspace_id", "session_id", "reader", "is_forgotten", "created_at"
 _KNOWN = sa.select(_TOLD.item).where(
     _TOLD.workspace_id == sa.bindparam("workspace_id"),
     one_of(_TOLD.session_id, "session_ids"),
@@ -38,24 +39,26 @@ _FORGET = (
 )
 IS_A_LINK = _TOLD.earlier_id.is_not(None) & (_TOLD.session_id != NO_SESSION)
 """One session was told of another. Both their pages show that for good."""
-SHOWN = (
-    sa.select(Joined(_TOLD.item + " " + _TOLD.call + ","))
-    .where(*(_TOLD[name] == chains.c[name] for name in ("workspace_id", "session_id")))
-    .where(_TOLD.reader == chains.c.holder, _TOLD.earlier_id.is_(None), ~_TOLD.is_forgotten)
-    .scalar_subquery()
-)
-"""The knowledge that a row of `chains` has been told, so that a write needs no further read."""
 
 
-def is_new(entry: Knowledge, shown: str, call: str) -> bool:
+def shown(chains: sa.FromClause) -> sa.ScalarSelect[str]:
+    """The knowledge that a row of `chains` has been told, so that a write needs no further read."""
+    return (
+        sa.select(Joined(_TOLD.item + " " + _TOLD.call + ","))
+        .where(*(_TOLD[name] == chains.c[name] for name in ("workspace_id", "session_id")))
+        .where(_TOLD.reader == chains.c.holder, _TOLD.earlier_id.is_(None), ~_TOLD.is_forgotten)
+        .scalar_subquery()
+    )
+
+
+def is_new(item: str, already: str, call: str) -> bool:
     """A retry of a call is told the same, since the first reply may never have arrived."""
-    item = knowledge_item(entry)
-    return item not in shown or f"{item} {call}" in shown
+    return item not in already or f"{item} {call}" in already
 
 
 def knowledge_item(entry: Knowledge) -> str:
     """A session's item is its id."""
-    return ids.digest(entry.project, entry.key, entry.version)
+    return _digest(entry.project, entry.key, entry.version)
 
 
 def row(caller: Caller, session_id: str, what: Knowledge | str, *, call: str = "") -> JsonObject:
@@ -72,9 +75,26 @@ def row(caller: Caller, session_id: str, what: Knowledge | str, *, call: str = "
     }
 
 
-def record(rows: Iterable[JsonObject]) -> list[Bound]:
-    """The writes for one reply, for `commit_together`."""
-    return [_RECORD[at](each) for at, each in enumerate(rows)]
+def record(rows: Sequence[JsonObject]) -> list[Bound]:
+    """The write for one reply, if it tells anything, for `commit_together`."""
+    params = {
+        _parameter(name, at): value for at, each in enumerate(rows) for name, value in each.items()
+    }
+    return [Bound(_upsert(len(rows)), params)] if rows else []
+
+
+@functools.cache
+def _parameter(column: str, at: int) -> str:
+    return f"told_{column}" if column in _ALIKE else f"told{at}_{column}"
+
+
+@functools.cache
+def _upsert(count: int) -> sa.Executable:
+    bind = functools.cache(lambda name, kind: sa.bindparam(name, type_=kind))
+    rows = [{c: bind(_parameter(c.name, at), c.type) for c in _TOLD} for at in range(count)]
+    insert = postgresql.insert(told).values(rows)
+    updates = {c.name: insert.excluded[c.name] for c in _TOLD if not c.primary_key}
+    return insert.on_conflict_do_update(index_elements=told.primary_key, set_=updates)
 
 
 def known(tx: Tx, caller: Caller, session_ids: Iterable[str], items: Collection[str]) -> set[str]:

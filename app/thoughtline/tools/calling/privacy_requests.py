@@ -45,7 +45,9 @@ def honoured(
     asking = [
         name
         for name, value in arguments.items()
-        if is_one(name, value) and cleanup.declared_name(name, declared) in (None, NAME)
+        if (name == NAME or name not in declared)
+        and is_one(name, value)
+        and cleanup.declared_name(name, declared) in (None, NAME)
     ]
     if asking and NAME not in declared:
         raise InvalidInput(
