@@ -52,10 +52,10 @@ def test_a_write_that_is_cancelled_as_it_commits_is_announced_if_it_is_stored(da
     async def cancel_each(names):
         loop, heard = asyncio.get_running_loop(), set()
 
-        async def cancel(name):
+        async def cancel(name, delay):
             def work(tx):
                 write(tx, name)
-                loop.call_soon_threadsafe(writing.cancel)
+                loop.call_soon_threadsafe(loop.call_later, delay, writing.cancel)
 
             writing = asyncio.create_task(db.run(Mode.WRITE, work))
             with contextlib.suppress(asyncio.CancelledError):
@@ -63,8 +63,9 @@ def test_a_write_that_is_cancelled_as_it_commits_is_announced_if_it_is_stored(da
 
         async with databases.connect(url) as db:
             db.feed.subscribe(lambda change: heard.add(change.name))
-            for name in names:
-                await cancel(name)
+            # The cancellations fall before, during and after the commits.
+            for at, name in enumerate(names):
+                await cancel(name, at**3 / 100_000)
         async with databases.connect(url) as db:
             return heard, await db.run(Mode.READ, stored)
 
