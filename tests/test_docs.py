@@ -16,7 +16,7 @@ def page(name):
 def test_the_readmes_exchange_is_real(model_team):
     readme = (reference.DOCS.parent / "README.md").read_text()
     calls.solve(model_team.join("ana"), *re.findall("(?m)^ana> (.*)", readme))
-    model_team.server.wait_for_vectors()
+    model_team.wait_for_vectors()
     reply = calls.think(model_team.join("ben"), re.search("(?m)^ben> (.*)", readme)[1])
     (shown,) = json.loads(re.search("(?s)```json(.*?)```", readme)[1])["related"]
     assert shown.items() <= reply["related"][0].items()

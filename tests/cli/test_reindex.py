@@ -164,7 +164,7 @@ def test_it_makes_every_vector_again(team, ana, default_model):
 def test_with_no_model_it_keeps_the_vectors_that_servers_have_made(model_team):
     ana = model_team.join("ana")
     session = calls.solve(ana, "Customers are charged twice.", "Send an idempotency key.")
-    model_team.server.wait_for_vectors()
+    model_team.wait_for_vectors()
     (made,) = rows(model_team, tables.cards)
 
     model_team.cli("reindex", "--workspace", model_team.name, embedding_model="none")
@@ -175,11 +175,11 @@ def test_with_no_model_it_keeps_the_vectors_that_servers_have_made(model_team):
 
 def test_servers_make_the_cards_that_an_interrupted_one_has_left(team, ana):
     calls.create(ana, "Damp flour")
-    team.server.wait_for_vectors()
+    team.wait_for_vectors()
 
     async def interrupted(db):
         await refresh.start_over(db, team.operator.workspace_id)
         await db.feed.flush()
 
     team.run(interrupted)
-    team.server.wait_for_vectors()
+    team.wait_for_vectors()

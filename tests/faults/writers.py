@@ -109,7 +109,7 @@ class Writers:
         workspace_id = self.team.operator.workspace_id
         assert self.team.run(lambda db: index_check.faults(db, workspace_id)) == []
         if self.team.server.settings.get("embedding_model"):
-            self.team.server.wait_for_vectors(PATIENCE_SECONDS)
+            self.team.wait_for_vectors(PATIENCE_SECONDS)
         print(f"{len(acknowledged):,} writes, each stored once. Retried: {dict(self.failures)}")
 
 

@@ -78,9 +78,11 @@ def on_stdio(*arguments, **settings):
 
 
 @reads
-def _unembedded(tx):
+def _unembedded(tx, workspace_id):
     made, sessions = tables.cards, tables.sessions
     behind = made.c.version.is_distinct_from(sessions.c.version)
+    if workspace_id:
+        behind &= sessions.c.workspace_id == workspace_id
     return tx.value(sa.select(sa.func.count()).select_from(sessions.outerjoin(made)).where(behind))
 
 
@@ -219,9 +221,10 @@ class Server:
         )
         return self.run(work)
 
-    def wait_for_vectors(self, seconds=waiting.DEADLINE_SECONDS):
+    def wait_for_vectors(self, seconds=waiting.DEADLINE_SECONDS, workspace_id=None):
         """Wait until the server has a card, with its vector, for each session as it stands."""
-        waiting.until(lambda: not self.run(_unembedded), "the vectors", seconds=seconds)
+        left = functools.partial(self.run, lambda db: _unembedded(db, workspace_id))
+        waiting.until(lambda: not left(), "the vectors", seconds=seconds)
 
     def cli(self, *arguments, **options):
         return cli(*arguments, **{"database_url": self.database_url, **options})

@@ -10,6 +10,7 @@ import mcp
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
+from tests.harness import waiting
 from thoughtline.core.access import leaving
 from thoughtline.core.accounts import accounts, tokens
 from thoughtline.models import Role
@@ -77,6 +78,10 @@ class Team:
     def revoke(self, member):
         token_id = self._tokens[member].id
         self.run(lambda db: leaving.revoke(db, self.operator, token_id))
+
+    def wait_for_vectors(self, seconds=waiting.DEADLINE_SECONDS):
+        """Only for this workspace's, since another test's chain may take long to go quiet."""
+        self.server.wait_for_vectors(seconds, self.operator.workspace_id)
 
     def run(self, work):
         return self.server.run(work)

@@ -171,7 +171,7 @@ def test_the_prompt_is_neither_stored_nor_logged(team, ana):
 def test_a_reworded_prompt_finds_it_by_meaning(model_team):
     ana = model_team.join("ana")
     earlier = solve(ana, CHECKOUT, "The fix is to close connections in the retry handler.")
-    model_team.server.wait_for_vectors()
+    model_team.wait_for_vectors()
     chat = chat_of(ana)
     assert chat.prompt("Add a dark theme to the settings page.") == ""
     assert earlier in chat.prompt("checkout keeps timing out when traffic is high, any idea?")

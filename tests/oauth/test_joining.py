@@ -165,7 +165,7 @@ def test_what_an_earlier_release_stranded_comes_back_at_the_next_sign_in(
 def test_a_merge_takes_the_vectors_of_private_sessions_along(model_team):
     first, second = model_team.join("first", private="true"), model_team.join("second")
     first.call("create_session", title="The database runs out of connections at night")
-    model_team.server.wait_for_vectors()
+    model_team.wait_for_vectors()
 
     def finds(member):
         return "runs out" in str(

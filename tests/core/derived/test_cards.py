@@ -22,20 +22,20 @@ def answer_told(member):
 def test_what_is_told_is_never_older_than_the_session(team, ana, ben):
     session = create(ana, PROBLEM)
     first = note(ana, session, "Round each line.", "decision")
-    team.server.wait_for_vectors()
+    team.wait_for_vectors()
     assert "Round each line." in str(cards(team))
     assert "Round each line." in answer_told(ben)
 
     note(ana, session, "Round the total only.", "decision", supersedes_step_id=first)
 
     assert "Round the total only." in answer_told(ben)
-    team.server.wait_for_vectors()
+    team.wait_for_vectors()
     assert "Round each line." not in str(cards(team))
 
 
 def test_the_middle_of_a_chain_makes_no_card_and_is_found_at_once(sqlite_team, solo):
     session = think(solo, PROBLEM)["sessionId"]
-    sqlite_team.server.wait_for_vectors()
+    sqlite_team.wait_for_vectors()
     opening = cards(sqlite_team)
 
     think(solo, "The Lisbon invoices come from the ledger's exporter.", 2)
@@ -48,7 +48,7 @@ def test_the_middle_of_a_chain_makes_no_card_and_is_found_at_once(sqlite_team, s
 def test_a_stated_answer_is_recalled_by_meaning_before_its_session_goes_quiet(model_team):
     ana, ben = model_team.join("ana"), model_team.join("ben")
     session = think(ana, "Why does the nightly job fail?")["sessionId"]
-    model_team.server.wait_for_vectors()
+    model_team.wait_for_vectors()
     asking = "Docker process dies from exhausted RAM"
     assert told(ben.call("recall", query=asking)) == []
 

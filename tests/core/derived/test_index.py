@@ -114,7 +114,7 @@ def test_a_thought_is_stored_and_answered_when_recall_fails(postgres, start_serv
 
 def test_long_thoughts_push_no_earlier_one_out_of_a_search(ana):
     session = calls.think(ana, "The oven burns the loaves.")["sessionId"]
-    ana.team.server.wait_for_vectors()
+    ana.team.wait_for_vectors()
     calls.think(ana, "The thermostat sticks.", 2)
     for number in range(3, 9):
         calls.think(ana, f"Reading {number}: " + "hot " * 24_000, number)

@@ -41,7 +41,7 @@ def furnish(team):
     """Returns the member who solved the problems, and their sessions' ids."""
     ana = team.join("ana")
     made = [solve(ana, "Let me think", problem, answer) for problem, answer, _ in SOLVED]
-    team.server.wait_for_vectors()
+    team.wait_for_vectors()
     return ana, made
 
 
@@ -83,7 +83,7 @@ def test_both_databases_rank_alike(sqlite, postgres, model_server_on):
             ana, _ = furnish(team)
             for problem, _, asking in SOLVED:
                 solve(ana, f"{asking} on staging.", f"Not reproduced: {problem}")
-            team.server.wait_for_vectors()
+            team.wait_for_vectors()
             return [
                 (
                     [(hit["title"], hit["snippet"]) for hit in search(ana, query)],
@@ -104,7 +104,7 @@ def test_another_workspace_is_never_near(model_team):
     with model_team.server.team() as rivals:
         eve = rivals.join("eve")
         solve(eve, UNRELATED[0], "Bring a blanket.")
-        rivals.server.wait_for_vectors()
+        rivals.wait_for_vectors()
         assert told(eve.call("recall", query=CHARGED)) == search(eve, BILLED) == []
 
 
@@ -131,7 +131,7 @@ def test_sharing_a_style_or_a_language_is_not_being_related(request, fixture, fi
     ana = team.join("ana")
     earlier = think(ana, first)["sessionId"]
     if fixture == "model_team":
-        team.server.wait_for_vectors()
+        team.wait_for_vectors()
 
     assert told(ana.call("recall", query=first)) == [earlier]
     assert told(think(ana, second)) == []
@@ -141,7 +141,7 @@ def test_text_that_the_model_cannot_read_goes_by_words(model_team):
     ana, _ = furnish(model_team)
     chinese = solve(ana, "数据库连接池耗尽，请求全部超时。", "重试逻辑泄漏了连接。")
     german = solve(ana, "Die Überweisung wird beim Import doppelt gebucht.", "Der Index fehlt.")
-    model_team.server.wait_for_vectors()
+    model_team.wait_for_vectors()
 
     assert told(think(ana, "为什么数据库连接池耗尽？")) == [chinese]
     assert told(think(ana, "Warum werden Überweisungen beim Import doppelt gebucht?")) == [german]
@@ -152,10 +152,10 @@ def test_a_vector_follows_its_session_as_it_grows_and_goes_with_it(database, mod
     with model_server_on(database).team() as team:
         ana = team.join("ana")
         session = think(ana, "Let me think")["sessionId"]
-        team.server.wait_for_vectors()
+        team.wait_for_vectors()
         assert search(ana, BILLED) == []
         think(ana, CHARGED, 2)
-        team.server.wait_for_vectors()
+        team.wait_for_vectors()
         assert [hit["sessionId"] for hit in search(ana, BILLED)] == [session]
 
         archive = exported(ana, session)
@@ -174,12 +174,12 @@ def test_what_a_command_imports_or_restores_gets_its_vectors(
     history.write_text(json.dumps({"thoughts": [{"thought": CHARGED}, {"thought": IDEMPOTENCY}]}))
     with server.team() as team:
         team.cli("import", history)
-        server.wait_for_vectors()
+        team.wait_for_vectors()
         assert len(search(team.join("ana"), BILLED)) == 1
 
     ana = sqlite_team.join("ana")
     session = solve(ana, CHARGED, IDEMPOTENCY)
     sqlite_team.cli("backup", backup, "--workspace", sqlite_team.name)
     server.cli("restore", backup)
-    server.wait_for_vectors()
-    assert told(ana.again(base_url=server.base_url).call("recall", query=BILLED)) == [session]
+    restored = ana.again(base_url=server.base_url)
+    waiting.until(lambda: told(restored.call("recall", query=BILLED)) == [session], "its vector")

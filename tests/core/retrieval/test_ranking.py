@@ -22,7 +22,7 @@ def test_words_find_what_a_sessions_vector_leaves_out(model_team):
     early = [f"{CHARGED} Order {number} shows it on the customer's receipt." for number in range(9)]
     session = solve(ana, *early, ERROR, IDEMPOTENCY)
     solve(ana, CRON, CRON_FIX)
-    model_team.server.wait_for_vectors()
+    model_team.wait_for_vectors()
 
     assert told(ana.call("recall", query=ERROR)) == [session]
     assert told(ana.call("recall", query=BILLED)) == [session]

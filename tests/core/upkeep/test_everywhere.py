@@ -262,12 +262,12 @@ def test_the_vector_is_made_again_from_what_is_left(model_team):
     root = model_team.join("root", role="admin")
     private = "Our chef was diagnosed with leukemia and starts chemotherapy"
     session = calls.solve(root, f"{private}. The rota has gaps.")
-    model_team.server.wait_for_vectors()
+    model_team.wait_for_vectors()
     assert calls.search(root, "cancer treatment")[0]["sessionId"] == session
     redact(root, private)
 
     assert calls.search(root, "cancer treatment") == []
-    model_team.server.wait_for_vectors()
+    model_team.wait_for_vectors()
     assert calls.search(root, "cancer treatment") == []
     assert rows(model_team, tables.cards)[0].vector
 

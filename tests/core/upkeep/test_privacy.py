@@ -133,7 +133,7 @@ def test_private_vectors_have_no_part_in_a_teammates_similarities(model_team, de
     meaning, reworded = Meaning(default_model), "Tax is missing from bills once money is returned"
 
     def nearest(member):
-        model_team.server.wait_for_vectors()
+        model_team.wait_for_vectors()
         caller = model_team.caller(member)
         return model_team.run(lambda db: meaning.similarities(db, caller, reworded)).nearest
 
@@ -146,7 +146,7 @@ def test_private_vectors_have_no_part_in_a_teammates_similarities(model_team, de
     assert nearest("ana") == pytest.approx(shared)
     assert told(ana.call("recall", query=reworded)) == [session]
     update(ana, session, private=False)
-    model_team.server.wait_for_vectors()
+    model_team.wait_for_vectors()
     assert told(ben.call("recall", query=reworded)) == [session]
 
 

@@ -65,7 +65,7 @@ def test_it_lists_ten_different_sessions_or_without_a_query_the_latest(solo, rea
 def test_it_searches_by_meaning(model_team):
     ana = model_team.join("ana", toolsets="default,research")
     session = calls.solve(ana, "Customers are charged twice when they pay.", "Send a unique key.")
-    model_team.server.wait_for_vectors()
+    model_team.wait_for_vectors()
 
     assert found(ana, "Shoppers get billed two times for a single purchase") == [session]
 
