@@ -174,9 +174,13 @@ def _best(call: Call, among: Sequence[SessionChain], expecting: Sequence[Session
         elsewhere = (each for each in expecting if each not in here)
         moved = [c for c in elsewhere if c.chain.has_reconnected or _shared_words(call, c) > most]
 
+    # One conversation works on one chain at a time, unless it has sub-agents with no names.
+    has_gone_back = not _shared_words(call, among[0]) and any(
+        sketches.count_shared(each.session, call.words) >= SHARED_WORDS_NEEDED for each in expecting
+    )
+
     def key(target: SessionChain) -> tuple[bool, bool, bool, int, float]:
-        # One conversation works on one chain at a time.
-        is_current = call.is_conversation_known and target is among[0]
+        is_current = call.is_conversation_known and target is among[0] and not has_gone_back
         similarity = (call.similarities or {}).get(target.session.id, 0)
         return target in expecting, target in own, is_current, _signs(call, target), similarity
 
