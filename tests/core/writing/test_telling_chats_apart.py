@@ -86,14 +86,14 @@ def test_a_conversation_goes_back_to_its_chain_after_a_sub_agent_with_no_name(so
     parent = think(solo, "Why do invoices lose their VAT line?", conversationId="a")["sessionId"]
     think(solo, "Which font does the logo use?", conversationId="a")
 
-    reply = think(solo, "The VAT line is dropped for export.", 2, conversationId="a")
+    reply = think(solo, "VAT is dropped for export.", 2, conversationId="a")
     assert reply["sessionId"] == parent
 
 
 def test_a_known_conversation_goes_on_with_its_latest_chain(solo):
     checkout = think(solo, "Why does checkout time out?", 1, 5, conversationId="a")["sessionId"]
     latest = think(solo, "Let me look at the logs.", 1, 4, conversationId="a")["sessionId"]
-    reply = think(solo, "They show a slow checkout.", 2, 5, conversationId="a")
+    reply = think(solo, "The logs show a slow checkout.", 2, 5, conversationId="a")
 
     assert (reply["sessionId"], checkout in warned(reply)) == (latest, True)
 

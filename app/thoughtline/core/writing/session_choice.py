@@ -176,7 +176,7 @@ def _best(call: Call, among: Sequence[SessionChain], expecting: Sequence[Session
 
     # One conversation works on one chain at a time, unless it has sub-agents with no names.
     has_gone_back = not _shared_words(call, among[0]) and any(
-        sketches.count_shared(each.session, call.words) >= SHARED_WORDS_NEEDED for each in expecting
+        _shared_words(call, each) for each in expecting
     )
 
     def key(target: SessionChain) -> tuple[bool, bool, bool, int, float]:
