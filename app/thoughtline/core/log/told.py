@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 
 from thoughtline.core import ids
-from thoughtline.db import Bound, Tx, one_of, writes
+from thoughtline.db import Bound, Tx, one_of, statements, writes
 from thoughtline.db.columns import Joined
 from thoughtline.db.tables import told
 from thoughtline.models import Caller, JsonObject, Knowledge, now
@@ -91,10 +91,8 @@ def _parameter(column: str, at: int) -> str:
 @functools.cache
 def _upsert(count: int) -> sa.Executable:
     bind = functools.cache(lambda name, kind: sa.bindparam(name, type_=kind))
-    rows = [{c: bind(_parameter(c.name, at), c.type) for c in _TOLD} for at in range(count)]
-    insert = postgresql.insert(told).values(rows)
-    updates = {c.name: insert.excluded[c.name] for c in _TOLD if not c.primary_key}
-    return insert.on_conflict_do_update(index_elements=told.primary_key, set_=updates)
+    rows = [{c.name: bind(_parameter(c.name, at), c.type) for c in _TOLD} for at in range(count)]
+    return statements.upsert(told, rows)
 
 
 def known(tx: Tx, caller: Caller, session_ids: Iterable[str], items: Collection[str]) -> set[str]:
