@@ -99,6 +99,7 @@ class Caller:
 
 class Kind(StrEnum):
     THOUGHT = "thought"
+    FINDING = "finding"
 
     NOTE = "note"
     OBSERVATION = "observation"
@@ -132,7 +133,7 @@ class Kind(StrEnum):
 
     @property
     def has_number(self) -> bool:
-        """True of thoughts and notes."""
+        """True of thoughts, notes and findings."""
         return not (self.is_marker or self.is_status)
 
 
@@ -195,8 +196,23 @@ class ActionDetails(TypedDict, total=False):
     """The id of an outcome's next action. `resolves_id` can name only a step of the log."""
 
 
+class FindingDetails(TypedDict, total=False):
+    """The step's content is the answer."""
+
+    problem: str
+    checked: str
+    ruled_out: list[str]
+    files: list[str]
+
+
 class Details(
-    ThoughtDetails, StagedDetails, LateralDetails, MarkerDetails, ActionDetails, total=False
+    ThoughtDetails,
+    FindingDetails,
+    StagedDetails,
+    LateralDetails,
+    MarkerDetails,
+    ActionDetails,
+    total=False,
 ):
     """What only some kinds of step have. It is stored as JSON, without the keys that are unset."""
 
@@ -204,6 +220,8 @@ class Details(
     """Set on an outcome step. Read it with `outcomes.completion_of`."""
     is_edit: bool
     """It takes the place of the step that it supersedes: see `core.writing.notes`."""
+    is_aside: bool
+    """It was moved into a session that had its answer, and so does not replace that."""
 
 
 class Source(TypedDict):
@@ -255,6 +273,10 @@ class Step:
         return self.supersedes_id is not None and self.details.get("is_edit") is True
 
     @property
+    def is_aside(self) -> bool:
+        return self.details.get("is_aside") is True
+
+    @property
     def entry_id(self) -> str:
         """The id of the log's entry that holds it: its own, but for an outcome's next action."""
         is_of_outcome = self.kind is Kind.NEXT_ACTION and self.number is None
@@ -263,7 +285,7 @@ class Step:
     @property
     def states_a_finding(self) -> bool:
         """It concludes, corrects or rules out, where most steps only move the work along."""
-        is_stated = self.kind in ("decision", "abandon") or self.kind.is_status
+        is_stated = self.kind in ("finding", "decision", "abandon") or self.kind.is_status
         is_last = self.details.get("next") is False or "summary" in self.details
         return is_stated or is_last or bool(self.supersedes_id)
 
@@ -295,6 +317,8 @@ class Mark:
     created_at: datetime
     reason: str = ""
     duplicate_of: str | None = None
+    replaced_by: str | None = None
+    """For an outdated finding, the session that corrects it."""
 
     @property
     def is_warning(self) -> bool:
@@ -306,6 +330,7 @@ class Mark:
 
     def __str__(self) -> str:
         signed = f"{self.name} by {self.author} on {self.created_at:%Y-%m-%d}"
+        signed += f", replaced by session {self.replaced_by}" if self.replaced_by else ""
         return f"{signed}: {self.reason}" if self.reason else signed
 
 

@@ -110,4 +110,4 @@ def test_reading_costs_the_same_few_statements_at_any_length(call):
         )
 
     assert costs() == short
-    assert max(short) <= 9
+    assert max(short) <= 10

@@ -109,7 +109,7 @@ def test_long_texts_stay_within_the_limit_and_the_rest_comes_later(solo, filler)
         session = think(solo, f"{CHECKOUT} {_}")["sessionId"]
         branch(solo, "disk")
         merge(solo, "disk", outcome="abandoned", conclusion=f"No {filler * 300}")
-        finalize(solo, session, outcome=f"A leak {filler * 300}")
+        finalize(solo, session, outcome=f"A leak of {_}00 {filler * 300}")
     for key in ("checkout", "pool", "connection"):
         solo.call("set_knowledge", key=key, value=f"It {filler * 300}")
 

@@ -5,6 +5,7 @@ import typer
 from thoughtline import cli, errors, server
 from thoughtline.settings import Settings
 from thoughtline.tools import catalog
+from thoughtline.tools.calling import registry
 from thoughtline.tools.resources import prompts, resources
 
 _PROSE = ("description", "unlisted", "asked_for")
@@ -28,7 +29,8 @@ def current():
 
 def _tool(tool):
     return {
-        "toolset": tool.toolset,
+        # The first name in a `toolsets` option that lists it.
+        "toolset": next(n for n in registry.TOOLSETS if tool.toolset in catalog.parse_toolsets(n)),
         "role": tool.role.value,
         "arguments": _without_prose(tool.schema),
         "results": tool.listing["outputSchema"].get("properties", {}),

@@ -27,6 +27,15 @@ def solve(member, *texts, **last):
     return think(member, texts[-1], len(texts), more=False, **last)["sessionId"]
 
 
+def record(member, problem, answer, **extra):
+    return member.call("record_finding", problem=problem, answer=answer, **extra)
+
+
+def recalled(member, query):
+    """The sure matches."""
+    return member.call("recall", query=query)["related"]
+
+
 def told(reply):
     """The ids of the sessions that recall named, the sure ones first."""
     entries = [*reply.get("related", ()), *reply.get("maybeRelated", ())]

@@ -22,7 +22,7 @@ def updated(stream):
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 def test_the_sdk_thinks_over_sse_with_the_urls_options(team, mode):
     ana = team.join("ana", transport="sse", mode=mode, toolsets="thinking", max_thoughts=2)
-    assert len(ana.run(lambda client: client.list_tools()).tools) == 5
+    assert len(ana.run(lambda client: client.list_tools()).tools) == 6
     first = ana.call("sequentialthinking", **raw.thought("x" * 90_000))
     second = ana.call("sequentialthinking", **raw.thought(number=2))
     assert (second["sessionId"], second["nextThoughtNeeded"]) == (first["sessionId"], False)

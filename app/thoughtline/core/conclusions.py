@@ -4,9 +4,9 @@ Most models record both in plain thoughts, and never as a decision or an abandon
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from thoughtline.core import text
+from thoughtline.core import subjects, text
 
 READ_CHARS = 4_000
 
@@ -39,6 +39,46 @@ _INTENTION = re.compile(
     r"|[?？]\W*$",
     re.IGNORECASE,
 )
+
+
+_NO_CHECK = re.compile(
+    r"\W*(?:(?:yes|no|none|nothing|true|false|null|n/?a|todo|tbd)?\W*$"
+    r"|un(?:test|check|verifi|confirm)ed"
+    r"|not (?:yet\b|(?:been )?(?:tested|checked|verified|confirmed|run|tried)))",
+    re.IGNORECASE,
+)
+
+
+def excerpt(texts: Sequence[str], *, opens_with_problem: bool) -> tuple[int, str] | None:
+    """Which of these thoughts best says how the work came out, and its words that do."""
+    latest_first = list(enumerate(texts))[::-1]
+    concluding = (each for each in latest_first if each is latest_first[0] or concludes(each[1]))
+    undenied = (each for each in latest_first if not rules_out(each[1]))
+    for at, said in (*concluding, *undenied):
+        stated = "" if is_question(said) else subjects.statement(said)
+        if explains(stated) if at == 0 and opens_with_problem else stated:
+            return at, said
+    return None
+
+
+def dead_ends(said: str) -> list[str]:
+    """The sentences that plainly rule something out."""
+    return list(_claims(said, _RULES_OUT))
+
+
+def tells_of_a_check(said: str) -> bool:
+    """False for what a caller writes to say that there was none."""
+    return not _NO_CHECK.match(said)
+
+
+def repeats(said: str, told: str, asked: str) -> bool:
+    """Whether an answer only repeats what its author was `told`. Words of `asked` do not count."""
+    known = set(subjects.terms(asked))
+    own, heard = set(subjects.terms(said)) - known, set(subjects.terms(told)) - known
+    shared, new = own & heard, own - heard
+    if not shared or any(not term.isalpha() for term in new) or dead_ends(said):
+        return False
+    return len(shared) >= 0.6 * min(len(own), len(heard)) and len(new) <= 8 + len(shared)
 
 
 def concludes(said: str) -> bool:

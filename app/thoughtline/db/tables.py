@@ -401,6 +401,8 @@ told = _workspace_table(
     _column("item", Name, key=True),
     # For an item that is a session.
     _optional("earlier_id", Name),
+    # The step that held its answer, as a reply told it.
+    _optional("answer_id", Name),
     _column("earlier_version", sa.Integer),
     _column("is_sure", sa.Boolean),
     _column("is_forgotten", sa.Boolean),
@@ -419,6 +421,8 @@ cards = _serial_table(
     _optional("version", sa.Integer),
     _optional("finding", Json),
     _optional("is_answered", sa.Boolean),
+    # The search key of the session whose answer it only repeats.
+    _optional("source_key", sa.BigInteger),
     _optional("model", Name),
     _optional("digest", Name),
     _optional("vector", sa.LargeBinary),

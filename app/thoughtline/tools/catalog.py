@@ -7,20 +7,14 @@ from thoughtline.errors import InvalidInput
 from thoughtline.models import JsonObject
 from thoughtline.tools.calling.registry import DEFAULT_TOOLSETS, TOOLSETS, Context, Reply, Tool
 from thoughtline.tools.toolsets import curating, lateral, research, stages
+from thoughtline.tools.toolsets.follow_up import actions, digest
 from thoughtline.tools.toolsets.knowledge import knowledge, recall, search
-from thoughtline.tools.toolsets.notes import (
-    actions,
-    digest,
-    notes,
-    reading,
-    redacting,
-    transfer,
-    updating,
-)
-from thoughtline.tools.toolsets.thinking import handoff, thoughts
+from thoughtline.tools.toolsets.notes import notes, reading, redacting, transfer, updating
+from thoughtline.tools.toolsets.thinking import finding, handoff, thoughts
 
 TOOLS: tuple[Tool, ...] = (
     thoughts.sequentialthinking,
+    finding.record_finding,
     thoughts.sequentialthinking_branch,
     thoughts.sequentialthinking_merge,
     handoff.sequentialthinking_handoff,
@@ -63,6 +57,7 @@ EXACT = (reading.read_session.name, knowledge.get_knowledge.name)
 def parse_toolsets(names: str) -> frozenset[str]:
     """Parses the `toolsets` option: comma-separated names, including `default` and `all`."""
     groups = {name: {name} for name in TOOLSETS} | {"default": DEFAULT_TOOLSETS, "all": TOOLSETS}
+    groups["notes"] = {"notes", "follow_up"}
     asked = names.lower().replace(",", " ").split() or ["default"]
     if unknown := [name for name in asked if name not in groups]:
         raise InvalidInput(
@@ -83,7 +78,8 @@ async def call(context: Context, name: str, arguments: JsonObject) -> Reply[Any]
         names = [tool.name for tool in offered(context)]
         known = ", ".join(text.nearest(name, names) or names)
         raise InvalidInput(f"there is no tool {text.quoted(text.storable(name))}. Try {known}.")
-    if tool.toolset not in context.toolsets:
+    is_unlisted = tool.toolset == "follow_up" and "notes" in context.toolsets
+    if tool.toolset not in context.toolsets and not is_unlisted:
         raise InvalidInput(
             f"{name} belongs to the toolset {tool.toolset}, which is off here. "
             f"Add toolsets=default,{tool.toolset} to the server's URL."

@@ -53,11 +53,12 @@ def test_a_first_thought_recalls_what_a_teammate_found_and_ruled_out(ana, ben):
 
 
 def test_creating_a_session_recalls_at_most_three(ana):
-    for _ in range(14):
+    for size in range(14):
         made = ana.call("create_session", title=CHECKOUT)
-        note(ana, made["session_id"], "Raise the pool.", "decision")
+        note(ana, made["session_id"], f"Raise the pool to {size}.", "decision")
 
-    assert [related["decision"] for related in made["related"]] == ["Raise the pool."] * 3
+    newest = [f"Raise the pool to {size}." for size in (12, 11, 10)]
+    assert [related["decision"] for related in made["related"]] == newest
 
 
 def test_recall_is_silent_when_nothing_is_close(ana, ben):
@@ -101,6 +102,7 @@ def test_it_waits_for_the_subject_and_tells_the_answer_and_the_dead_ends(ana, be
         "when": related["when"],
         "status": "active",
         "concluded": True,
+        "basis": "excerpt",
         "latest": WAL_FIX,
         "deadEnds": dead_end,
     }
@@ -210,7 +212,7 @@ def test_a_teammate_at_work_is_worth_a_line_even_if_they_began_later(sqlite_team
     reply = think(asker, WAL, 2)
     assert told(reply) == [earlier, later]
     assert reply["maybeRelated"] == [
-        {"sessionId": later, "title": WAL, "inProgress": True, "author": "ana"}
+        {"sessionId": later, "title": WAL, "basis": "excerpt", "inProgress": True, "author": "ana"}
     ]
     theirs = tables.sessions.c.id.in_([later, reply["sessionId"]])
     long_ago = datetime(2020, 1, 1, tzinfo=UTC)

@@ -303,7 +303,7 @@ def test_text_that_cannot_be_stored_is_replaced_and_told():
         (Branches().think(Branches().handoff()).handoff().rpartition("\n### State")[0], "cut off"),
         (f"{Branches().handoff()}\n{files.mail_queue().handoff()}", "line 15: one handoff ends"),
         ('{"thoughts": [{"thought": "a", "timestamp": "4.3.2025"}]}', "like 2025-03-04T09:30"),
-        ('{"format": "thoughtline-archive", "version": 2}', "The newest that can be read is 1"),
+        ('{"format": "thoughtline-archive", "version": 3}', "The newest that can be read is 2"),
         (b'{"thoughts": ["\xc3\xa9",\n"\xff"]}', "line 2: the text is not valid UTF-8"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text"),
         (gzip.compress(b"{}", mtime=0), "thoughtline restore"),

@@ -42,9 +42,13 @@ def test_the_lists_stay_within_their_budgets(solo):
 def test_toolsets_choose_the_tools_and_their_order_is_stable(solo, tools):
     names = [tool["name"] for tool in tools]
     assert names == examples.TOOLS
-    assert len(set(names)) == 34
-    assert [tool["name"] for tool in listed(solo)] == names[:-8]
-    assert len(listed(solo.again(toolsets="lateral,thinking"))) == 7
+    assert len(set(names)) == 35
+    on_request = ["list_actions", "take_action", "read_digest"]
+    assert [t["name"] for t in listed(solo)] == [n for n in names[:-8] if n not in on_request]
+    assert solo.call("list_actions")["actions"] == []
+    for toolsets in ("notes", "default,follow_up"):
+        assert set(on_request) < {t["name"] for t in listed(solo.again(toolsets=toolsets))}
+    assert len(listed(solo.again(toolsets="lateral,thinking"))) == 8
     assert "toolsets=default,stages" in solo.fails("generate_summary")
 
 
@@ -73,10 +77,10 @@ def test_the_instructions_first_250_characters_stand_alone(solo):
     assert all(word in opening for word in ("sequentialthinking", "sessionId", "secrets"))
 
 
-def test_every_tool_has_a_title_and_only_the_first_is_always_loaded(tools):
+def test_every_tool_has_a_title_and_only_the_first_two_are_always_loaded(tools):
     assert len({tool["title"] for tool in tools}) == len(tools)
     marked = {tool["name"]: tool["_meta"] for tool in tools if "_meta" in tool}
-    assert marked == {"sequentialthinking": {"anthropic/alwaysLoad": True}}
+    assert marked == {tool["name"]: {"anthropic/alwaysLoad": True} for tool in tools[:2]}
 
 
 def test_all_four_hints_are_set_and_few_tools_destroy(tools):

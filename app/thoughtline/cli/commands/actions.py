@@ -11,7 +11,7 @@ from thoughtline.core import text
 from thoughtline.errors import NotFound
 
 if TYPE_CHECKING:
-    from thoughtline.tools.toolsets.notes.actions import ListedAction
+    from thoughtline.tools.toolsets.follow_up.actions import ListedAction
 
 commands = typer.Typer(
     name="actions", help="List, add, take, release and resolve next actions.", no_args_is_help=True

@@ -3,18 +3,20 @@
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core import text
-from thoughtline.core.log import findings, sessions, visibility
+from thoughtline.core import findings, text
+from thoughtline.core.log import sessions, visibility
 from thoughtline.db import Tx, one_of, reads, tables
-from thoughtline.models import Caller, Kind, MarkKind, Session, Step
+from thoughtline.models import Caller, Kind, MarkKind, Session, iso
 
 # More than any reply has room for.
 TEXT_CHARS = 600
-DEAD_ENDS_KEPT = 3
+DEAD_ENDS_KEPT = 4
+FILES_KEPT = 8
 
 _SESSIONS, _CARDS = tables.sessions.c, tables.cards.c
 WITH_SESSIONS = tables.sessions.outerjoin(tables.cards)
@@ -27,7 +29,15 @@ class Card:
     """The answer. Without one, how far the work has got, or else the problem."""
     kind: str
     """The kind of step that `said` comes from."""
-    is_answered: bool
+    author: str
+    written_at: str
+    answer_id: str | None
+    basis: findings.Basis
+    """Before any mark, since a mark does not have the card made again."""
+    checked: str
+    later: str
+    earlier: str
+    files: list[str]
     is_concluded: bool
     has_progress: bool
     """Something has been written beyond the problem."""
@@ -36,6 +46,12 @@ class Card:
     dead_ends: list[str]
     reopened: str | None
     """The reason, which may be empty, until the session concludes again."""
+    source_id: str | None
+    """See `Finding.source`. The reader may not be allowed to see it."""
+
+    @property
+    def is_answered(self) -> bool:
+        return self.answer_id is not None
 
 
 class Outline(NamedTuple):
@@ -45,30 +61,44 @@ class Outline(NamedTuple):
     mark: MarkKind | None
     is_answered: bool
     """Its card says so, or a step since then looks like an answer."""
+    source_key: int | None
+    updated_at: datetime
 
 
 def from_finding(finding: findings.Finding) -> Card:
-    latest = finding.latest
+    def cut(said: str) -> str:
+        return text.line(said, TEXT_CHARS)
+
+    session, latest = finding.session, finding.latest
     told = finding.answer or latest or finding.problem
-    dead_ends = [step for step in finding.ruled_out if finding.answer or step is not told]
+    dead_ends = [each for each in finding.ruled_out if finding.answer or each.step is not told]
     has_content = finding.steps or finding.answer or finding.ruled_out
     return Card(
         title=finding.title,
-        said=text.line(finding.answer_text or (told.content if told else ""), TEXT_CHARS),
+        said=cut(finding.answer_text or (told.content if told else "")),
         kind=told.kind.value if told else Kind.THOUGHT.value,
-        is_answered=finding.answer is not None,
+        author=(finding.answer or session).author,
+        written_at=iso(finding.answer.created_at if finding.answer else session.updated_at),
+        answer_id=finding.answer.id if finding.answer else None,
+        basis=finding.own_basis,
+        checked=cut(finding.checked),
+        later=cut(finding.later.text) if finding.later else "",
+        earlier=cut(finding.earlier.text) if finding.earlier else "",
+        files=finding.files[:FILES_KEPT],
         is_concluded=finding.is_concluded,
         has_progress=bool(latest or finding.ruled_out),
-        only_provokes=finding.session.step_count > 0 and not has_content,
-        dead_ends=[text.line(_reason(step), TEXT_CHARS) for step in dead_ends[:DEAD_ENDS_KEPT]],
-        reopened=text.line(finding.reopened.content, TEXT_CHARS) if finding.reopened else None,
+        only_provokes=session.step_count > 0 and not has_content,
+        dead_ends=[cut(_reason(each)) for each in dead_ends[:DEAD_ENDS_KEPT]],
+        reopened=cut(finding.reopened.content) if finding.reopened else None,
+        source_id=finding.source.id if finding.source else None,
     )
 
 
-def _reason(dead_end: Step) -> str:
-    if dead_end.kind is not Kind.ABANDON:
-        return dead_end.content
-    return f"{text.line(dead_end.details['branch'], 40)}: {dead_end.content or 'abandoned'}"
+def _reason(dead_end: findings.Quote) -> str:
+    step, said = dead_end
+    if step.kind is not Kind.ABANDON:
+        return said
+    return f"{text.line(step.details['branch'], 40)}: {said or 'abandoned'}"
 
 
 def stored_form(finding: findings.Finding) -> dict[str, Any] | None:
@@ -85,6 +115,7 @@ _ANSWERED_SINCE = sa.exists().where(
     sa.or_(
         _STEPS.has_summary,
         _STEPS.kind == Kind.DECISION,
+        _STEPS.kind == Kind.FINDING,
         _STEPS.ends_chain & (_SESSIONS.step_count > sa.literal_column("1")),
     ),
 )
@@ -94,6 +125,7 @@ _IS_ANSWERED = sa.case(
 )
 _OUTLINES = (
     sa.select(*_SESSIONS["search_key", "project", "mark", "outcome_id"], _IS_ANSWERED)
+    .add_columns(_CARDS.source_key, _SESSIONS.updated_at)
     .select_from(WITH_SESSIONS)
     .where(*_WANTED)
 )
@@ -107,8 +139,8 @@ _WHOLE = (
 def outlines(tx: Tx, caller: Caller, keys: Collection[int]) -> dict[int, Outline]:
     rows = tx.compiled_rows(_OUTLINES, visibility.params(caller) | {"keys": list(keys)})
     return {
-        key: Outline(project, mark and mark["kind"], bool(is_answered or outcome_id))
-        for key, project, mark, outcome_id, is_answered in rows
+        key: Outline(project, mark and mark["kind"], bool(is_answered or outcome_id), *rest)
+        for key, project, mark, outcome_id, is_answered, *rest in rows
     }
 
 
@@ -125,15 +157,11 @@ def load(tx: Tx, caller: Caller, versions: Mapping[int, int]) -> dict[int, tuple
         if finding and version == found[key].version:
             made[key] = Card(**finding)
     if behind := {key: session for key, session in found.items() if key not in made}:
-        logs = findings.logs(tx, caller, behind.values())
-        made |= tx.in_thread(
-            lambda: {
-                key: from_finding(
-                    findings.derive(session, logs[session.id], at_version=versions[key])
-                )
-                for key, session in behind.items()
-            }
+        at_versions = {session.id: versions[key] for key, session in behind.items()}
+        derived = findings.load(
+            tx, caller, list(behind.values()), at_versions=at_versions, with_dead_ends=True
         )
+        made |= tx.in_thread(lambda: {key: from_finding(derived[found[key].id]) for key in behind})
     return {key: (found[key], made[key]) for key in versions if key in found}
 
 

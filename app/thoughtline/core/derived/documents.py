@@ -38,7 +38,10 @@ def searched_text(step: Step) -> str:
 def _other_texts(content: str, details: Details, sources: Sequence[Source]) -> Iterator[str]:
     """What a step says outside its content."""
     yield from filter(None, (details.get("branch"), details.get("summary"), details.get("problem")))
+    yield from filter(None, [details.get("checked")])
     yield from (
+        *details.get("ruled_out", ()),
+        *details.get("files", ()),
         *details.get("tags", ()),
         *details.get("axioms_used", ()),
         *details.get("assumptions_challenged", ()),

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 
-from thoughtline.core import ids
+from thoughtline.core import findings, ids
 from thoughtline.core.derived import cards, reset, segments, vectors
 from thoughtline.core.derived.model import Model
 from thoughtline.core.derived.service import Meaning
-from thoughtline.core.log import findings, sessions, visibility
+from thoughtline.core.log import sessions, visibility
 from thoughtline.db import Change, Database, Tx, database, one_of, reads, statements, tables, writes
 from thoughtline.models import JsonObject, Session, Step
 
@@ -40,6 +40,7 @@ _CHOSEN = (
 class _Behind(NamedTuple):
     session: Session
     log: list[Step]
+    heard: list[findings.Heard]
     model: str | None
     digest: str | None
     vector: bytes | None
@@ -87,13 +88,16 @@ def _read(
     params = {"workspace_id": workspace_id, "ids": list(session_ids)}
     rows = tx.compiled_rows(_CHOSEN, params | {"model": model and model.fingerprint})
     due = [(sessions.from_row(row), row[-3:]) for row in rows if row[-4]]
-    logs = findings.logs(tx, visibility.whole_workspace(workspace_id), (each[0] for each in due))
-    found = [_Behind(session, logs[session.id], *made) for session, made in due]
+    everyone, wanted = visibility.whole_workspace(workspace_id), [each[0] for each in due]
+    logs = findings.logs(tx, everyone, wanted, with_dead_ends=True)
+    heard = findings.heard(tx, everyone, (session.id for session in wanted))
+    found = [_Behind(each, logs[each.id], heard[each.id], *made) for each, made in due]
     return found, set(session_ids) - {row[0] for row in rows}
 
 
 def _card(workspace_id: int, model: Model | None, stored: _Behind) -> JsonObject:
-    session, finding = stored.session, findings.derive(stored.session, stored.log)
+    session = stored.session
+    finding = findings.traced(findings.derive(session, stored.log), stored.heard)
     fingerprint, digest, vector = _vector(model, stored, finding)
     return {
         "workspace_id": workspace_id,
@@ -102,6 +106,7 @@ def _card(workspace_id: int, model: Model | None, stored: _Behind) -> JsonObject
         "version": session.version,
         "finding": cards.stored_form(finding),
         "is_answered": finding.answer is not None,
+        "source_key": ids.search_key(finding.source.id) if finding.source else None,
         "model": fingerprint,
         "digest": digest,
         "vector": vector,

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thoughtline.core import subjects, text
+from thoughtline.core import findings, subjects, text
 from thoughtline.core.derived.model import Model, unit
-from thoughtline.core.log import findings
 
 PROBLEM_CHARS = 300
 ANSWER_CHARS = 300
@@ -26,10 +25,11 @@ class Texts(NamedTuple):
 
 def texts_of(finding: findings.Finding) -> Texts:
     title = subjects.gist(finding.title)
-    first = finding.problem.content if finding.problem else ""
+    first = finding.problem_text
     is_automatic = finding.title == subjects.title(first)
     problem = subjects.gist(first) if is_automatic else title or subjects.gist(first)
-    answer = "" if finding.answer is finding.problem else subjects.gist(finding.answer_text)
+    is_in_problem = finding.answer is finding.problem and not finding.recorded
+    answer = "" if is_in_problem else subjects.gist(finding.answer_text)
     parts = [text.line(problem, PROBLEM_CHARS), text.line(answer, ANSWER_CHARS)]
     for step in finding.steps:
         if sum(map(len, parts)) >= STORY_CHARS:

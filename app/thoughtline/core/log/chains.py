@@ -271,6 +271,17 @@ def candidates(
     return recent, rows[0][WIDTH - 1] if rows else 0
 
 
+def recent_sessions(tx: Tx, caller: Caller) -> list[Session]:
+    """The sessions that the caller has worked in lately, latest first, whether ended or not."""
+    used_at = tables.chains.c.used_at
+    since = _EVER if caller.conversation else now() - CANDIDATE_LIFETIME
+    query = _with_sessions(tables.chains).select_from(tables.sessions.join(tables.workspaces))
+    query = query.join(tables.chains, _OF_SESSION).where(_MINE, used_at > since)
+    mine = visibility.params(caller) | {"holder": caller.chain_holder}
+    found = map(from_row, tx.rows(query.order_by(used_at.desc()).limit(FINISHED_CANDIDATES), mine))
+    return [target.session for target in found if _may_default_to(caller, target)]
+
+
 def _may_default_to(caller: Caller, target: SessionChain) -> bool:
     """A private connection keeps out of shared sessions, and any out of other projects'."""
     session, chain, _ = target

@@ -14,6 +14,7 @@ from thoughtline.core import text
 from thoughtline.core.log import chains, sessions, told
 from thoughtline.core.log.chains import SessionChain
 from thoughtline.db import Tx, one_of, tables
+from thoughtline.errors import InvalidInput
 from thoughtline.models import Caller, Session, now
 
 # Where chats cannot be told apart, a private one is taken to have ended after this long.
@@ -125,6 +126,14 @@ def kept_out_of(shared: Session) -> str:
     return (
         f"This may be private, so it was kept out of the shared session {shared.id} "
         f"{text.quoted(shared.title, 40)}. If it belongs there, repeat it with that sessionId."
+    )
+
+
+def cannot_go_to(shared: Session) -> InvalidInput:
+    return InvalidInput(
+        f"session {shared.id} is shared, so nothing private can go there. Nothing was stored. "
+        "Make it private with update_session, or leave sessionId out.",
+        fields="private",
     )
 
 

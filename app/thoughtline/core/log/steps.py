@@ -24,9 +24,9 @@ IS_A_STEP = sa.and_(*(steps.c.kind != kind.value for kind in Kind if kind.is_sta
 
 LABEL = re.compile(r"\[?(.+):([0-9]{1,16})(?:\.([1-9][0-9]{0,5}))?\]?", re.DOTALL)
 
-_ALL = sa.select(*COLUMNS)
-IN_SESSION = _ALL.where(OF_SESSION)
-_BY_ID = _ALL.where(visible(steps), steps.c.id == sa.bindparam("id"))
+ALL = sa.select(*COLUMNS)
+IN_SESSION = ALL.where(OF_SESSION)
+_BY_ID = ALL.where(visible(steps), steps.c.id == sa.bindparam("id"))
 _LATEST_NUMBERED = (
     IN_SESSION.where(steps.c.branch == sa.bindparam("branch"), steps.c.number.is_not(None))
     .order_by(steps.c.version.desc())
@@ -45,7 +45,7 @@ _LINKS = sa.select(steps.c.id, steps.c.superseded_by).where(visible(steps))
 _FIRST = _LINKS.where(steps.c.id == sa.bindparam("id")).cte("line", recursive=True)
 _REVISIONS = _FIRST.union(_LINKS.where(steps.c.id == _FIRST.c.superseded_by))
 _LAST = sa.select(_REVISIONS.c.id).where(_REVISIONS.c.superseded_by.is_(None))
-_LATEST_REVISION = _ALL.where(visible(steps), steps.c.id == _LAST.scalar_subquery())
+_LATEST_REVISION = ALL.where(visible(steps), steps.c.id == _LAST.scalar_subquery())
 
 
 class Label(NamedTuple):

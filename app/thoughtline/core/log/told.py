@@ -70,6 +70,7 @@ def row(caller: Caller, session_id: str, what: Knowledge | str, *, call: str = "
         "reader": caller.chain_holder,
         "item": what if isinstance(what, str) else knowledge_item(what),
         "earlier_id": what if is_session else None,
+        "answer_id": None,
         "call": call,
         "created_at": now(),
     }

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core import analysis, cursors
+from thoughtline.core import analysis, cursors, findings
 from thoughtline.core.derived import documents, postings
 from thoughtline.core.derived.matrix import Similarities
 from thoughtline.core.derived.service import Meaning
-from thoughtline.core.log import actions, findings, sessions, steps
+from thoughtline.core.log import actions, sessions, steps
 from thoughtline.core.retrieval import filters, fusion, listing, ranker, snippets
 from thoughtline.core.retrieval.filters import Filter
 from thoughtline.db import Database, Tx, reads, tables

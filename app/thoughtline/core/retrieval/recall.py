@@ -119,10 +119,12 @@ def _record(
 ) -> None:
     """What a hook has told is not repeated, even to a retry, but it links the two sessions."""
     rows = []
-    for earlier, _, is_sure, version in found:
+    for earlier, card, is_sure, version in found:
         call = "" if earlier.id in hooked else request.call
         row = told.row(caller, request.session.id, earlier.id, call=call)
-        rows.append(row | {"is_sure": is_sure, "earlier_version": version})
+        rows.append(
+            row | {"is_sure": is_sure, "earlier_version": version, "answer_id": card.answer_id}
+        )
         private_to = request.session.private_to or earlier.private_to
         for session_id in (request.session.id, earlier.id):
             tx.announce(Change(caller.workspace_id, "recalls", session_id, private_to))

@@ -63,7 +63,7 @@ NOT_WRITTEN = {
     "exports": "session_id author",
     "uploads": "member",
     "knowledge": "step_id author",
-    "told": "session_id reader item earlier_id",
+    "told": "session_id reader item earlier_id answer_id",
     "cards": "session_id model",
     "search_queue": "session_id",
     "search_segments": "private_to",
@@ -78,8 +78,8 @@ _COLUMNS = {table: columns.split() for table, columns in WRITTEN.items()}
 # In a JSON record, the same goes for these keys and for ids. Any other key's value is rewritten.
 _NOT_WRITTEN_KEYS = frozenset(
     """
-    id duplicate_of kind status format author created_at provenance stage technique direction
-    assignee assignees resolvers resolves_action
+    id duplicate_of replaced_by kind status format author created_at provenance stage technique
+    direction assignee assignees resolvers resolves_action
     """.split()  # noqa: SIM905
 )
 # Under these, JSON is no record of ours, so its keys and numbers are a member's text too.

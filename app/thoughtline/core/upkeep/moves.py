@@ -5,7 +5,7 @@ from typing import NamedTuple, cast
 
 import sqlalchemy as sa
 
-from thoughtline.core import text
+from thoughtline.core import findings, text
 from thoughtline.core.accounts import audit
 from thoughtline.core.log import chains, labels, outcomes, retries, sessions, sketches, steps
 from thoughtline.core.upkeep import traces
@@ -17,7 +17,7 @@ from thoughtline.models import MAIN, Caller, Details, Kind, Role, Session, Step
 
 _STEPS = tables.steps.c
 # These name other steps and branches of the session that the step leaves.
-_LEFT_BEHIND = ("revises", "branch_from", "branch_id", "assumption_id", "is_edit")
+_LEFT_BEHIND = ("revises", "branch_from", "branch_id", "assumption_id", "is_edit", "is_aside")
 
 
 class Moved(NamedTuple):
@@ -53,7 +53,13 @@ def move(tx: Tx, caller: Caller, session_id: str, reference: str, target_id: str
     retries.forget_digests(tx, caller.workspace_id, source, {step.version})
     chains.forget_digests(tx, caller.workspace_id, source.id)
     arriving = LogWriter(tx, caller, target)
+    there = findings.load(tx, caller, [target], at_versions={target.id: target.version})[target.id]
     moved = arriving.adopt(_detached(step))
+    if moved.states_a_finding and there.answer and there.is_concluded:
+        moved.details["is_aside"] = True
+        warnings.append("That session keeps its answer. To change it, call record_finding.")
+    elif moved.states_a_finding and there.answer:
+        warnings.append(f"This may take the place of that session's answer, {there.answer.label}.")
     if moved.kind is Kind.THOUGHT:
         sketches.remember(target, moved, sketches.words(moved.content))
     arriving.commit()

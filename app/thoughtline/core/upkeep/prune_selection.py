@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core.log import findings, marks, sessions
+from thoughtline.core import findings
+from thoughtline.core.log import marks, sessions
 from thoughtline.core.log.visibility import visible
 from thoughtline.core.views import open_actions
 from thoughtline.db import Tx, one_of, reads, tables
@@ -57,7 +58,7 @@ def old_sessions(tx: Tx, caller: Caller, criteria: Criteria) -> list[Old]:
 def among(tx: Tx, caller: Caller, criteria: Criteria, listed: Sequence[Session]) -> list[Old]:
     old = [session for session in listed if session.updated_at < criteria.before]
     if criteria.empty:
-        logs = findings.logs(tx, caller, old)
+        logs = findings.logs(tx, caller, old, with_dead_ends=True)
         old = tx.in_thread(lambda: [s for s in old if not _has_a_finding(s, logs[s.id])])
     uses = {} if criteria.force else _uses(tx, caller, old, criteria.before)
     return [Old(s.id, s.title, s.author, s.step_count, s.updated_at, uses.get(s.id)) for s in old]

@@ -3,6 +3,8 @@
 It sets a whole workspace right and can be repeated, so it also mends what a backup brings in.
 """
 
+from dataclasses import replace
+
 import sqlalchemy as sa
 
 from thoughtline.core import text
@@ -67,21 +69,26 @@ def _split_import_events(tx: Tx, workspace_id: int, owners: dict[str, str]) -> N
 
 
 def _unmark_duplicates(tx: Tx, workspace_id: int, owners: dict[str, str]) -> list[Session]:
-    """Those whose mark names a session that some of their readers may not see."""
+    """Those whose mark names a session that some of their readers may not see.
+
+    One that such a session replaced stays outdated, and only loses the link.
+    """
     everyone = visibility.whole_workspace(workspace_id)
     marked = sa.select(*sessions.COLUMNS).filter_by(workspace_id=workspace_id)
     unmarked = []
     for row in tx.rows(marked.where(marks.IS_MARKED).order_by(_SESSIONS.id)):
-        session, original = sessions.from_row(row), row.mark.get("duplicate_of")
-        if owners.get(original, session.private_to) != session.private_to:
-            session.mark = None
+        session = sessions.from_row(row)
+        original = row.mark.get("duplicate_of") or row.mark.get("replaced_by")
+        if session.mark and owners.get(original, session.private_to) != session.private_to:
+            is_duplicate = session.mark.kind == "duplicate"
+            session.mark = None if is_duplicate else replace(session.mark, replaced_by=None)
             sessions.update(tx, everyone, session, "mark")
             its = tables.exports.update().filter_by(
                 workspace_id=workspace_id, session_id=session.id
             )
             tx.run(its.values(content=sa.func.replace(_EXPORTS.content, original, REDACTED)))
             sessions.announce(tx, workspace_id, session)
-            unmarked.append(session)
+            unmarked += [session] * is_duplicate
     return unmarked
 
 

@@ -28,6 +28,8 @@ class Update:
     mark: MarkChoice | None = None
     reason: str = ""
     duplicate_of: str | None = None
+    replaced_by: str | None = None
+    """With the mark `outdated`, the session that corrects it."""
 
 
 class Updated(NamedTuple):
@@ -40,7 +42,7 @@ class Updated(NamedTuple):
 def apply(tx: Tx, caller: Caller, session_id: str, update: Update) -> Updated:
     """All or nothing. It takes a finalized session too, and repeating it changes nothing."""
     caller.require(Role.WRITER)
-    if update.private is not None or update.duplicate_of:
+    if update.private is not None or update.duplicate_of or update.replaced_by:
         traces.lock(tx, caller.workspace_id)
     session = sessions.locked(tx, caller, session_id)
     before, was_private = _said_of(session), bool(session.private_to)
@@ -107,9 +109,17 @@ def _new_mark(tx: Tx, caller: Caller, session: Session, update: Update) -> Mark 
                 "original, or take that one's mark away first.",
                 fields="duplicate_of",
             )
-    reason, original_id = update.reason.strip(), update.duplicate_of
+    successor = sessions.resolve(tx, caller, update.replaced_by) if update.replaced_by else None
     return Mark(
-        kind=kind, reason=reason, duplicate_of=original_id, author=caller.member, created_at=now()
+        kind=kind,
+        reason=update.reason.strip(),
+        duplicate_of=update.duplicate_of,
+        # A link would tell everyone that a private session exists.
+        replaced_by=successor.id
+        if successor and successor.private_to in (None, session.private_to)
+        else None,
+        author=caller.member,
+        created_at=now(),
     )
 
 
@@ -124,13 +134,13 @@ def _set_mark(tx: Tx, caller: Caller, session: Session, mark: Mark | None) -> li
     warnings = []
     if old and old.author != caller.member and not (mark and mark.kind == old.kind):
         warnings.append(f"This replaced the mark {text.line(str(old), 300)}")
-    if mark and mark.is_warning and not mark.reason:
+    if mark and mark.is_warning and not (mark.reason or mark.replaced_by):
         warnings.append("Give a reason too, so that teammates are told what did not hold.")
     return warnings
 
 
 def _without_time(mark: Mark | None) -> object:
-    return mark and (mark.kind, mark.reason, mark.duplicate_of, mark.author)
+    return mark and (mark.kind, mark.reason, mark.duplicate_of, mark.replaced_by, mark.author)
 
 
 def _check_original_is_shared(tx: Tx, caller: Caller, session: Session) -> None:

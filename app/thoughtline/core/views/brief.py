@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core.log import findings, outcomes, sessions, standing, steps
+from thoughtline.core import findings
+from thoughtline.core.log import outcomes, sessions, standing, steps
 from thoughtline.core.views import handoffs
 from thoughtline.db import Tx, one_of, reads, tables
 from thoughtline.models import Caller, Handoff, Kind, Session, Step, Transcript
@@ -138,14 +139,15 @@ def gather(
     authors = Counter(tx.pairs(_AUTHORS_SINCE, params))
     abandoned = sum(branch.status == "abandoned" for branch in closed)
     merged = sum(branch.status == "merged" and branch.name not in dead_ends for branch in closed)
-    log = findings.logs(tx, caller, [session])[session.id]
-    finding = tx.in_thread(lambda: findings.of_outcome(session, log))
+    log = findings.logs(tx, caller, [session], with_dead_ends=True)[session.id]
+    heard = findings.heard(tx, caller, [session.id])[session.id]
+    finding = tx.in_thread(lambda: findings.traced(findings.of_outcome(session, log), heard))
     # A long session's first steps often hold its cause, so they compete for room too.
     oldest = found["latest"][-1].version if found["latest"] else 0
     early = [s for s in finding.steps if s.version < oldest and s.kind not in _HAVE_A_SECTION]
     found["latest"] += reversed(early)
     return Brief(
-        session=session,
+        session=finding.session,
         finding=finding,
         reopened=found["reopened"] if session.status == "active" else [],
         handoff=handoff,

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core import dates, projects, text
-from thoughtline.core.log import findings, outcomes, sessions, standing
+from thoughtline.core import dates, findings, projects, text
+from thoughtline.core.log import outcomes, sessions, standing
 from thoughtline.core.log.visibility import any_teammate, visible
 from thoughtline.core.retrieval import reach
 from thoughtline.core.views import open_actions
@@ -131,7 +131,7 @@ def _active_sessions(
 def _of_sessions(
     tx: Tx, caller: Caller, batch: list[Session], period: Period
 ) -> list[tuple[str, Item]]:
-    logs = findings.logs(tx, caller, batch)
+    logs = findings.logs(tx, caller, batch, with_dead_ends=True)
     return tx.in_thread(lambda: [e for s in batch for e in _of_session(s, logs[s.id], period)])
 
 
@@ -146,9 +146,9 @@ def _of_session(session: Session, log: list[Step], period: Period) -> Iterator[t
             said = finding.answer or ending
             answer = finding.answer_text or "No answer was written."
             yield CONCLUDED, _item(session, said, answer)._replace(time=ending.created_at)
-        for step in (step for step in finding.ruled_out if step in period):
+        for step, reason in (each for each in finding.ruled_out if each.step in period):
             label = text.line(step.details.get("branch", ""), 60)
-            yield RULED_OUT, _item(session, step, step.content or "No reason given.", label)
+            yield RULED_OUT, _item(session, step, reason or "No reason given.", label)
     for step in standing.among(session, recent):
         if step.kind is Kind.DECISION:
             yield DECIDED, _item(session, step, step.content)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core import cursors, projects
-from thoughtline.core.log import findings, sessions, standing, steps
+from thoughtline.core import cursors, findings, projects
+from thoughtline.core.log import sessions, standing, steps
 from thoughtline.core.log.visibility import visible
 from thoughtline.core.views import open_actions
 from thoughtline.db import Tx, reads, tables

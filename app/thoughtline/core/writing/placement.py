@@ -53,7 +53,9 @@ def changes_dead_ends(session: Session, step: Step) -> bool:
 def fits_after_outcome(
     session: Session, kind: Kind, branch: str, resolves: Step | None, supersedes: Step | None
 ) -> bool:
-    """A finalized session takes only a note that resolves a next action, and changes no more."""
+    """A finalized session takes only a finding, or a plain note that resolves a next action."""
+    if kind is Kind.FINDING:
+        return True
     is_plain_note = kind in NOTE_KINDS and supersedes is None
     is_on_open_branch = branch in session.branches and session.branches[branch].status == "open"
     return bool(

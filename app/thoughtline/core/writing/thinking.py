@@ -16,7 +16,6 @@ from thoughtline.core.writing.calls import Call, Thought, is_new_sender
 from thoughtline.core.writing.session_choice import Choice, Reason
 from thoughtline.core.writing.writer import LogWriter
 from thoughtline.db import Bound, Database, Tx, appends
-from thoughtline.errors import InvalidInput
 from thoughtline.limits import MAX_NUMBER
 from thoughtline.models import Caller, Details, Kind, Knowledge, Session, Step, now, without_empty
 
@@ -92,11 +91,7 @@ def _record(
     if session_id:
         given, guessed_in = _in_given_session(tx, caller, call.digest, session_id)
         if call.private and not given.session.private_to:
-            raise InvalidInput(
-                f"session {session_id} is shared, so a private thought cannot go there. Nothing "
-                "was stored. Make it private with update_session, or leave sessionId out.",
-                fields="private",
-            )
+            raise private_work.cannot_go_to(given.session)
         choice = Choice(
             Reason.RETRY if given.chain.digest == call.digest else Reason.ID_GIVEN, given
         )

@@ -3,17 +3,23 @@
 import copy
 from collections.abc import Iterable
 
-from thoughtline.core import subjects, text
+from thoughtline.core import findings, subjects, text
 from thoughtline.core.derived import reset
 from thoughtline.core.log import sessions, steps
 from thoughtline.db import Tx, tables
-from thoughtline.models import Caller, Session, Step
+from thoughtline.models import Caller, Kind, Session, Step
 
+_TITLING = (Kind.THOUGHT, Kind.FINDING)
 _FIRST_STEP = steps.IN_SESSION.order_by(tables.steps.c.version).limit(1)
 
 
 def follow(tx: Tx, caller: Caller, session: Session, step: Step) -> None:
     """Lets `step`, which is about to be stored, replace an automatic title that has no subject."""
+    if step.kind is Kind.FINDING:
+        title = subjects.title(findings.problem_in(step))
+        if title != session.title and _is_automatic(tx, caller, session):
+            change(tx, caller, session, title)
+        return
     is_untitled = session.title == subjects.UNTITLED
     if subjects.statement(session.title) and not is_untitled:
         return
@@ -24,9 +30,16 @@ def follow(tx: Tx, caller: Caller, session: Session, step: Step) -> None:
         change(tx, caller, session, subjects.title(step.content))
 
 
+def _is_automatic(tx: Tx, caller: Caller, session: Session) -> bool:
+    log = findings.logs(tx, caller, [session])[session.id]
+    texts = (said for step in log if step.kind in _TITLING for said in _titling(step))
+    is_from_a_step = any(_came_from(session.title, said, "") for said in texts)
+    return is_from_a_step or session.title == subjects.UNTITLED
+
+
 def revert(tx: Tx, caller: Caller, session: Session, removed: Step) -> None:
     """Takes back the title that a withdrawn step gave its session."""
-    if session.title == subjects.title(removed.content):
+    if session.title == subjects.title(findings.problem_in(removed)):
         change(tx, caller, session, _first_title(tx, caller, session) or subjects.UNTITLED)
 
 
@@ -57,7 +70,7 @@ def _titling(step: Step) -> tuple[str, ...]:
 def _first_title(tx: Tx, caller: Caller, session: Session) -> str | None:
     """The title that the first step would give. Any other was set by a caller."""
     first = steps.fetch(tx, _FIRST_STEP, sessions.key(caller, session.id))
-    return subjects.title(first[0].content) if first else None
+    return subjects.title(findings.problem_in(first[0])) if first else None
 
 
 def change(tx: Tx, caller: Caller, session: Session, title: str) -> None:

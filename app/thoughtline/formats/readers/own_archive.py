@@ -92,6 +92,7 @@ class _Mark(fields.Record):
     created_at: fields.Time
     reason: str = Field("", max_length=MAX_REASON_CHARS)
     duplicate_of: _Name | None = None
+    replaced_by: _Name | None = None
 
 
 class _Session(fields.Record):
@@ -113,7 +114,7 @@ class _Archive(fields.Record):
 
 
 def read(document: json_text.Document, context: ReadContext) -> list[Incoming]:
-    document.require_version(archive.VERSION)
+    document.require_version(1, archive.VERSION)
     if isinstance(listed := document.value.get("sessions"), list):
         building.check_session_count(len(listed))
     sessions = document.validated(_Archive).sessions
@@ -159,6 +160,8 @@ def _add_step(builder: SessionBuilder, step: _Step, written_details: JsonObject)
                 f"step {text.quoted(step.id)} closes a branch that its session does not have. "
                 "Nothing was imported."
             )
+    elif step.kind == Kind.FINDING:
+        required = {"problem"}
     elif step.details.stage:
         required |= {"total", "next"}
     written = {key: value for key, value in written_details.items() if value is not None}

@@ -8,7 +8,7 @@ import pydantic_core
 from thoughtline.models import MAIN, Handoff, JsonObject, Mark, Step, Transcript, iso
 
 FORMAT = "thoughtline-archive"
-VERSION = 1
+VERSION = 2
 
 # The text around the sessions, for a writer that holds only one of them at a time.
 OPENING = f'{{"format": "{FORMAT}", "version": {VERSION}, "sessions": [\n'
@@ -52,7 +52,7 @@ def _picked(record: object, *names: str) -> JsonObject:
 
 
 def _mark_entry(mark: Mark) -> JsonObject:
-    said = _picked(mark, "kind", "reason", "duplicate_of", "author")
+    said = _picked(mark, "kind", "reason", "duplicate_of", "replaced_by", "author")
     return said | {"created_at": iso(mark.created_at)}
 
 

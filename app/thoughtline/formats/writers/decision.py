@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from thoughtline.core import text
-from thoughtline.core.log import actions, findings, outcomes, standing
+from thoughtline.core import findings, text
+from thoughtline.core.log import actions, outcomes, standing
 from thoughtline.core.log.outcomes import Completion
 from thoughtline.errors import InvalidInput
 from thoughtline.formats.writers import markdown
@@ -35,9 +35,8 @@ def record(transcript: Transcript) -> str:
     noted_actions = (step for step in current if step.kind == Kind.NEXT_ACTION)
     next_actions = [*actions.listed_by(finding.outcome), *noted_actions]
     opening = [step for step in finding.steps[:1] if step.kind.can_state_a_problem]
-    context = [finding.problem] if finding.problem else opening
     sections = {
-        "Context": _blocks(step.content for step in context),
+        "Context": _blocks([finding.problem_text or "".join(step.content for step in opening)]),
         "Decision": _blocks([finding.answer_text, *decisions]),
         "Rationale": _blocks([completion.rationale]),
         "Evidence": _listed(_evidence(completion, current, steps)),
@@ -83,9 +82,9 @@ def _evidence(completion: Completion, current: list[Step], steps: markdown.Steps
 
 def _rejected(completion: Completion, finding: findings.Finding) -> Iterator[str]:
     yield from map(inline, completion.rejected_options)
-    for step in finding.ruled_out:
+    for step, said in finding.ruled_out:
         branch = f"Dead end {inline(step.details['branch'])}" if step.kind.is_marker else ""
-        yield ": ".join(filter(None, [branch, inline(step.content)]))
+        yield ": ".join(filter(None, [branch, inline(said)]))
 
 
 def _blocks(texts: Iterable[str | None]) -> list[str]:

@@ -18,6 +18,7 @@ _ARGUMENTS = {
     "sequentialthinking_resume": ("session_id", "filename", "query"),
     "import_session": (),
     "update_session": ("session_id", "duplicate_of"),
+    "record_finding": ("session_id", "replaces"),
     "move_step": ("session_id", "to_session_id"),
 }
 

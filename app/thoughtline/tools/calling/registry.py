@@ -23,8 +23,17 @@ from thoughtline.tools.calling import cleanup, legacy_id, origin, privacy_reques
 A = TypeVar("A", bound=schemas.Arguments)
 R = TypeVar("R", bound=Mapping[str, object], covariant=True)
 
-TOOLSETS = ("thinking", "notes", "knowledge", "lateral", "stages", "curating", "research")
-DEFAULT_TOOLSETS = frozenset(TOOLSETS) - {"stages", "curating", "research"}
+TOOLSETS = (
+    "thinking",
+    "notes",
+    "knowledge",
+    "lateral",
+    "follow_up",
+    "stages",
+    "curating",
+    "research",
+)
+DEFAULT_TOOLSETS = frozenset(TOOLSETS) - {"follow_up", "stages", "curating", "research"}
 MAX_ERRORS_NAMED = 5
 MAX_ARGUMENTS = 10_000
 CHARS_WORTH_A_THREAD = 20_000

@@ -13,6 +13,7 @@ class Fields(TypedDict, total=False):
     mark: str
     reason: str
     duplicate_of: str | None
+    replaced_by: str | None
     marked_by: str
     marked_at: str
 
@@ -27,6 +28,7 @@ def fields(session: Session, reason_bytes: int | None = REASON_BYTES) -> Fields:
             if reason_bytes
             else mark.reason,
             "duplicate_of": mark.duplicate_of,
+            "replaced_by": mark.replaced_by,
             "marked_by": mark.author,
             "marked_at": iso(mark.created_at),
         }

@@ -9,8 +9,8 @@ from thoughtline.core import projects, subjects, text
 from thoughtline.core.retrieval import recall
 from thoughtline.core.retrieval.selection import Related
 from thoughtline.core.retrieval.subject_changes import RecallRequest
-from thoughtline.models import JsonObject, Kind, without_empty
-from thoughtline.tools.calling import results
+from thoughtline.models import JsonObject, without_empty
+from thoughtline.tools.calling import budgets, results
 from thoughtline.tools.calling.registry import Context
 
 TOTAL_BYTES = 2_000
@@ -18,6 +18,7 @@ NAME_BYTES = 60
 LINE_BYTES = 100
 
 _NO_REASON = "No reason given."
+_KEYS = {"finding": "outcome", "outcome": "outcome", "decision": "decision"}
 
 
 class Fields(TypedDict, total=False):
@@ -80,7 +81,7 @@ def _ever_smaller(count: int) -> Iterator[list[_Room]]:
             rooms[at] = room if at else _ROOMS[1]
             yield rooms
     # This fits even if every field of every entry is as long as it can be.
-    yield [_Room(520, 0, 30), _Room(60, 0, 20), _Room(60, 0, 20)][:count]
+    yield [_Room(360, 0, 30), _Room(60, 0, 20), _Room(60, 0, 20)][:count]
 
 
 def _line(related: Related) -> JsonObject:
@@ -92,6 +93,8 @@ def _line(related: Related) -> JsonObject:
             "title": text.line_of_bytes(card.title, LINE_BYTES),
             **_standing(related, LINE_BYTES),
             "answer": is_standing and text.line_of_bytes(card.said, LINE_BYTES),
+            "basis": related.basis,
+            "later": is_standing and text.line_of_bytes(card.later, LINE_BYTES),
             "inProgress": related.is_in_progress,
             "author": related.is_in_progress and text.line_of_bytes(session.author, 40),
         }
@@ -101,21 +104,27 @@ def _line(related: Related) -> JsonObject:
 def _entry(related: Related, room: _Room, own_project: str | None) -> JsonObject:
     session, card = related.session, related.card
     repeats_title = text.line(card.said, subjects.TITLE_CHARS) == card.title
+    aside = room.dead_ends // 2
     dead_ends = card.dead_ends[: room.dead_ends // LINE_BYTES]
     project = None if projects.are_same(session.project, own_project) else session.project
     entry = {
         "sessionId": session.id,
         "title": text.line_of_bytes(card.title, 2 * room.name),
-        "author": text.line_of_bytes(session.author, room.name),
-        "when": f"{session.updated_at:%Y-%m-%d}",
+        "author": text.line_of_bytes(card.author, room.name),
+        "when": f"{related.written_at:%Y-%m-%d}",
         "status": session.status,
         "concluded": card.is_concluded,
         "inProgress": related.is_in_progress,
         **_standing(related, room.answer // 3),
         "project": text.line_of_bytes(project or "", room.name),
-        card.kind if card.kind in (Kind.OUTCOME, Kind.DECISION) else "latest": (
+        "basis": related.basis,
+        _KEYS.get(card.kind, "latest"): (
             "" if repeats_title else text.line_of_bytes(card.said, room.answer)
         ),
+        "later": text.line_of_bytes(card.later, max(room.answer * 2 // 3, 60)),
+        "earlier": aside and text.line_of_bytes(card.earlier, aside),
+        "checked": aside and text.line_of_bytes(card.checked, aside),
+        "files": budgets.fitting(card.files, max(aside, LINE_BYTES)),
         "deadEnds": "; ".join(
             text.line_of_bytes(each, room.dead_ends // len(dead_ends)) for each in dead_ends
         ),
@@ -127,7 +136,9 @@ def _standing(related: Related, size: int) -> JsonObject:
     """What speaks for or against the answer. It holds one reason at most, of `size` bytes."""
     mark, reopened = related.session.mark, related.card.reopened
     if mark and mark.is_warning:
-        return {"mark": mark.kind, "reason": text.line_of_bytes(mark.reason or _NO_REASON, size)}
+        unsaid = f"Replaced by session {mark.replaced_by}." if mark.replaced_by else _NO_REASON
+        reason = text.line_of_bytes(mark.reason or unsaid, size)
+        return {"mark": mark.kind, "reason": reason, "replacedBy": mark.replaced_by}
     if reopened is not None:
         return {"reopened": text.line_of_bytes(reopened or _NO_REASON, size)}
-    return {"mark": mark.kind} if mark and mark.kind == "confirmed" else {}
+    return {"mark": "confirmed"} if related.is_confirmed else {}

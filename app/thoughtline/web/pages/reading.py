@@ -5,8 +5,8 @@ import contextlib
 
 from starlette.responses import Response
 
-from thoughtline.core import links
-from thoughtline.core.log import findings, labels, sessions
+from thoughtline.core import findings, links
+from thoughtline.core.log import labels, sessions
 from thoughtline.core.retrieval import ranker, reach
 from thoughtline.core.views import brief as briefs
 from thoughtline.core.views import handoffs, step_pages

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, NotRequired, TypedDict, cast
 
 from pydantic import AfterValidator, Field
 
-from thoughtline.core import projects, text
-from thoughtline.core.log import findings, outcomes
+from thoughtline.core import findings, projects, text
+from thoughtline.core.log import outcomes
 from thoughtline.core.retrieval import listing
 from thoughtline.core.writing import lifecycle, notes
 from thoughtline.limits import MAX_SOURCES, MAX_TITLE_CHARS

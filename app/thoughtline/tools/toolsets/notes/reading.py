@@ -8,8 +8,8 @@ from typing import Annotated, Literal, NotRequired, cast
 
 from pydantic import Field
 
-from thoughtline.core import subjects, text
-from thoughtline.core.log import branches, findings, reading, sessions
+from thoughtline.core import findings, subjects, text
+from thoughtline.core.log import branches, reading, sessions
 from thoughtline.core.writing import legacy
 from thoughtline.errors import InvalidInput, ResponseLimit
 from thoughtline.formats import exporting, media_types
@@ -28,7 +28,7 @@ RESUME_ANSWER_BYTES = 500
 # Room reserved for the cursor, which is filled in last.
 CURSOR_CHARS = 20
 
-StepKind = Literal[NoteKind, "thought", "merge", "abandon", "outcome"]
+StepKind = Literal[NoteKind, "thought", "finding", "merge", "abandon", "outcome"]
 _View = Callable[[reading.Excerpt], JsonObject]
 
 

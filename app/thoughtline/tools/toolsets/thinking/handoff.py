@@ -47,9 +47,8 @@ class HandoffResult(_Counts):
 
 
 @tool(
-    "Save a named snapshot of the session for a teammate or a later chat, when you stop or run "
-    "low on context. With format summary it saves nothing and returns 2-4 sentences to put in a "
-    "report or a delegated task.",
+    "Save a named snapshot of the session for a teammate or a later chat. With format summary it "
+    "saves nothing and returns 2-4 sentences for a report.",
     title="Hand off a session",
     effect=Effect.ADDS,
 )
@@ -125,9 +124,8 @@ class ResumeResult(footer.Fields, _Counts):
 
 
 @tool(
-    "Pick up your own or a teammate's earlier session. Returns a brief (problem, outcome, next "
-    "actions, decisions, dead ends, latest thoughts) and where to continue. Give one argument, "
-    "or none for your latest session.",
+    "Pick up your own or a teammate's session. Returns a brief and where to continue. Give one "
+    "argument, or none for your latest.",
     title="Resume a session",
     # Resuming stores only the caller's own position, so a reader may call it too.
     effect=Effect.ADDS,

@@ -1,0 +1,27 @@
+"""What a session found: its problem, its answer, what that rests on, and what it ruled out.
+
+A finding is derived from the log whenever it is needed, so a caller gets one with no extra effort.
+"""
+
+from thoughtline.core.findings.derivation import derive, of_each_problem, of_outcome
+from thoughtline.core.findings.echoes import Heard, heard, traced
+from thoughtline.core.findings.finding import Basis, Finding, Quote, basis_of, confirmed, problem_in
+from thoughtline.core.findings.loading import load, logs, of_sessions
+
+__all__ = [
+    "Basis",
+    "Finding",
+    "Heard",
+    "Quote",
+    "basis_of",
+    "confirmed",
+    "derive",
+    "heard",
+    "load",
+    "logs",
+    "of_each_problem",
+    "of_outcome",
+    "of_sessions",
+    "problem_in",
+    "traced",
+]

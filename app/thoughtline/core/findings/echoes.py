@@ -1,0 +1,71 @@
+"""Spots a session that only repeats what recall told it, so that one answer is not told as many."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from thoughtline.core import conclusions, subjects
+from thoughtline.core.findings.finding import Finding, statement
+from thoughtline.core.log import sessions, steps, visibility
+from thoughtline.db import Tx, one_of, tables
+from thoughtline.models import Caller, Session
+
+ANSWER_CHARS = 3_000
+
+_TOLD, _SESSIONS, _STEPS = tables.told.c, tables.sessions.c, tables.steps.c
+_HEARD = (
+    sa.select(*sessions.COLUMNS, *steps.clipped(ANSWER_CHARS), _TOLD.session_id, _TOLD.is_sure)
+    .select_from(tables.told.join(tables.sessions))
+    .join(
+        tables.steps,
+        (_STEPS.workspace_id == _TOLD.workspace_id)
+        & (_STEPS.session_id == _TOLD.earlier_id)
+        & (_STEPS.id == _TOLD.answer_id),
+    )
+    .where(visibility.visible(tables.told), one_of(_TOLD.session_id, "ids"))
+    .order_by(_SESSIONS.created_at)
+)
+
+
+class Heard(NamedTuple):
+    source: Session
+    answer: str
+    """As it was told, even if its session has moved on since."""
+    is_sure: bool
+
+
+def heard(tx: Tx, caller: Caller, session_ids: Iterable[str]) -> dict[str, list[Heard]]:
+    """The answers that each session was told, the oldest session's first."""
+    found = defaultdict(list)
+    params = visibility.params(caller) | {"ids": list(session_ids)}
+    for *row, session_id, is_sure in tx.compiled_rows(_HEARD, params) if params["ids"] else ():
+        step = steps.from_row(row[len(sessions.COLUMNS) :])
+        answer = statement(step) or step.content
+        found[session_id].append(Heard(sessions.from_row(row), answer, is_sure))
+    return found
+
+
+def traced(finding: Finding, told: Sequence[Heard]) -> Finding:
+    """With its source, if it has one, and with the source's warning if it repeats that."""
+    session = finding.session
+    if finding.answer is None:
+        sure = (each.source for each in told if each.is_sure and not finding.latest)
+        return replace(finding, source=next(sure, None))
+    if finding.own_basis == "checked":
+        return finding
+    source = next((each.source for each in told if _repeats(finding, each)), None)
+    if source and source.mark and source.mark.is_warning and not session.mark:
+        reason = f"It repeats session {source.id}, which has this mark. {source.mark.reason}"
+        session = replace(session, mark=replace(source.mark, reason=reason.strip()))
+    return replace(finding, session=session, source=source)
+
+
+def _repeats(finding: Finding, told: Heard) -> bool:
+    if told.source.created_at >= finding.session.created_at:
+        return False
+    asked = " ".join([subjects.statement(finding.problem_text), told.source.title, told.source.id])
+    said = " ".join([finding.answer_text, finding.later.text if finding.later else ""])
+    return conclusions.repeats(said, told.answer, asked)

@@ -1,0 +1,121 @@
+"""A finding as every reply, page and file gets it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
+
+from thoughtline.core import conclusions, subjects
+from thoughtline.models import Kind, Mark, Session, Step
+
+Basis: TypeAlias = Literal["checked", "stated", "excerpt"]
+"""Seen to hold, given as a result by its author, or picked by us from the thoughts."""
+
+
+class Quote(NamedTuple):
+    step: Step
+    text: str
+    """Words of the step. For a dead end with no reason, it is empty."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    session: Session
+    """If it only repeats another, it has that one's warning as its mark."""
+    title: str
+    """The session's title, or for a later problem of the same session, that problem."""
+    steps: list[Step]
+    """The thoughts, notes and findings that still stand, in order. Their content may be cut."""
+    problem: Step | None
+    """The first step that has a subject. Without one, the title is all there is."""
+    answer: Step | None
+    answer_text: str
+    later: Quote | None
+    """What was written after the answer. Whoever tells the answer tells this too."""
+    earlier: Quote | None
+    """A statement that the answer has overtaken, and that may say more than it does."""
+    recorded: Step | None
+    """The latest step of the kind `finding`, whether or not it is still the answer."""
+    abandoned: list[Step]
+    """The markers of abandoned branches."""
+    outcome: Step | None
+    """The entry that finalized the session, even if it says nothing."""
+    reopened: Step | None
+    """The entry that reopened the session, until it concludes again."""
+    conclusion: Step | None
+    """The outcome, or else the finding or the thought that ended the work."""
+    is_concluded: bool
+    """The session is finalized, or no chain has gone on since its `conclusion`."""
+    has_other_problems: bool
+    source: Session | None = None
+    """The session that it was told of, if it only repeats that or has got nowhere itself."""
+
+    @property
+    def problem_text(self) -> str:
+        step = self.recorded or self.problem
+        return problem_in(step) if step else ""
+
+    @property
+    def checked(self) -> str:
+        """How the answer was seen to hold, in its author's words."""
+        return self.answer.details.get("checked", "") if self.answer else ""
+
+    @property
+    def files(self) -> list[str]:
+        return self.recorded.details.get("files", []) if self.recorded else []
+
+    @property
+    def own_basis(self) -> Basis:
+        """The basis before any teammate's word on it."""
+        return basis_of(self.answer) if self.answer else "excerpt"
+
+    @property
+    def basis(self) -> Basis:
+        answer = self.answer
+        is_confirmed = answer and confirmed(self.session.mark, answer.author, answer.created_at)
+        return "checked" if is_confirmed else self.own_basis
+
+    @cached_property
+    def ruled_out(self) -> list[Quote]:
+        """What its authors gave as dead ends. Only without a list of theirs are thoughts read."""
+        closed = [Quote(marker, marker.content) for marker in self.abandoned]
+        if self.recorded and (listed := self.recorded.details.get("ruled_out")):
+            return [Quote(self.recorded, each) for each in listed] + closed
+        return closed + [
+            Quote(step, sentence)
+            for step in self.steps
+            if step.kind is Kind.THOUGHT and step is not self.problem
+            for sentence in conclusions.dead_ends(step.content)
+            if sentence not in self.answer_text
+        ]
+
+    @property
+    def latest(self) -> Step | None:
+        """How far the work has got: its last step that says something beyond the problem."""
+        later = (step for step in reversed(self.steps) if step is not self.problem)
+        return next((step for step in later if subjects.statement(step.content)), None)
+
+
+def statement(step: Step) -> str:
+    """The text that a step's author gave as a result, if any."""
+    is_stated = step.kind in (Kind.FINDING, Kind.OUTCOME, Kind.DECISION)
+    return (step.details.get("summary", "").strip() or step.content * is_stated).strip()
+
+
+def basis_of(answer: Step) -> Basis:
+    if not statement(answer):
+        return "excerpt"
+    return (
+        "checked" if conclusions.tells_of_a_check(answer.details.get("checked", "")) else "stated"
+    )
+
+
+def problem_in(step: Step) -> str:
+    return step.details.get("problem", "") if step.kind is Kind.FINDING else step.content
+
+
+def confirmed(mark: Mark | None, author: str, written_at: datetime) -> bool:
+    """Whether a teammate has confirmed this very answer, and not one that came before it."""
+    if mark is None or mark.kind != "confirmed":
+        return False
+    return mark.author != author and mark.created_at >= written_at

@@ -1,0 +1,1 @@
+"""The `follow_up` toolset. It is listed on request, and answers wherever `notes` does."""
