@@ -124,7 +124,9 @@ def test_retries_store_it_once(team, ana, has_a_chain):
     if has_a_chain:
         chain(ana, OPENING)
     call = "record_finding", {"problem": PROBLEM, "answer": ANSWER}
-    replies = [each.structured_content for each in at_once(*[(ana, *call)] * 3)]
+    results = at_once(*[(ana, *call)] * 3)
+    assert [each.content for each in results if each.is_error] == []
+    replies = [each.structured_content for each in results]
     replies.append(record(team.join("ana"), PROBLEM, ANSWER) if not has_a_chain else replies[0])
 
     assert len({reply["stepId"] for reply in replies}) == 1

@@ -112,10 +112,10 @@ def _recent_work(
 def _store(
     tx: Tx, caller: Caller, report: Report, session_id: str | None, is_private: bool
 ) -> Recorded:
-    # A retry that overtakes its first try waits here, and then finds it.
-    tx.lock(f"finding {caller.workspace_id} {caller.member}")
     if session_id:
         return _append(tx, caller, report, sessions.locked(tx, caller, session_id))
+    # A retry that overtakes its first try waits here, and then finds it.
+    tx.lock(f"finding {caller.workspace_id} {caller.member}")
     details, warnings = _details(report, caller.current_project)
     query = steps.ALL.where(visible(tables.steps, caller), tables.NOT_A_THOUGHT).filter_by(
         kind=Kind.FINDING, author=caller.member, content=report.answer, superseded_by=None
