@@ -131,11 +131,14 @@ async def _slow_refunds(team: _Team) -> None:
         "`POST /refund` times out at the evening peak. Its p99 went from 0.4 s to 7 s, "
         "and other endpoints slow down with it.",
     )
-    await team.think(
+    await team.do(
         BACKEND,
-        "Each refund held a database connection while it called the bank, so the pool ran dry. "
-        "The call now comes before the transaction.",
-        nextThoughtNeeded=False,
+        "record_finding",
+        problem="`POST /refund` times out at the evening peak, and other endpoints slow down",
+        answer="Each refund held a database connection while it called the bank, so the pool "
+        "ran dry. The call now comes before the transaction.",
+        checked="The p99 stayed at 0.4 s through three evening peaks.",
+        files=["shop/refunds/service.py"],
     )
 
 
@@ -190,6 +193,16 @@ async def _slow_checkout(team: _Team) -> None:
         "decision",
         "Look the tax up before the transaction opens, and leave the pool at 20.",
         parent_step_id=cause,
+    )
+    await team.do(
+        BACKEND,
+        "record_finding",
+        problem="`POST /checkout` times out at the evening peak since release 4.12",
+        answer="4.12 moved the tax lookup inside the order's transaction, so each checkout held a "
+        "connection for 820 ms and the pool ran dry. Look the tax up before the transaction opens.",
+        checked="On staging at the peak's rate, 3 of 20 connections are in use, and all pass.",
+        ruledOut=["A larger database server: it idles at 12% CPU."],
+        files=["shop/checkout/service.py"],
     )
     await team.note(ON_CALL, "next_action", "Load-test the fix at twice the evening peak.")
     await team.do(
