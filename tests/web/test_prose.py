@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from thoughtline.core import text
 from thoughtline.web import prose
 
 TAGS = "a blockquote br code em h4 h5 h6 hr li ol p pre s span strong table tbody td th thead tr ul"
@@ -83,6 +84,8 @@ def visible(rendered):
             "a.**.b.**.c",
             '"**" or "**"',
             "__my-dir__",
+            "rm -rf *cache* *tmp*",
+            "apt purge *nvidia* _old_",
             "> 5 ms",
             "/**\n* Adds.\n*/",
             "* * * * * * a",
@@ -92,7 +95,7 @@ def visible(rendered):
 )
 def test_paths_patterns_and_code_outside_backticks_stay_as_written(source):
     assert visible(prose.Prose().blocks(source)) == source
-    assert visible(prose.Prose().line(source)) == " ".join(source.split())
+    assert visible(prose.Prose().line(source)) == text.flat(source)
 
 
 NAMES = st.sampled_from(["*", "**", "*.py", "test_*", "__init__.py", "_cache", ".env", "a_", "src"])
@@ -120,11 +123,11 @@ def test_no_list_of_globs_loses_a_character(globs, quote, separator):
 @pytest.mark.parametrize(
     ("source", "rendered"),
     [
-        ("It is **not** *that* _slow_.", "<strong>not</strong> <em>that</em> <em>slow</em>."),
+        ("It is **not** *that* _slow_.", "<strong>not</strong> <em>*that*</em> <em>_slow_</em>."),
         ("**Cause:** the ~~cache~~", "<strong>Cause:</strong> the <s>cache</s>"),
         ("**pkg/__init__.py** is", "<strong>pkg/__init__.py</strong> is"),
-        ("**`a*b`** and *two words*", "<strong><code>a*b</code></strong> and <em>two words</em>"),
-        ("***both***", "<em><strong>both</strong></em>"),
+        ("**`a*b`** and *two words*", "<strong><code>a*b</code></strong> and <em>*two words*</em>"),
+        ("***both***", "<em>*<strong>both</strong>*</em>"),
         ("日本**語**です", "日本<strong>語</strong>です"),
         ("## Plan\n- one\n* two", "<h5>Plan</h5>\n<ul>\n<li>one</li>\n</ul>\n<ul>\n<li>two</li>"),
         ("1. one\n5. five", '<li value="5">five</li>'),
@@ -137,6 +140,11 @@ def test_no_list_of_globs_loses_a_character(globs, quote, separator):
 )
 def test_real_markdown_is_rendered(source, rendered):
     assert rendered in prose.Prose().blocks(source)
+
+
+def test_a_fenced_block_on_one_line_is_a_span_for_each_command():
+    shown = prose.Prose().line("## Fix\n```sh\n# Stop it\nstop *a*\nstart\n```")
+    assert shown == "Fix <code># Stop it</code> ⏎ <code>stop *a*</code> ⏎ <code>start</code>"
 
 
 def test_only_a_text_that_was_cut_leads_to_the_rest():

@@ -71,9 +71,13 @@ _UNSPACED_NARRATION = re.compile(
 )
 # Each of its words is narration, but together they name a fault.
 _TIMES_OUT = re.compile(r"[Tt]im(?:e|es|ed|ing)[ -]out\b")
-_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]e|[Mm]y|[Ll]et['’]?s)\b")
-_NARRATOR = re.compile(rf"{_FIRST_PERSON.pattern}|\b[Tt]he user\b")
-_LABEL = re.compile(r"[^:\n]{1,80}:[*_]*\s+|#+ [^\n]*\n")
+_NARRATOR = re.compile(r"\b(?:I|[Mm]e|[Mm]y|[Ll]et['’]?s|[Tt]he user)\b")
+_ABOUT_ITSELF = re.compile(
+    r"\b[Ll]et(?: me|['’]?s)\b|\bI(?:['’](?:ll|d|ve)|(?:['’]m| am) (?:going|now|ready)"
+    r"| (?:need|should|will|would|want|must|think|now|have|can(?= )))\b"
+)
+# Only words make a label, so the colon of `ok ? 1 : 0` ends none.
+_LABEL = re.compile(r"[\w *#'’,.()/-]{1,80}:[*_]*\s+|#+ [^\n]*\n")
 # A whole line that is not the start of a wrapped sentence, and any bullet after it.
 _OWN_LINE = re.compile(r"(?:[^\n]{1,120}\n(?=\s*[-*A-Z])|(?:\*\*|Let me )[^\n]*\n)\s*(?:[-*] )?")
 _STARTERS = [frozenset(analysis.terms(question)) for question in STARTER_QUESTIONS.values()]
@@ -107,8 +111,8 @@ def terms(said: str) -> list[str]:
 
 
 def statement(said: str) -> str:
-    """The sentences of `said` that have a subject, as written. Empty if there are none."""
-    return " ".join(_statements(said[:READ_CHARS]))
+    """The sentences of `said` that have a subject, on one line. Empty if there are none."""
+    return text.flat("\n".join(_statements(said[:READ_CHARS])))
 
 
 def title(*texts: str) -> str:
@@ -125,8 +129,13 @@ def gist(said: str) -> str:
 
 @functools.lru_cache(maxsize=512)
 def _statements(head: str) -> tuple[str, ...]:
-    sentences = text.sentences(_without_label(head.strip()))
-    return tuple(filter(_has_subject, map(_without_label, sentences)))
+    head = _without_label(head.strip())
+    mask = text.masked(head)
+    return tuple(
+        text.flat(sentence)
+        for place in text.sentence_places(mask)
+        if _has_subject(sentence := _without_label(head[place])) or text.FENCED in mask[place]
+    )
 
 
 def _without_label(sentence: str) -> str:
@@ -140,7 +149,9 @@ def _without_label(sentence: str) -> str:
 
 
 def _is_named(label: str) -> bool:
-    return any(not term.isdigit() for term in terms(label)) or "error" in label.lower()
+    return (
+        any(not term.isdigit() for term in terms(label)) or "error" in label.lower() or "`" in label
+    )
 
 
 def _has_subject(sentence: str) -> bool:
@@ -148,7 +159,7 @@ def _has_subject(sentence: str) -> bool:
         return False
     named = {term for term in terms(sentence) if len(term) > 2 or not term.isdigit()}
     # One unlisted word is not enough where the model is plainly talking about itself.
-    return len(named) > 1 or (bool(named) and not _FIRST_PERSON.search(sentence))
+    return len(named) > 1 or (bool(named) and not _ABOUT_ITSELF.search(sentence))
 
 
 def _without_lead_in(sentence: str) -> str:

@@ -3,16 +3,39 @@
 import difflib
 import json
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 import pydantic_core
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-_ABBREVIATIONS = ("e.g", "i.e", "vs", "cf", "approx", "incl", "fig", "dr", "mr", "mrs", "prof")
-_NOT_ABBREVIATED = "".join(rf"(?<!\b{re.escape(short)}\.)" for short in _ABBREVIATIONS)
-_SENTENCE_END = re.compile(rf"(?<=[.!?]){_NOT_ABBREVIATED}\s+|(?<=[。！？])|\n\s*\n", re.IGNORECASE)
 ELLIPSIS = "…"
+LINE_BREAK = "⏎"
+FENCED, INLINE = "\1", "\2"
+"""What `masked` puts in the place of code."""
+
+# A fence that is never closed runs to the end, as it does in Markdown and in a clipped text.
+_CODE = re.compile(
+    r"(?P<fence>```+(?!`)|^~~~+(?=\w*\r?$))(?:[\w+#-]*+[ \t\r]*+\n)?"
+    r"(?P<lines>(?s:.*?))(?:(?P=fence)[`~]*|\Z)"
+    r"|(?<!`)(?P<ticks>``?)(?!`)[^\n]+?(?<!`)(?P=ticks)(?!`)",
+    re.MULTILINE,
+)
+_ENDS_AS_PROSE = re.compile(r"""(?:[^\s./][.!?:,]|[。！？：，…⏎])[*_"”)]*\Z|\w\*\*\Z""")
+_ONLY_WORDS = re.compile(r"(?:#+ )?[^\W\da-z_][^\W\dA-Z_]*(?:[ ,'’]+\w+)*")
+
+ITEM = r"[ \t]*(?:[-*•] |\d{1,2}[.)] |\d{1,2}、)"
+"""A pattern for the start of a list's item."""
+_ABBREVIATIONS = ("e.g", "i.e", "vs", "cf", "approx", "incl", "fig", "dr", "mr", "mrs", "prof")
+_NOT_ABBREVIATED = "".join(rf"(?<!\b(?i:{re.escape(short)})\.)" for short in _ABBREVIATIONS)
+_SENTENCE_END = re.compile(
+    # A mark that stands alone is code, as in `find . -name` and `ok ? 1 : 0`, or else French.
+    rf"""[.!?](?<![\s./].){_NOT_ABBREVIATED}(?<!^\d\.)(?<!^\d\d\.)(?<![:\s]\s\d\.)[*"”)]*(?=\s)"""
+    r"|(?:[!?]|\.\.\.|/\.)(?=\s+[A-ZÀ-Ý][a-zà-ÿ'’]+ \w)|[。！？]\**"
+    rf"|\n(?=[ \t\r]*\n|{ITEM}|#+ [^a-z])|^#+ [^a-z\n].*|{FENCED}+|(?s:.)(?={FENCED})",
+    re.MULTILINE,
+)
 
 
 def storable(text: str) -> str:
@@ -23,13 +46,71 @@ def storable(text: str) -> str:
 
 
 def line(text: str, chars: int) -> str:
-    """`text` on one line of at most `chars` characters, cut between words where it can be."""
-    flat = " ".join(text.split(None, chars)[:chars])
-    if len(flat) <= chars:
-        return flat
-    head = flat[: chars - 1]
-    words = head if flat[chars - 1] == " " else head.rpartition(" ")[0]
-    return (words if len(words) > chars * 0.7 else head) + ELLIPSIS
+    """`text` on one line of at most `chars` characters."""
+    return cut(flat(text, chars), chars)
+
+
+def flat(text: str, enough: int | None = None) -> str:
+    """`text` on one line, or at least more than `enough` characters of that.
+
+    Code keeps its spacing, and a fenced block becomes a code span for each line. A line break is
+    shown wherever it may part two commands, fenced or not.
+    """
+    shown, last = "", ""
+    for each in _lines(text.strip()):
+        if last:
+            is_prose = _ENDS_AS_PROSE.search(last[-8:]) or _ONLY_WORDS.fullmatch(last)
+            shown += " " if is_prose else f" {LINE_BREAK} "
+        shown, last = shown + each, each
+        if enough is not None and len(shown) > enough:
+            break
+    return shown
+
+
+def _lines(text: str) -> Iterator[str]:
+    """Those that are not blank, with the spaces outside code collapsed."""
+    start = 0
+    for code in _CODE.finditer(text):
+        if code["fence"]:
+            yield from filter(None, map(_collapsed, text[start : code.start()].splitlines()))
+            yield from map(_span, filter(str.strip, textwrap.dedent(code["lines"]).splitlines()))
+            start = code.end()
+    yield from filter(None, map(_collapsed, text[start:].splitlines()))
+
+
+def _collapsed(prose: str) -> str:
+    if "`" not in prose:
+        return " ".join(prose.split())
+    words = re.finditer(r"\S+", masked(prose))
+    return " ".join(prose[word.start() : word.end()] for word in words)
+
+
+def _span(code: str) -> str:
+    ticks = "`" * max(map(len, re.findall("`+", code)), default=0)
+    return f"`{ticks} {code.rstrip()} {ticks}`" if ticks else f"`{code.rstrip()}`"
+
+
+def cut(text: str, chars: int) -> str:
+    """At most `chars` characters, cut between words where it can be.
+
+    A code span or a fenced line is left out whole, unless nothing else would be left.
+    """
+    if len(text) <= chars:
+        return text
+    head = text[: chars - 1]
+    words = head if text[chars - 1].isspace() else head.rpartition(" ")[0]
+    end = len(words) if len(words) > min(chars * 0.7, chars - 8) else len(head)
+    code = next((each for each in _CODE.finditer(text) if each.end() > end), None)
+    if code and code.start() < end:
+        if start := text.rfind("\n", code.start(), end) + 1:
+            return text[:start] + ELLIPSIS
+        end = code.start() or end
+    return text[:end].rstrip() + ELLIPSIS
+
+
+def masked(text: str) -> str:
+    """`text` with each character of code replaced, so that no pattern takes code for prose."""
+    return _CODE.sub(lambda code: (FENCED if code["fence"] else INLINE) * len(code[0]), text)
 
 
 def line_of_bytes(text: str, size: int) -> str:
@@ -45,7 +126,17 @@ def wire_size(text: str) -> int:
 
 
 def sentences(text: str) -> Iterator[str]:
-    return (" ".join(part.split()) for part in _SENTENCE_END.split(text) if part.strip())
+    """Each on one line. A heading, a list's item and a fenced block are sentences too."""
+    return filter(None, (flat(text[place]) for place in sentence_places(masked(text))))
+
+
+def sentence_places(mask: str) -> Iterator[slice]:
+    """Where the sentences of a `masked` text are, without the space around them."""
+    start = 0
+    for end in (*(found.end() for found in _SENTENCE_END.finditer(mask)), len(mask)):
+        if said := mask[start:end].lstrip():
+            yield slice(end - len(said), end - len(said) + len(said.rstrip()))
+        start = end
 
 
 def quoted(text: str, chars: int = 60) -> str:

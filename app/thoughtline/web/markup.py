@@ -13,6 +13,8 @@ from markdown_it.common.utils import escapeHtml
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
+from thoughtline.core import text
+
 MAX_NESTING = 12
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*|mailto:\S+", re.IGNORECASE)
@@ -46,16 +48,9 @@ _SPACING = re.compile(r"(?<=\n) +|[ \t]{2,}|\t")
 # Scripts from Thai onwards may have emphasis in the middle of a run of letters.
 _LETTER = r"[^\W\u0e00-\U0010ffff]"
 _CONTEXT_CHARS = 24
-_MAX_LIGHT_CHARS = 1_000
 _JOINED_BEFORE = re.compile(rf"(?:{_LETTER}|[)\]\\])\Z")
 _JOINED_AFTER = re.compile(_LETTER)
-_CODE_BEFORE = re.compile(
-    r"(?:[!-')-Z\\-~]|\s--?\w+ |\b(?:ls|rm|cp|mv|cat|grep|glob|pattern|match(?:es|ing)?):? )\Z"
-)
 _CODE_AFTER = re.compile(r"[/\\(\[{*+=$^]|\.\w")
-_WORD = r"[^\W_]+(?:['’-][^\W_]+)*[,:!?]?|[A-Z][a-z]+\."
-_PHRASE = r"(?=[^\W_]|[\"“‘(])(?=.* )[^\n*_\\=^|{}<>]*[^\s*_\\=^|{}<>/(\[-]"
-_WORD_OR_PHRASE = re.compile(rf"{_WORD}|{_PHRASE}|[^\0-\x7f]+")
 _SAYS_SOMETHING = re.compile(r"[^ -/:-@\[-`{-~]")
 # What lies between the stars of two globs, as in `"**", "a/**"` or `com.**, org.**`.
 _BETWEEN_GLOBS = re.compile(r"""\A(?:[,;)\]]|["'][\s,]|/\*)|(?:[/\\(\[]|\s["'])\Z""")
@@ -105,8 +100,10 @@ def blocks(source: str) -> str | None:
 
 def line(source: str) -> str:
     """HTML for `source` on one line."""
-    flat = " ".join(_HEADING_MARK.sub("", _guarded(source)).replace(_GUARD, "").split())
-    return _html(_MARKDOWN.parseInline(flat))
+    guarded = _guarded(source)
+    mask = text.masked(guarded)
+    bare = _HEADING_MARK.sub(lambda mark: mark[0] * (mask[mark.start()] != "#"), guarded)
+    return _html(_MARKDOWN.parseInline(text.flat(bare.replace(_GUARD, ""))))
 
 
 def _guarded(source: str) -> str:
@@ -162,9 +159,13 @@ def _settle_inline(tokens: list[Token]) -> None:
             opener = tokens[first := opened.pop()]
             if opener.type != "link_open":
                 outer, inner = (starts[first], starts[at + 1]), (starts[first + 1], starts[at])
-                if not _is_emphasis(token.markup, said, outer, inner):
+                if token.markup == "__" or not _is_emphasis(said, outer, inner):
                     _write(opener, token.markup)
                     _write(token, token.markup)
+                elif token.tag == "em":
+                    # Nothing tells the glob in `apt purge *nvidia*` from stress, so the marks stay.
+                    opener.type = token.type = "html_inline"
+                    opener.content, token.content = f"<em>{token.markup}", f"{token.markup}</em>"
             elif opener.attrs["href"]:
                 opener.attrs["rel"] = "noopener noreferrer nofollow"
             else:
@@ -182,22 +183,15 @@ def _as_context(token: Token) -> str:
     return "" if token.markup in ("**", "~~", "autolink") else token.content or token.markup
 
 
-def _is_emphasis(mark: str, said: str, outer: tuple[int, int], inner: tuple[int, int]) -> bool:
+def _is_emphasis(said: str, outer: tuple[int, int], inner: tuple[int, int]) -> bool:
     """`outer` and `inner` are where the marked text lies in `said`, with its marks and without."""
     before = said[max(outer[0] - _CONTEXT_CHARS, 0) : outer[0]]
     after = said[outer[1] : outer[1] + _CONTEXT_CHARS]
     if _JOINED_BEFORE.search(before) or _JOINED_AFTER.match(after):
         return False
-    if mark in ("**", "~~"):
-        ends = said[inner[0] : inner[0] + 2] + said[max(inner[1] - 2, inner[0]) : inner[1]]
-        is_glob = _BETWEEN_GLOBS.search(ends) or (ends[0] in "/." and _CODE_AFTER.match(after))
-        return not is_glob and bool(_SAYS_SOMETHING.search(said, *inner))
-    # The other marks are common in code, so they count only around a plain word or phrase.
-    inside = said[inner[0] : min(inner[1], inner[0] + _MAX_LIGHT_CHARS)]
-    if _CODE_BEFORE.search(before) or _CODE_AFTER.match(after):
-        return False
-    is_dunder = mark == "__" and " " not in inside
-    return not is_dunder and bool(_WORD_OR_PHRASE.fullmatch(inside))
+    ends = said[inner[0] : inner[0] + 2] + said[max(inner[1] - 2, inner[0]) : inner[1]]
+    is_glob = _BETWEEN_GLOBS.search(ends) or (ends[0] in "/." and _CODE_AFTER.match(after))
+    return not is_glob and bool(_SAYS_SOMETHING.search(said, *inner))
 
 
 def _write(token: Token, written: str) -> None:

@@ -18,7 +18,6 @@ _MARK = re.compile(r"[\n!#&*+<>\[\\\]_`|~-]")
 _PLAIN = re.compile(r"(?!.*  )[^\W\d_][^\n\r\t*_`\[<~]*")
 _TABLE_RULE = re.compile(r"-[ \t:]*\||\|[ \t:]*-")
 _TAG = re.compile(r"(<[^>]*>)")
-_LAST_WORD = re.compile(r"\s+\S{0,30}\Z")
 
 
 class Prose:
@@ -36,7 +35,7 @@ class Prose:
         self, source: str, chars: int | None = None, rest: str = "", *, own_budget: bool = False
     ) -> Markup:
         """`own_budget` is for the step that a permalink names, which should always be rendered."""
-        shown = _shortened(source, chars) if chars else source
+        shown = text.cut(source, chars) if chars else source
         link = Markup('<p class="rest">{}</p>').format(_link(rest)) if shown != source else ""
         if self.as_written:
             return Markup('<pre class="verbatim">\n{}</pre>').format(shown) + link
@@ -48,10 +47,10 @@ class Prose:
 
     def line(self, source: str, chars: int | None = None, rest: str = "") -> Markup:
         """Without `chars`, `rest` is for a text that `text.line` may have cut already."""
-        shown = _shortened(source, chars) if chars else source
+        shown = text.cut(source, chars) if chars else source
         is_cut = shown != source if chars else rest and shown.endswith(text.ELLIPSIS)
         is_plain = self.as_written or _PLAIN.fullmatch(shown) or not self._spend(shown)
-        html = escape(shown.strip()) if is_plain else Markup(markup.line(shown))
+        html = escape(text.flat(shown)) if is_plain else Markup(markup.line(shown))
         return html + " " + _link(rest) if is_cut else html
 
     def _spend(self, source: str) -> bool:
@@ -64,14 +63,6 @@ class Prose:
             return False
         self._budget -= cost
         return True
-
-
-def _shortened(source: str, chars: int) -> str:
-    if len(source) <= chars:
-        return source
-    head = source[:chars]
-    broken = _LAST_WORD.search(head, max(chars - 40, 1))
-    return (head[: broken.start()] if broken else head) + text.ELLIPSIS
 
 
 def _link(rest: str) -> Markup:

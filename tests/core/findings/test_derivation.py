@@ -69,10 +69,20 @@ def test_a_title_leaves_out_the_opening(opening):
 
 @pytest.mark.parametrize(
     "said",
-    ["Error: ENOENT", "It times out.", "The problem\nis that mail bounces", "-1 is returned"],
+    [
+        "Error: ENOENT",
+        "It times out.",
+        "The problem\nis that mail bounces",
+        "-1 is returned",
+        "I cannot log in.",
+        "It logs me out.",
+        "`find . -name '*.pyc' -delete` leaves stale bytecode",
+        "`ok ? 1 : 0` is always zero",
+        "ok ? 1 : 0 is always zero",
+    ],
 )
 def test_a_terse_or_wrapped_problem_is_kept(said):
-    assert subjects.title(said) == said.replace("\n", " ")
+    assert subjects.title(said) == subjects.statement(said) == said.replace("\n", " ")
 
 
 @pytest.mark.parametrize(
@@ -108,6 +118,27 @@ def test_a_vague_title_gives_way_to_the_first_subject_and_then_stays(ana):
     assert listed(ana, session)["title"] == PROBLEM
     assert [hit["kind"] for hit in search(ana, "think")] == ["thought"]
     assert f"## Problem\n- [main:3, ana] {PROBLEM}" in brief(ana, session)
+
+
+@pytest.mark.parametrize("title", [None, "Cron trouble"])
+def test_revising_the_first_thought_revises_only_an_automatic_title(ana, title):
+    given = {"sessionId": create(ana, title)} if title else {}
+    session = chain(ana, PROBLEM, "The crontab looks normal.", **given)["sessionId"]
+    for number, day in enumerate(["Mondays", "Fridays"], 3):
+        think(ana, f"The cron job skips {day}.", number, isRevision=True, revisesThought=1)
+        assert listed(ana, session)["title"] == (title or f"The cron job skips {day}.")
+
+    think(ana, "The crontab has a typo.", 5, isRevision=True, revisesThought=2)
+    assert listed(ana, session)["title"] == (title or "The cron job skips Fridays.")
+
+
+def test_a_note_that_resolves_an_action_is_no_problem_statement(solo):
+    session = create(solo, "Key rotation")
+    action = note(solo, session, "Rotate the signing key.", "next_action")
+    note(solo, session, "Rotated on both hosts.", resolves_step_id=action)
+    finalize(solo, session, outcome="The key is new.")
+
+    assert "Rotated" not in brief(solo, session).split("## ")[1]
 
 
 @pytest.mark.parametrize("title", ["Debugging", "Let me think", "Slow report"])

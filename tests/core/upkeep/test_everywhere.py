@@ -126,6 +126,20 @@ def test_escaped_rewrapped_and_cut_copies_go_too(team, root, odd):
     assert index_check.faults_of(team) == []
 
 
+@pytest.mark.parametrize("with_fence", [False, True])
+@pytest.mark.parametrize("count", [2, 30])
+def test_copies_of_a_fenced_block_on_one_line_go_too(team, root, with_fence, count):
+    lines = [fakes.password() for _ in range(count)]
+    block = "\n".join(["```text", *lines, "```"])
+    session = calls.think(root, f"The key is refused:\n{block}", more=False)["sessionId"]
+    root.call("generate_unreasonable_thought", problem=block, sessionId=session)
+    for each in FORMATS:
+        calls.exported(root, session, each)
+    redact(root, block if with_fence else "\n".join(lines))
+
+    assert traces.columns_with(team, lines[0]) | traces.columns_with(team, lines[1]) == set()
+
+
 def test_an_automatic_title_that_quotes_a_part_of_the_text_is_made_again(team, root):
     paragraph = "Mallory's salary is 91,000. Let me think. She was promised more in March."
     session = calls.think(root, paragraph + " Payroll is late.")["sessionId"]

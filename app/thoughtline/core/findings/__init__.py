@@ -5,7 +5,15 @@ A finding is derived from the log whenever it is needed, so a caller gets one wi
 
 from thoughtline.core.findings.derivation import derive, of_each_problem, of_outcome
 from thoughtline.core.findings.echoes import Heard, heard, traced
-from thoughtline.core.findings.finding import Basis, Finding, Quote, basis_of, confirmed, problem_in
+from thoughtline.core.findings.finding import (
+    Basis,
+    Finding,
+    Quote,
+    basis_of,
+    confirmed,
+    is_resolution,
+    problem_in,
+)
 from thoughtline.core.findings.loading import load, logs, of_sessions
 
 __all__ = [
@@ -17,6 +25,7 @@ __all__ = [
     "confirmed",
     "derive",
     "heard",
+    "is_resolution",
     "load",
     "logs",
     "of_each_problem",

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from thoughtline.core import conclusions, subjects, text
-from thoughtline.core.findings.finding import Finding, Quote, problem_in, statement
+from thoughtline.core.findings.finding import Finding, Quote, is_resolution, problem_in, statement
 from thoughtline.core.log import standing
 from thoughtline.models import MAIN, Kind, Session, Step
 
@@ -132,7 +132,7 @@ def _problem(session: Session, part: list[Step], by_id: Mapping[str, Step]) -> S
         while step.superseded_by and step.superseded_by in by_id:
             step = by_id[step.superseded_by]
         if _written(session, [step]) and subjects.statement(problem_in(step)):
-            return step if step.kind.can_state_a_problem else None
+            return step if step.kind.can_state_a_problem and not is_resolution(step) else None
     return None
 
 

@@ -114,6 +114,10 @@ def problem_in(step: Step) -> str:
     return step.details.get("problem", "") if step.kind is Kind.FINDING else step.content
 
 
+def is_resolution(step: Step) -> bool:
+    return bool(step.resolves_id) or "resolves_action" in step.details
+
+
 def confirmed(mark: Mark | None, author: str, written_at: datetime) -> bool:
     """Whether a teammate has confirmed this very answer, and not one that came before it."""
     if mark is None or mark.kind != "confirmed":

@@ -20,12 +20,19 @@ def matches(content: str, terms: Collection[str]) -> Iterator[tuple[int, int, st
 
 def around(content: str, terms: Collection[str]) -> str:
     """The stretch with the most different terms, on one line."""
-    start = densest(content, terms) if terms and len(content) > CHARS else 0
-    if start <= LEAD_CHARS:
-        return text.line(content, CHARS)
-    lead = content[start - LEAD_CHARS : start]
-    whole_words = lead.partition(" ")[2] if " " in lead else lead
-    return text.ELLIPSIS + text.line(whole_words + content[start : start + 4 * CHARS], CHARS - 1)
+    content = text.flat(content)
+    at = densest(content, terms) if terms and len(content) > CHARS else 0
+    mask = text.masked(content)
+    start = max(at - LEAD_CHARS, 0)
+    start = start and (mask.find(" ", start, at) + 1 or start)
+    if mask[at : at + 1] == text.INLINE:
+        # Code is shown from its start, unless the match would then be out of sight.
+        opening = len(mask[:at].rstrip(text.INLINE))
+        start = opening if at - opening < CHARS - LEAD_CHARS else start
+    else:
+        start = at - len(mask[start:at].lstrip(text.INLINE))
+    lead = text.ELLIPSIS if start else ""
+    return lead + text.cut(content[start:], CHARS - len(lead))
 
 
 def densest(content: str, terms: Collection[str]) -> int:

@@ -43,7 +43,7 @@ def _automatic(step: Step) -> str:
 
 
 def _opening(step: Step) -> str:
-    return _lower(" ".join(step.content[: 2 * subjects.READ_CHARS].split()))
+    return _lower(text.flat(step.content[: 2 * subjects.READ_CHARS]))
 
 
 def _without_quote(title: str, automatic: str, redacted: str) -> str:

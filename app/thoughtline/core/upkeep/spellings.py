@@ -38,6 +38,9 @@ _URL = _Decoder(
     re.compile("%(?:[0-7][0-9A-F]|[C-F][0-9A-F](?:%[89AB][0-9A-F]){1,3})", re.IGNORECASE),
     lambda escape: unquote(escape[0]),
 )
+# `text.flat` marks each line break, and puts each line of a fenced block in backticks.
+_LINE_BREAKS = _Decoder(re.compile(text.LINE_BREAK), lambda _: "\n")
+_CODE_LINES = _Decoder(re.compile(f"`{{1,3}} \n(?: `+|(?={text.ELLIPSIS}))"), lambda _: "\n")
 # Outermost first: an export can quote JSON that holds JSON, or a URL that holds another.
 _LAYERS = (*[_BACKSLASHES] * 4, _MERMAID, _BACKSLASHES, _BACKSLASHES, _URL, _BACKSLASHES, _URL)
 # The last class holds every letter that `casefold` turns into several.
@@ -92,8 +95,12 @@ class Spellings:
         # No escape changes these characters, so most texts are ruled out without decoding.
         # The letter i is left out because Turkish has two more.
         self._longest_word = max(re.findall("[A-HJ-Za-hj-z0-9]*", wanted), key=len).lower()
+        has_fence = "\n" in wanted and text.FENCED in text.masked(wanted)
+        self._without_fences = Spellings(text.flat(wanted)) if has_fence else None
 
     def redact(self, said: str) -> str:
+        if self._without_fences:
+            said = self._without_fences.redact(said)
         if self._longest_word not in said.casefold():
             return said
         return _redacted(said, self._whole)
@@ -101,6 +108,8 @@ class Spellings:
     def redact_in_copy(self, copy: str, shortest_cut: int = SHORTEST_CUT) -> str:
         """For what the server has quoted, and may have cut off in the middle of the text."""
         copy = self.redact(copy)
+        if self._without_fences:
+            copy = self._without_fences.redact_in_copy(copy, shortest_cut)
         if text.ELLIPSIS not in copy:
             return copy
         return _redacted(copy, lambda folded: self._cut_off(folded, shortest_cut))
@@ -157,6 +166,6 @@ def _redacted(said: str, find: Callable[[str], Iterable[Span]]) -> str:
 
 def _readings(said: str) -> Iterator[_Reading]:
     yield (reading := _Reading(said))
-    for decoder in _LAYERS:
+    for decoder in (*_LAYERS, _LINE_BREAKS, _CODE_LINES):
         if (decoded := reading.decoded(decoder)) is not reading:
             yield (reading := decoded)

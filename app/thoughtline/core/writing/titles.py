@@ -13,20 +13,24 @@ _TITLING = (Kind.THOUGHT, Kind.FINDING)
 _FIRST_STEP = steps.IN_SESSION.order_by(tables.steps.c.version).limit(1)
 
 
-def follow(tx: Tx, caller: Caller, session: Session, step: Step) -> None:
-    """Lets `step`, which is about to be stored, replace an automatic title that has no subject."""
+def follow(tx: Tx, caller: Caller, session: Session, step: Step, revised: Step | None) -> None:
+    """Lets `step`, which is about to be stored, replace an automatic title.
+
+    It does if it is a finding, if the title has no subject, or if it came from the `revised` step.
+    """
     if step.kind is Kind.FINDING:
         title = subjects.title(findings.problem_in(step))
         if title != session.title and _is_automatic(tx, caller, session):
             change(tx, caller, session, title)
         return
     is_untitled = session.title == subjects.UNTITLED
-    if subjects.statement(session.title) and not is_untitled:
+    is_revised = revised and _came_from(session.title, revised.content, "")
+    if subjects.statement(session.title) and not (is_untitled or is_revised):
         return
-    says_what = (
-        step.kind.has_number and not step.is_provocation and subjects.statement(step.content)
-    )
-    if says_what and (is_untitled or session.title == _first_title(tx, caller, session)):
+    can_title = step.kind.has_number and not (step.is_provocation or findings.is_resolution(step))
+    if not (can_title and subjects.statement(step.content)):
+        return
+    if is_untitled or is_revised or session.title == _first_title(tx, caller, session):
         change(tx, caller, session, subjects.title(step.content))
 
 
@@ -57,8 +61,9 @@ def _came_from(title: str, old: str, new: str) -> bool:
     if subjects.title(old) == title:
         return True
     excerpt = title.removesuffix(text.ELLIPSIS)
-    is_excerpt = excerpt != title or title in text.sentences(old)
-    return is_excerpt and excerpt in " ".join(old.split()) and excerpt not in " ".join(new.split())
+    was, now = (" ".join(said.split()) for said in (old, new))
+    is_excerpt = excerpt != title or title in (was, *text.sentences(was))
+    return is_excerpt and excerpt in was and excerpt not in now
 
 
 def _titling(step: Step) -> tuple[str, ...]:

@@ -145,7 +145,7 @@ class LogWriter:
         writes = self._session_writes()
         if step:
             if self._read_version is not None:
-                titles.follow(tx, self.caller, self.session, step)
+                titles.follow(tx, self.caller, self.session, step, self._superseded)
             if self._changes_dead_ends:
                 tx.require_lock(lock)
                 backlinks.store_all(tx, self.caller, self.session, step)
