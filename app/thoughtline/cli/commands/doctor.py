@@ -62,7 +62,7 @@ async def _findings(url: str | None) -> AsyncIterator[Finding]:
         if chosen.oidc_issuer:
             yield await _check_provider(chosen)
         subject = "server" if chosen.url else "database"
-        checks = _check_server(chosen.url, chosen.token) if chosen.url else _check_database(chosen)
+        checks = check_server(chosen.url, chosen.token) if chosen.url else _check_database(chosen)
         async for finding in checks:
             yield finding
     except ThoughtlineError as error:
@@ -106,25 +106,7 @@ async def _check_provider(chosen: "Settings") -> Finding:
     return Finding("ok", "sign-in", f"{chosen.oidc_issuer} answers, and has keys. {advice}")
 
 
-async def check_agent(client: str, url: str, token: str) -> AsyncIterator[Finding]:
-    """Checks a server as a coding agent uses it: through MCP, and then through a hook."""
-    import http.client
-
-    from thoughtline.clients import relay
-
-    async for finding in _check_server(url, token):
-        yield finding
-        if finding.level == "FAIL":
-            return
-    try:
-        relay.send(client, {"hook_event_name": "Check", "session_id": "setup"}, url, token)
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        yield Finding("FAIL", "hooks", f"cannot use {relay.route(url, client)}: {error}")
-    else:
-        yield Finding("ok", "hooks", "are answered.")
-
-
-async def _check_server(url: str, token: str | None) -> AsyncIterator[Finding]:
+async def check_server(url: str, token: str | None) -> AsyncIterator[Finding]:
     from thoughtline import bridge
 
     async with bridge.Remote(url, token) as remote:

@@ -5,7 +5,7 @@ import difflib
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -187,7 +187,25 @@ def _check(agent: agents.Agent, to: Target) -> bool:
     if not token:
         print(f"{to.url} was not checked, since {VARIABLE} is not set.")
         return True
-    return asyncio.run(doctor.report(doctor.check_agent(agent.name, to.url, token)))
+    return asyncio.run(doctor.report(_findings(agent.name, to.url, token)))
+
+
+async def _findings(client: str, url: str, token: str) -> AsyncIterator[doctor.Finding]:
+    """Checks a server as a coding agent uses it: through MCP, and then through a hook."""
+    import http.client
+
+    from thoughtline.clients import relay
+
+    async for finding in doctor.check_server(url, token):
+        yield finding
+        if finding.level == "FAIL":
+            return
+    try:
+        relay.send(client, {"hook_event_name": "Check", "session_id": "setup"}, url, token)
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        yield doctor.Finding("FAIL", "hooks", f"cannot use {relay.route(url, client)}: {error}")
+    else:
+        yield doctor.Finding("ok", "hooks", "are answered.")
 
 
 def _steps_left(files: "Installation", to: Target, works: bool) -> Iterator[str]:

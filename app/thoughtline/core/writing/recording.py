@@ -9,7 +9,7 @@ from thoughtline.core import findings, paths, projects, subjects, text
 from thoughtline.core.accounts import audit
 from thoughtline.core.derived.service import Meaning
 from thoughtline.core.findings import Finding
-from thoughtline.core.log import chains, private_work, sessions, steps
+from thoughtline.core.log import chains, private_work, reminders, sessions, steps
 from thoughtline.core.log.chains import Chain
 from thoughtline.core.log.visibility import visible
 from thoughtline.core.writing import same_problem
@@ -112,6 +112,7 @@ def _recent_work(
 def _store(
     tx: Tx, caller: Caller, report: Report, session_id: str | None, is_private: bool
 ) -> Recorded:
+    reminders.settle(tx, caller)
     if session_id:
         return _append(tx, caller, report, sessions.locked(tx, caller, session_id))
     # A retry that overtakes its first try waits here, and then finds it.
