@@ -18,5 +18,5 @@ MAX_JSON_DEPTH = 64
 MAX_JSON_VALUES = 500_000
 MAX_PROTOCOL_VALUES = 5_000
 MAX_REASON_CHARS = 1_000
-PROMPT_CHARS = 2_000
-"""How much of a prompt a hook sends and reads. A long paste would mention every key."""
+PROMPT_CHARS = 20_000
+"""How much of a prompt or of a command's output is read: its two ends, if it is longer."""

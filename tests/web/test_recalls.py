@@ -58,8 +58,6 @@ def test_metrics_count_recalls_and_the_sessions_on_both_sides(sqlite, start_serv
     scraped = server.http.get("/metrics", headers=teams.bearer("scrape")).text
     counts = dict(re.findall(r"(?m)^thoughtline_(recall\w*_total\S*) (\S+)", scraped))
     assert float(counts.pop('recalls_total{result="nothing"}')) >= 1
-    # Whether a recall outlasts its reply depends on the machine.
-    del counts["recalls_late_total"]
     assert counts == {
         'recalls_total{result="found"}': "1.0",
         'recall_sessions_told_total{certainty="sure"}': "1.0",

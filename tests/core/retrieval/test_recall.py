@@ -29,7 +29,7 @@ from thoughtline.db import tables
 from thoughtline.tools import catalog
 from thoughtline.tools.calling.registry import Context
 
-LATE = "thoughtline_recalls_late_total"
+SKIPPED = "thoughtline_recalls_total", {"result": "skipped"}
 WAL = "Why does the SQLite WAL file not shrink after a checkpoint?"
 WAL_FIX = "The cause is an idle reader that pins an old snapshot, so close it and truncate."
 CRON = "The nightly cron job skips Sundays in the Berlin timezone."
@@ -158,12 +158,12 @@ def test_a_session_is_named_once_to_a_chain_and_again_after_a_resume(team, ana, 
 def test_a_recall_that_stalls_is_given_up_and_counted(team, ana, ben, monkeypatch):
     solve(ana, WAL, WAL_FIX)
     monkeypatch.setattr(recall, "TIMEOUT_SECONDS", 0)
-    caller, late = team.caller("ben"), REGISTRY.get_sample_value(LATE)
+    caller, late = team.caller("ben"), REGISTRY.get_sample_value(*SKIPPED) or 0
 
     reply = team.run(
         lambda db: catalog.call(Context(db, caller), "sequentialthinking", thought(WAL))
     ).data
-    assert (told(reply), REGISTRY.get_sample_value(LATE) - late) == ([], 1)
+    assert (told(reply), REGISTRY.get_sample_value(*SKIPPED) - late) == ([], 1)
     assert contents(ben, reply["sessionId"]) == [WAL]
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core import findings, text
+from thoughtline.core import failures, findings, text
 from thoughtline.core.log import sessions, visibility
 from thoughtline.db import Tx, one_of, reads, tables
 from thoughtline.models import Caller, Kind, MarkKind, Session, iso
@@ -16,7 +16,8 @@ from thoughtline.models import Caller, Kind, MarkKind, Session, iso
 # More than any reply has room for.
 TEXT_CHARS = 600
 DEAD_ENDS_KEPT = 4
-FILES_KEPT = 8
+# An error that comes up later than this is not what the session is about.
+OPENING_STEPS = 3
 
 _SESSIONS, _CARDS = tables.sessions.c, tables.cards.c
 WITH_SESSIONS = tables.sessions.outerjoin(tables.cards)
@@ -38,6 +39,8 @@ class Card:
     later: str
     earlier: str
     files: list[str]
+    errors: list[str]
+    """What went wrong, if the problem quotes that."""
     is_concluded: bool
     has_progress: bool
     """Something has been written beyond the problem."""
@@ -73,6 +76,11 @@ def from_finding(finding: findings.Finding) -> Card:
     told = finding.answer or latest or finding.problem
     dead_ends = [each for each in finding.ruled_out if finding.answer or each.step is not told]
     has_content = finding.steps or finding.answer or finding.ruled_out
+    opening = (
+        finding.problem_text,
+        finding.title,
+        *(s.content for s in finding.steps[:OPENING_STEPS]),
+    )
     return Card(
         title=finding.title,
         said=cut(finding.answer_text or (told.content if told else "")),
@@ -84,7 +92,8 @@ def from_finding(finding: findings.Finding) -> Card:
         checked=cut(finding.checked),
         later=cut(finding.later.text) if finding.later else "",
         earlier=cut(finding.earlier.text) if finding.earlier else "",
-        files=finding.files[:FILES_KEPT],
+        files=finding.files,
+        errors=next(filter(None, (failures.read(each).errors for each in opening)), []),
         is_concluded=finding.is_concluded,
         has_progress=bool(latest or finding.ruled_out),
         only_provokes=session.step_count > 0 and not has_content,
@@ -137,7 +146,8 @@ _WHOLE = (
 
 
 def outlines(tx: Tx, caller: Caller, keys: Collection[int]) -> dict[int, Outline]:
-    rows = tx.compiled_rows(_OUTLINES, visibility.params(caller) | {"keys": list(keys)})
+    params = visibility.params(caller) | {"keys": list(keys)}
+    rows = tx.compiled_rows(_OUTLINES, params) if keys else ()
     return {
         key: Outline(project, mark and mark["kind"], bool(is_answered or outcome_id), *rest)
         for key, project, mark, outcome_id, is_answered, *rest in rows

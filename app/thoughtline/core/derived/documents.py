@@ -19,7 +19,13 @@ def document(
     terms = analysis.terms(content)
     if extra := "\n".join(_other_texts(content, details or {}, sources or ())):
         terms += analysis.terms(extra)
+    terms += tuple(map(file_term, (details or {}).get("files", ())))
     return postings.document(ids.search_key(session_id), version), terms
+
+
+def file_term(path: str) -> str:
+    """Stands for one whole path. No word begins with a slash, so no query has it by chance."""
+    return f"/{ids.digest(path)}"
 
 
 def of_title(session: Session) -> Document:

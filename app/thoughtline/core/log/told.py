@@ -5,7 +5,7 @@ about, and what a hook tells with `NO_SESSION`.
 """
 
 import functools
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
@@ -24,12 +24,16 @@ BLANK: JsonObject = {"earlier_version": 0, "is_sure": True, "is_forgotten": Fals
 _TOLD = told.c
 _digest = functools.lru_cache(maxsize=4_096)(ids.digest)
 _ALIKE = "workspace_id", "session_id", "reader", "is_forgotten", "created_at"
-_KNOWN = sa.select(_TOLD.item).where(
-    _TOLD.workspace_id == sa.bindparam("workspace_id"),
-    one_of(_TOLD.session_id, "session_ids"),
-    _TOLD.reader == sa.bindparam("reader"),
-    one_of(_TOLD.item, "items"),
-    _TOLD.is_sure & ~_TOLD.is_forgotten,
+_KNOWN = (
+    sa.select(_TOLD.item, _TOLD.is_sure)
+    .where(
+        _TOLD.workspace_id == sa.bindparam("workspace_id"),
+        one_of(_TOLD.session_id, "session_ids"),
+        _TOLD.reader == sa.bindparam("reader"),
+        one_of(_TOLD.item, "items"),
+        ~_TOLD.is_forgotten,
+    )
+    .order_by(_TOLD.is_sure)
 )
 _FORGET = (
     told.update()
@@ -96,22 +100,32 @@ def _upsert(count: int) -> sa.Executable:
     return statements.upsert(told, rows)
 
 
-def known(tx: Tx, caller: Caller, session_ids: Iterable[str], items: Collection[str]) -> set[str]:
-    """Those of `items` that the caller has been told in full, in any of these sessions."""
+def known(
+    tx: Tx, caller: Caller, session_ids: Iterable[str], items: Collection[str]
+) -> dict[str, bool]:
+    """Those of `items` that the caller has been told in these sessions, and whether in full."""
     ours = {"workspace_id": caller.workspace_id, "reader": caller.chain_holder}
     params = ours | {"session_ids": list(session_ids), "items": list(items)}
-    return {item for (item,) in tx.compiled_rows(_KNOWN, params)} if items else set()
+    return {row[0]: row[1] for row in tx.compiled_rows(_KNOWN, params)} if items else {}
+
+
+def tells_more(item: str, is_sure: bool, already: Mapping[str, bool]) -> bool:
+    """A line about a session does not stand in for its whole entry."""
+    return item not in already or (is_sure and not already[item])
 
 
 def by_hooks(tx: Tx, caller: Caller, items: Collection[str]) -> set[str]:
-    return known(tx, caller, [NO_SESSION], items) if caller.conversation else set()
+    """Those of `items` that a hook has told in full."""
+    found = known(tx, caller, [NO_SESSION], items) if caller.conversation else {}
+    return {item for item, is_sure in found.items() if is_sure}
 
 
 def add(tx: Tx, rows: Collection[JsonObject]) -> set[str]:
     """Returns the items that are new, so that only one of two hooks that run at once tells each."""
     insert = postgresql.insert(told).values(sorted(rows, key=lambda each: each["item"]))
-    again = {"is_forgotten": False, "created_at": now()}
-    upsert = insert.on_conflict_do_update(None, told.primary_key, None, again, _TOLD.is_forgotten)
+    again = {c.name: insert.excluded[c.name] for c in _TOLD if not c.primary_key}
+    is_due = _TOLD.is_forgotten | (insert.excluded.is_sure & ~_TOLD.is_sure)
+    upsert = insert.on_conflict_do_update(None, told.primary_key, None, again, is_due)
     return set(tx.values(upsert.returning(_TOLD.item)))
 
 

@@ -9,14 +9,18 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from enum import IntEnum
 from functools import cached_property
 
-from thoughtline.core import subjects
+from thoughtline.core import analysis, subjects
 from thoughtline.core.derived import bm25, postings
 from thoughtline.core.derived.matrix import NEAREST, Similarities
+from thoughtline.core.retrieval.queries import is_telling
 
 CROWD_RANK = 10
 
 # On the scale of a cosine, to which shared words add by their rarity.
+LISTED = 0.25
 NEAR = 0.40
+LIKELY = 0.45
+LIKELY_LEAD = 0.17
 SURE = 0.54
 SURE_LEAD = 0.27
 PER_RARE_WORD = 0.015
@@ -32,8 +36,12 @@ TELLING_WORDS = 3
 
 class Grade(IntEnum):
     FAR = 0
-    NEAR = 1
-    SURE = 2
+    LISTED = 1
+    """Worth its title to someone who has asked."""
+    NEAR = 2
+    LIKELY = 3
+    """It stands out enough for a hint that nobody asked for."""
+    SURE = 4
 
 
 class Closeness:
@@ -66,11 +74,26 @@ class Closeness:
             if alike and (cosine := alike.of(key)) is not None
         }
 
-    def candidates(self) -> dict[int, float]:
-        """The scores of the best of those that would be near if there were no crowd."""
+    def scores(self, least: Grade) -> dict[int, float]:
+        """The best, best first. Empty if none would have that grade even without a crowd."""
         keys = self._by_words.keys() | self._by_meaning.keys()
-        near = sorted((self._score(key), key) for key in keys if self._grade(key, 0, 0))
-        return {key: score for score, key in reversed(near[-NEAREST:])}
+        if all(self._grade(key, 0, 0) < least for key in keys):
+            return {}
+        return {key: self._score(key) for key in sorted(keys, key=self._score, reverse=True)}
+
+    def best_by_words(self, count: int) -> list[int]:
+        return list(self._by_words)[:count]
+
+    def mentions(self, key: int, names: Iterable[str]) -> bool:
+        """A term too common for its postings to be read counts as there."""
+        words = self._words
+        return all(
+            postings.may_mention(words.entries[term], key)
+            if term in words.entries
+            else words.weights.get(term, 0) < words.rarest
+            for name in names
+            for term in analysis.query_terms(name)
+        )
 
     def grades(
         self, keys: Iterable[int], *, apart_from: Set[int] = frozenset()
@@ -91,29 +114,46 @@ class Closeness:
 
     def _grade(self, key: int, crowd_by_meaning: float, crowd_by_words: float) -> Grade:
         score = self._by_meaning.get(key)
+        by_words = self._grade_by_words(key, crowd_by_words)
         if score is None:
-            return self._grade_by_words(key, crowd_by_words)
-        if score >= max(SURE + self._penalty, crowd_by_meaning + SURE_LEAD):
+            return by_words
+        lead, score = score - crowd_by_meaning, score - self._penalty
+        # Later in a chain, remarks on how the work is going resemble each other.
+        if score >= SURE and lead >= SURE_LEAD and (not self._penalty or self._shares(key)):
             return Grade.SURE
+        if score >= LIKELY and lead >= LIKELY_LEAD and self._is_specific:
+            return Grade.LIKELY
         # A vector holds only a session's start and its answer, so words find what lies between.
-        if score >= NEAR + self._penalty or self._grade_by_words(key, crowd_by_words) is Grade.SURE:
+        if score >= NEAR or by_words is Grade.SURE:
             return Grade.NEAR
-        return Grade.FAR
+        return Grade.LISTED if score >= LISTED or by_words > Grade.LISTED else Grade.FAR
 
     def _grade_by_words(self, key: int, crowd: float) -> Grade:
-        words, score = self._words, self._by_words.get(key, 0)
-        lead = (score - crowd) / self._chance
-        if not score or (lead < NEAR_LEAD_BY_WORDS and score < self._whole):
+        if not (score := self._by_words.get(key, 0)):
             return Grade.FAR
-        terms = {term for term, found in words.entries.items() if postings.may_mention(found, key)}
+        lead, terms = (score - crowd) / self._chance, self._shared(key)
         asked, shared = len(self._asked), subjects.count_words(self._asked, among=terms)
         # A problem that the team has met often is its own crowd.
-        if asked > TELLING_WORDS and score >= self._whole and terms == words.weights.keys():
+        if asked > TELLING_WORDS and score >= self._whole and terms == self._words.weights.keys():
             return Grade.SURE
         if lead >= SURE_LEAD_BY_WORDS and shared >= min(max(asked / 2, 2), TELLING_WORDS):
             return Grade.SURE
-        is_near = lead >= NEAR_LEAD_BY_WORDS and shared >= min(asked, 2) and not self._penalty
-        return Grade.NEAR if is_near else Grade.FAR
+        if shared < min(asked, 2):
+            return Grade.FAR
+        if lead < NEAR_LEAD_BY_WORDS or self._penalty:
+            return Grade.LISTED
+        return Grade.LIKELY if shared >= TELLING_WORDS and self._is_specific else Grade.NEAR
+
+    def _shared(self, key: int) -> set[str]:
+        entries = self._words.entries
+        return {term for term in entries if postings.may_mention(entries[term], key)}
+
+    def _shares(self, key: int) -> bool:
+        return any(map(is_telling, self._shared(key)))
+
+    @cached_property
+    def _is_specific(self) -> bool:
+        return sum(is_telling(word[-1]) for word in self._asked) > 1
 
     @cached_property
     def _asked(self) -> list[Sequence[str]]:

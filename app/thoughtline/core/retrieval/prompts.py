@@ -1,27 +1,30 @@
-"""What a user's prompt brings up that its conversation has not had, from a hook or from a tool."""
+"""What a prompt, an error or a file brings up that its conversation has not been told."""
 
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core import subjects
-from thoughtline.core.derived.matrix import Similarities
+from thoughtline.core import failures
 from thoughtline.core.derived.service import Meaning
 from thoughtline.core.knowledge import triggers
 from thoughtline.core.log import told
 from thoughtline.core.log.visibility import visible
-from thoughtline.core.retrieval import selection
-from thoughtline.core.retrieval.selection import Related
+from thoughtline.core.retrieval import files, queries, selection
+from thoughtline.core.retrieval.closeness import Grade
+from thoughtline.core.retrieval.queries import Query
+from thoughtline.core.retrieval.selection import Asker, Related
 from thoughtline.db import Database, Tx, reads, writes
 from thoughtline.db.tables import chains
 from thoughtline.limits import PROMPT_CHARS
 from thoughtline.models import Caller, Knowledge
 
 CHAINS_READ = 50
+# A long paste would mention every key.
+KNOWLEDGE_CHARS = 2_000
 
 
 class News(NamedTuple):
-    """Both lists are best first."""
+    """Both lists are best first. A session that is not sure is a hint."""
 
     related: list[Related]
     knowledge: list[Knowledge]
@@ -29,27 +32,61 @@ class News(NamedTuple):
 
 
 async def news(db: Database, meaning: Meaning, caller: Caller, prompt: str) -> News:
-    """Stores nothing. Whoever passes some of it on records that with `told.claim`."""
-    said = prompt.strip()[:PROMPT_CHARS]
-    gist = subjects.gist(said)
+    """Like the two below, it stores nothing. Whoever passes it on calls `told.claim`."""
+    said = _ends(prompt, PROMPT_CHARS)
     async with db.turn("recall", caller.workspace_id):
-        alike = await meaning.similarities(db, caller, gist) if gist else None
-        return await _news(db, caller, said, gist, alike)
+        return await _news(db, caller, await queries.of_text(db, meaning, caller, said), said)
+
+
+async def on_error(db: Database, meaning: Meaning, caller: Caller, output: str) -> list[Related]:
+    if not (errors := failures.read(_ends(output, PROMPT_CHARS)).errors):
+        return []
+    async with db.turn("recall", caller.workspace_id):
+        return await _on_error(db, caller, await queries.of_parts(db, meaning, caller, errors))
 
 
 @reads
-def _news(tx: Tx, caller: Caller, said: str, gist: str, alike: Similarities | None) -> News:
-    own = tx.values(_latest_chains(caller).limit(CHAINS_READ))
-    project = caller.current_project
-    found = selection.choose(tx, caller, gist, alike, project, own_ids=own) if gist else []
-    sure = {each.session.id: each for each in found if each.is_sure}
-    entries = {told.knowledge_item(e): e for e in triggers.triggered(tx, caller, said)}
-    known = told.known(tx, caller, [told.NO_SESSION, *own], [*sure, *entries, told.COMPACTION])
-    return News(
-        [related for item, related in sure.items() if item not in known],
-        [entry for item, entry in entries.items() if item not in known][: triggers.MOST_SHOWN],
-        told.COMPACTION in known,
+def on_file(tx: Tx, caller: Caller, path: str) -> list[Related]:
+    own = _own_ids(tx, caller)
+    return _untold(tx, caller, own, files.findings(tx, caller, [path], own_ids=own))
+
+
+@reads
+def _on_error(tx: Tx, caller: Caller, query: Query) -> list[Related]:
+    own = _own_ids(tx, caller)
+    found = selection.choose(
+        tx, caller, query, Asker(caller.current_project, own, least=Grade.SURE)
     )
+    return _untold(tx, caller, own, [each for each in found if each.is_sure])
+
+
+@reads
+def _news(tx: Tx, caller: Caller, query: Query, said: str) -> News:
+    own, prose = _own_ids(tx, caller), failures.read(said).prose
+    asker = Asker(caller.current_project, own, least=Grade.LIKELY)
+    best = selection.choose(tx, caller, query, asker)
+    sure = [each for each in best if each.is_sure]
+    hint = [each for each in best if each.card.is_answered][:1]
+    of_files = files.findings(tx, caller, files.named_in(prose), own_ids=own)
+    related = _untold(tx, caller, own, selection.once([*sure, *of_files, *hint]))
+    typed = "\n".join([*query.errors[:1], _ends(prose, KNOWLEDGE_CHARS)])
+    entries = {told.knowledge_item(e): e for e in triggers.triggered(tx, caller, typed)}
+    known = told.known(tx, caller, [told.NO_SESSION, *own], [*entries, told.COMPACTION])
+    knowledge = [entry for item, entry in entries.items() if item not in known]
+    return News(related, knowledge[: triggers.MOST_SHOWN], told.COMPACTION in known)
+
+
+def _untold(tx: Tx, caller: Caller, own: list[str], found: list[Related]) -> list[Related]:
+    known = told.known(tx, caller, [told.NO_SESSION, *own], [each.session.id for each in found])
+    return [each for each in found if told.tells_more(each.session.id, each.is_sure, known)]
+
+
+def _ends(said: str, chars: int) -> str:
+    return said if len(said) <= chars else f"{said[: chars // 2]}\n{said[-chars // 2 :]}"
+
+
+def _own_ids(tx: Tx, caller: Caller) -> list[str]:
+    return tx.values(_latest_chains(caller).limit(CHAINS_READ))
 
 
 @reads
@@ -63,8 +100,7 @@ def own_session_id(tx: Tx, caller: Caller) -> str | None:
 def start_afresh(tx: Tx, caller: Caller, *, is_brief_owed: bool = False) -> None:
     """The model has lost what it was told, so hooks and tools may tell all of it again."""
     tx.run(chains.update().where(_mine(caller)).values(subject_terms=None))
-    own = tx.values(_latest_chains(caller).limit(CHAINS_READ))
-    tx.run(*told.forget(caller, [told.NO_SESSION, *own]))
+    tx.run(*told.forget(caller, [told.NO_SESSION, *_own_ids(tx, caller)]))
     if is_brief_owed:
         told.add(tx, [told.row(caller, told.NO_SESSION, told.COMPACTION)])
 

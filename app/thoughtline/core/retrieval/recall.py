@@ -6,14 +6,15 @@ import logging
 import prometheus_client as prometheus
 import sqlalchemy as sa
 
-from thoughtline.core import ids, subjects
+from thoughtline.core import failures, ids
 from thoughtline.core.derived import cards
-from thoughtline.core.derived.matrix import Similarities
 from thoughtline.core.derived.service import Meaning
 from thoughtline.core.log import chains, sessions, told
 from thoughtline.core.log.visibility import visible
-from thoughtline.core.retrieval import selection
-from thoughtline.core.retrieval.selection import Related
+from thoughtline.core.retrieval import files, queries, selection
+from thoughtline.core.retrieval.closeness import Grade
+from thoughtline.core.retrieval.queries import Query
+from thoughtline.core.retrieval.selection import Asker, Related
 from thoughtline.core.retrieval.subject_changes import RecallRequest
 from thoughtline.db import Change, Database, Tx, appends, reads, tables
 from thoughtline.models import Caller
@@ -26,7 +27,6 @@ TIMEOUT_SECONDS = 5
 LOOKUPS = prometheus.Counter(
     "thoughtline_recalls", "Recalls beside a write, by how they ended.", ["result"]
 )
-LATE = prometheus.Counter("thoughtline_recalls_late", "Recalls that outlasted their reply.")
 TOLD = prometheus.Counter(
     "thoughtline_recall_sessions_told", "Earlier sessions named to a chain.", ["certainty"]
 )
@@ -45,14 +45,22 @@ _IN_SESSION = _EARLIER.where(
 ).order_by(_TOLD.is_sure.desc(), _TOLD.created_at)
 
 
-async def by_query(db: Database, meaning: Meaning, caller: Caller, query: str) -> list[Related]:
-    """Stores nothing."""
-    gist = subjects.gist(query)
-    if not gist:
-        return []
+async def by_query(db: Database, meaning: Meaning, caller: Caller, said: str) -> list[Related]:
+    """The best, and then the next nearest with the grade `LISTED`. Stores nothing."""
     async with db.heavy_call(caller.workspace_id):
-        alike = await meaning.similarities(db, caller, gist)
-        return await reads(selection.choose)(db, caller, gist, alike, caller.current_project)
+        return await _nearest(db, caller, await queries.of_text(db, meaning, caller, said), said)
+
+
+@reads
+def _nearest(tx: Tx, caller: Caller, query: Query, said: str) -> list[Related]:
+    asker = Asker(caller.current_project, least=Grade.LISTED)
+    matches = selection.matches(tx, caller, query, asker)
+    best = selection.best(matches, asker.project)
+    sure = [each for each in best if each.is_sure]
+    of_files = files.findings(tx, caller, files.named_in(failures.read(said).prose))
+    found = selection.once([*sure, *of_files, *best])[: selection.MOST]
+    rest = (each._replace(grade=Grade.LISTED) for each in [*of_files, *best, *matches])
+    return selection.once([*found, *rest])[: selection.MOST_LISTED]
 
 
 async def for_reply(
@@ -67,7 +75,6 @@ async def for_reply(
             return await _look_up(db, meaning, caller, request)
     except TimeoutError:
         LOOKUPS.labels("skipped").inc()
-        LATE.inc()
     except Exception as error:
         LOOKUPS.labels("failed").inc()
         log.warning("recall failed with %s", type(error).__name__)
@@ -77,9 +84,8 @@ async def for_reply(
 async def _look_up(
     db: Database, meaning: Meaning, caller: Caller, request: RecallRequest
 ) -> list[Related]:
-    gist = subjects.gist(request.query)
-    alike = await meaning.similarities(db, caller, gist)
-    found, hooked, is_first = await _choose_unnamed(db, caller, request, gist, alike)
+    query = await queries.of_text(db, meaning, caller, request.query)
+    found, hooked, is_first = await _choose_unnamed(db, caller, request, query)
     if found:
         await _record(db, caller, request, found, hooked)
         REACHED.inc(is_first)
@@ -92,24 +98,17 @@ async def _look_up(
 
 @reads
 def _choose_unnamed(
-    tx: Tx, caller: Caller, request: RecallRequest, gist: str, alike: Similarities | None
+    tx: Tx, caller: Caller, request: RecallRequest, query: Query
 ) -> tuple[list[Related], set[str], bool]:
     """Also which of them a hook has told of, and whether the session has heard of none before."""
     project = request.session.project or caller.current_project
-    found = selection.choose(
-        tx,
-        caller,
-        gist,
-        alike,
-        project,
-        own_ids=[request.session.id],
-        is_opening=request.is_opening,
-    )
+    asker = Asker(project, [request.session.id], request.is_opening)
+    found = selection.choose(tx, caller, query, asker)
     earlier = (
         tx.compiled_rows(_IN_SESSION, chains.params(caller, request.session.id)) if found else []
     )
-    named = {session_id for session_id, *_, is_known in earlier if is_known}
-    unnamed = {each.session.id: each for each in found if each.session.id not in named}
+    named = {session_id: is_sure for session_id, _, is_sure, _, is_known in earlier if is_known}
+    unnamed = {e.session.id: e for e in found if told.tells_more(e.session.id, e.is_sure, named)}
     return list(unnamed.values()), told.by_hooks(tx, caller, unnamed), not earlier
 
 
@@ -119,12 +118,10 @@ def _record(
 ) -> None:
     """What a hook has told is not repeated, even to a retry, but it links the two sessions."""
     rows = []
-    for earlier, card, is_sure, version in found:
+    for each in found:
+        earlier = each.session
         call = "" if earlier.id in hooked else request.call
-        row = told.row(caller, request.session.id, earlier.id, call=call)
-        rows.append(
-            row | {"is_sure": is_sure, "earlier_version": version, "answer_id": card.answer_id}
-        )
+        rows.append(each.told_row(caller, request.session.id, call))
         private_to = request.session.private_to or earlier.private_to
         for session_id in (request.session.id, earlier.id):
             tx.announce(Change(caller.workspace_id, "recalls", session_id, private_to))
@@ -137,4 +134,5 @@ def _told_before(tx: Tx, caller: Caller, request: RecallRequest) -> list[Related
     rows = tx.compiled_rows(_IN_SESSION, chains.params(caller, request.session.id))
     same = {ids.search_key(row[0]): row for row in rows if row[3] == request.call and row[4]}
     found = cards.load(tx, caller, {key: row[1] for key, row in same.items()})
-    return [Related(*found[key], same[key][2], same[key][1]) for key in found][: selection.MOST]
+    grades = {key: Grade.SURE if same[key][2] else Grade.NEAR for key in found}
+    return [Related(*found[key], grades[key], same[key][1]) for key in found][: selection.MOST]

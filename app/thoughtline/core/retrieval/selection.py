@@ -1,18 +1,20 @@
 """Chooses the sessions worth telling of. Answers outrank questions."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from thoughtline.core import findings, ids, projects, subjects
+from thoughtline.core import failures, findings, ids, projects, subjects
 from thoughtline.core.derived import bm25, cards
 from thoughtline.core.derived.cards import Card
-from thoughtline.core.derived.matrix import Similarities
+from thoughtline.core.log import told
 from thoughtline.core.retrieval.closeness import Closeness, Grade
+from thoughtline.core.retrieval.queries import Passage, Query
 from thoughtline.db import Tx
-from thoughtline.models import Caller, MarkKind, Session, now
+from thoughtline.models import Caller, JsonObject, MarkKind, Session, now
 
 MOST = 3
+MOST_LISTED = 10
 # More cards are read than are told, since some turn out to be duplicates or to say nothing.
 READ = 5
 MOST_LINKS = 10
@@ -27,9 +29,14 @@ IN_PROGRESS_FOR = timedelta(hours=1)
 class Related(NamedTuple):
     session: Session
     card: Card
-    is_sure: bool
+    grade: Grade
     version: int
     """Where it matched, which tells apart the problems of a session that has several."""
+    score: float = 0
+
+    @property
+    def is_sure(self) -> bool:
+        return self.grade is Grade.SURE
 
     @property
     def is_in_progress(self) -> bool:
@@ -56,36 +63,71 @@ class Related(NamedTuple):
         is_confirmed = findings.confirmed(self.session.mark, card.author, self.written_at)
         return "checked" if is_confirmed and card.is_answered else card.basis
 
+    def told_row(self, caller: Caller, session_id: str, call: str = "") -> JsonObject:
+        return told.row(caller, session_id, self.session.id, call=call) | {
+            "is_sure": self.is_sure,
+            "earlier_version": self.version,
+            "answer_id": self.card.answer_id,
+        }
 
-def choose(
-    tx: Tx,
-    caller: Caller,
-    gist: str,
-    alike: Similarities | None,
-    project: str | None,
-    *,
-    own_ids: Collection[str] = (),
-    is_opening: bool = True,
-) -> list[Related]:
-    """`project` orders the sessions that are about as close. It makes none close or sure."""
+
+class Asker(NamedTuple):
+    project: str | None
+    """It orders the sessions that are about as close, and only a sure match may be another's."""
+    own_ids: Collection[str] = ()
+    is_opening: bool = True
+    least: Grade = Grade.NEAR
+
+
+def choose(tx: Tx, caller: Caller, query: Query, asker: Asker) -> list[Related]:
+    return best(matches(tx, caller, query, asker), asker.project)
+
+
+def matches(tx: Tx, caller: Caller, query: Query, asker: Asker) -> list[Related]:
+    """Closest first. A session may be there more than once."""
+    found = (each for part in query.passages for each in _matches(tx, caller, query, part, asker))
+    wanted = (e for e in found if e.grade >= asker.least and e.session.id not in asker.own_ids)
+    return sorted(wanted, key=lambda each: each.score, reverse=True)
+
+
+def _matches(
+    tx: Tx, caller: Caller, query: Query, passage: Passage, asker: Asker
+) -> Iterator[Related]:
+    said, alike, is_error = passage
     # Looking up a word's variants costs statements, and the model knows most of them.
-    expanded = "" if alike else gist
-    words = bm25.score(tx, caller, subjects.all_terms(gist), budget=POSTINGS_READ, query=expanded)
-    own = set(map(ids.search_key, own_ids))
-    close = Closeness(gist, words, alike, without=own, is_opening=is_opening)
-    as_answers = _shortlist(tx, caller, close, project)
-    as_questions = close.grades(as_answers)
-    versions = {key: close.version(key) for key in as_answers}
-    related = []
+    expanded = "" if alike else said
+    words = bm25.score(tx, caller, subjects.all_terms(said), budget=POSTINGS_READ, query=expanded)
+    own = set(map(ids.search_key, asker.own_ids))
+    close = Closeness(said, words, alike, without=own, is_opening=asker.is_opening)
+    listed = _shortlist(tx, caller, close, asker)
+    # The same error matches however much else its session says.
+    listed = dict.fromkeys(close.best_by_words(READ * is_error), (Grade.FAR, 0.0)) | listed
+    as_questions = close.grades(listed)
+    names = [name for error in query.errors for name in failures.names(error) if name in said]
+    versions = {key: close.version(key) for key in listed}
     for key, (session, card) in cards.load(tx, caller, versions).items():
         if card.only_provokes:
             continue
-        match = Related(session, card, False, versions[key])
+        match = Related(session, card, listed[key][0], versions[key], listed[key][1])
         for each in _told_for(tx, caller, match, close):
-            grade = as_answers[key] if each.card.is_answered else as_questions[key]
-            if grade and each.session.id not in own_ids:
-                related.append(each._replace(is_sure=grade is Grade.SURE))
-    return _best(related, project)
+            grade = match.grade if each.card.is_answered else as_questions[key]
+            if query.errors and card.errors:
+                grade = _by_errors(grade, failures.are_same(query.errors, card.errors), is_error)
+            elif not close.mentions(key, names):
+                grade = min(grade, Grade.NEAR)
+            yield each._replace(grade=_in_project(grade, session.project, asker))
+
+
+def _by_errors(grade: Grade, are_same: bool, is_error: bool) -> Grade:
+    """Errors of one kind read alike, so there the subject decides, and not the score."""
+    if are_same:
+        return Grade.SURE if is_error else grade
+    return Grade.NEAR if grade is Grade.SURE and not is_error else min(grade, Grade.LISTED)
+
+
+def _in_project(grade: Grade, project: str | None, asker: Asker) -> Grade:
+    is_barred = grade < Grade.SURE and projects.differ(project, asker.project)
+    return min(grade, Grade.LISTED) if is_barred else grade
 
 
 def _told_for(tx: Tx, caller: Caller, match: Related, close: Closeness) -> list[Related]:
@@ -93,9 +135,9 @@ def _told_for(tx: Tx, caller: Caller, match: Related, close: Closeness) -> list[
 
     All count as close as the match is. A link to what the caller may not see leads nowhere.
     """
-    told, seen = [match], {match.session.id}
+    shown, seen = [match], {match.session.id}
     while len(seen) <= MOST_LINKS:
-        session, card, *_ = told[-1]
+        session, card, *_ = shown[-1]
         mark = session.mark
         linked = (mark.duplicate_of or mark.replaced_by) if mark else card.source_id
         if linked is None or linked in seen:
@@ -104,26 +146,28 @@ def _told_for(tx: Tx, caller: Caller, match: Related, close: Closeness) -> list[
         key = ids.search_key(linked)
         if not (found := cards.load(tx, caller, {key: close.version(key)})):
             break
-        following = Related(*found[key], False, close.version(key))
+        following = Related(*found[key], match.grade, close.version(key), match.score)
         is_repeat = not mark and card.is_answered
         # An answer that another project has taken over is its own, for as long as it holds.
         is_taken_over = projects.differ(session.project, following.session.project)
         if is_repeat and is_taken_over and not following.is_discredited:
             break
         if is_repeat or (mark and mark.duplicate_of):
-            told.pop()
-        told.append(following)
-    return told
+            shown.pop()
+        shown.append(following)
+    return shown
 
 
-def _shortlist(tx: Tx, caller: Caller, close: Closeness, project: str | None) -> dict[int, Grade]:
-    """The sessions whose cards are worth reading, best first, each graded as an answer."""
-    scores = close.candidates()
-    outlines = cards.outlines(tx, caller, scores) if scores else {}
+def _shortlist(
+    tx: Tx, caller: Caller, close: Closeness, asker: Asker
+) -> dict[int, tuple[Grade, float]]:
+    """The sessions whose cards are worth reading, each with its grade as an answer and a score."""
+    scores = close.scores(asker.least)
+    outlines = cards.outlines(tx, caller, scores)
     answered = {k for k, each in outlines.items() if each.is_answered and each.mark != "duplicate"}
     # Those who only ask the same question are no crowd for its answer.
-    best = max((scores[key] for key in answered or scores), default=0)
-    asking = {key for key in outlines.keys() - answered if scores[key] >= best - MARGIN}
+    top = max((scores[key] for key in answered or scores), default=0)
+    asking = {key for key in outlines.keys() - answered if scores[key] >= top - MARGIN}
     # Nor are those who repeat it, and one of them is enough to lead to it.
     repeating = {key for key in answered if outlines[key].source_key and not outlines[key].mark}
     closest_last = (key for key in reversed(scores) if key in repeating)
@@ -132,19 +176,23 @@ def _shortlist(tx: Tx, caller: Caller, close: Closeness, project: str | None) ->
     listed = (key for key in scores if key in outlines and key not in spare)
     grades = close.grades(listed, apart_from=asking | repeating)
 
-    def order(key: int) -> tuple[Grade, float]:
-        is_here = bool(project) and projects.are_same(outlines[key].project, project)
-        return grades[key], scores[key] + MARGIN * (is_here + STANDING.get(outlines[key].mark, 0))
+    def rank(key: int) -> tuple[Grade, float]:
+        project, mark, *_ = outlines[key]
+        is_here = bool(project) and projects.are_same(project, asker.project)
+        score = scores[key] + MARGIN * (is_here + STANDING.get(mark, 0))
+        return _in_project(grades[key], project, asker), score
 
-    keys = sorted((key for key in grades if grades[key]), key=order, reverse=True)
+    ranks = {key: rank(key) for key in grades if grades[key] >= asker.least}
+    keys = sorted(ranks, key=ranks.__getitem__, reverse=True)
     answers = [key for key in keys if key in answered]
     sure = [key for key in answers if grades[key] is Grade.SURE]
     newest = sorted(sure, key=lambda key: outlines[key].updated_at)[-MOST:]
-    return {key: grades[key] for key in keys[:READ] + answers[:READ] + newest}
+    read = READ + MOST_LISTED * (asker.least is Grade.LISTED)
+    return {key: ranks[key] for key in keys[:read] + answers[:READ] + newest}
 
 
-def _best(related: list[Related], project: str | None) -> list[Related]:
-    """`related` is closest first. It has an original once more for each of its duplicates."""
+def best(related: list[Related], project: str | None) -> list[Related]:
+    """The few of `matches` that are worth more than a title."""
 
     def order(each: Related) -> tuple[object, ...]:
         """Closeness settles the rest, but of sure answers the better founded and newer leads."""
@@ -155,15 +203,20 @@ def _best(related: list[Related], project: str | None) -> list[Related]:
         founding = FOUNDING["checked" if each.is_confirmed else each.basis]
         return *kind, not each.is_discredited, founding, is_here, each.written_at
 
-    once: dict[str, Related] = {}
-    for each in sorted(related, key=order, reverse=True):
-        once.setdefault(each.session.id, each)
-    related = list(once.values())
+    related = once(sorted((e for e in related if e.grade >= Grade.NEAR), key=order, reverse=True))
     if any(each.is_sure and each.card.is_answered and not each.is_discredited for each in related):
         # Beside the answer, a bare question is of use only if someone is still at work on it.
         telling = [each for each in related if each.card.is_answered or each.card.has_progress]
         at_work = [each for each in related if each.is_in_progress and each not in telling]
-        related = telling + [each._replace(is_sure=False) for each in at_work[:1]]
+        related = telling + [each._replace(grade=Grade.NEAR) for each in at_work[:1]]
     # The best match keeps its place, and answers take the others.
     related[1:] = sorted(related[1:], key=lambda each: not each.card.is_answered)
     return sorted(related[:MOST], key=order, reverse=True)
+
+
+def once(related: Iterable[Related]) -> list[Related]:
+    """Each session where it first appears."""
+    first: dict[str, Related] = {}
+    for each in related:
+        first.setdefault(each.session.id, each)
+    return list(first.values())

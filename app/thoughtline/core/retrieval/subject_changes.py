@@ -6,8 +6,9 @@ import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from thoughtline.core import subjects
+from thoughtline.core import failures, subjects
 from thoughtline.core.log.chains import Chain
+from thoughtline.core.retrieval.queries import is_telling
 from thoughtline.models import MAIN, Session, Step
 
 TERMS_KEPT = 128
@@ -39,12 +40,15 @@ def notice(
     """`said` has just been appended to `branch`. This changes `chain`, so save it afterwards."""
     forks = branch != MAIN and session.branches[branch].length == 1
     known = array.array("H", chain.subject_terms or b"")
-    terms = dict.fromkeys(map(_hash, subjects.terms(subjects.statement(said))))
+    stated = subjects.statement(failures.essence(said))
+    terms = {_hash(term): term for term in subjects.terms(stated)}
     seen = set(known)
     new = [term for term in terms if term not in seen]
     is_opening = len(known) < OPENING_TERMS
     has_moved = len(terms) - len(new) <= MOST_SHARED_BY_A_NEW_SUBJECT * len(terms)
-    is_due = forks or not known or (len(new) >= FEWEST_NEW_TERMS and (is_opening or has_moved))
+    telling = sum(is_telling(terms[term]) for term in new)
+    is_new = len(new) >= FEWEST_NEW_TERMS and telling > 1 and (is_opening or has_moved)
+    is_due = forks or not known or is_new or (telling and failures.read(said).errors)
     # The earliest terms stay, because they state the problem.
     known.extend(new)
     del known[TERMS_KEPT // 4 : -(TERMS_KEPT * 3 // 4)]

@@ -1,0 +1,59 @@
+"""Splits what is asked into passages that are matched apart, so that none drowns another."""
+
+import re
+from typing import NamedTuple
+
+from thoughtline.core import failures, subjects, text
+from thoughtline.core.derived.matrix import Similarities
+from thoughtline.core.derived.service import QUERY_CHARS, Meaning
+from thoughtline.core.knowledge import everyday_words
+from thoughtline.db import Database
+from thoughtline.models import Caller
+
+ERRORS_ASKED = 3
+# In more lines than this, the point is one line among many.
+SHORT_TEXT_LINES = 5
+
+_SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+
+
+class Passage(NamedTuple):
+    text: str
+    alike: Similarities | None
+    is_error: bool
+
+
+class Query(NamedTuple):
+    passages: list[Passage]
+    errors: list[str]
+
+
+async def of_text(db: Database, meaning: Meaning, caller: Caller, said: str) -> Query:
+    errors, prose = failures.read(said)
+    return await of_parts(db, meaning, caller, errors, prose if prose or errors else said)
+
+
+async def of_parts(
+    db: Database, meaning: Meaning, caller: Caller, errors: list[str], prose: str = ""
+) -> Query:
+    gists = filter(None, map(subjects.gist, (prose, _point(prose))))
+    passages = [
+        Passage(each, await meaning.similarities(db, caller, each), each in errors)
+        for each in dict.fromkeys([*errors[:ERRORS_ASKED], *gists])
+    ]
+    return Query(passages, errors)
+
+
+def is_telling(term: str) -> bool:
+    """Any work has a test that fails, so such words do not say which work this is."""
+    is_common = subjects.is_narration(term) or term in everyday_words.TERMS
+    return not is_common and (len(term) > 2 or not term.isascii())
+
+
+def _point(prose: str) -> str:
+    """Of a long text, its questions, or else its last sentence."""
+    if len(prose) <= QUERY_CHARS and prose.count("\n") < SHORT_TEXT_LINES:
+        return ""
+    sentences = [each for each in _SENTENCE.split(prose) if each.strip()]
+    questions = [each for each in sentences if each.rstrip().endswith(("?", "？"))]
+    return text.line(" ".join(questions[-2:] or sentences[-1:]), QUERY_CHARS)
