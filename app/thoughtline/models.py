@@ -423,3 +423,7 @@ class Knowledge:
     deleted: bool
     author: str
     created_at: datetime
+    is_promoted: bool = False
+    """For a copy that all members share, and that so cannot have its `step_id`."""
+    mark: Mark | None = None
+    """The warning on the session that it was promoted from: see `knowledge.with_marks`."""

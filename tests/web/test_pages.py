@@ -32,7 +32,7 @@ def test_sessions_are_listed_by_activity_with_what_is_open(team, visitor):
 
     assert re.search(
         r"Active Slow checkout shop A ana .* 1 open branch 3 next actions "
-        r"Finalized Lost mail The queue was full\. B ben",
+        r"Finalized Lost mail Stated The queue was full\. B ben",
         reader.read("/"),
     )
     for query in ("status=active", "author=ana", "project=SHOP"):

@@ -31,7 +31,7 @@ def test_each_session_lists_the_other_until_one_is_deleted(team, ana, ben, visit
     assert "Related sessions" not in reader.read(f"/sessions/{earlier}")
     later = ask_again(ben)
 
-    assert f"{TOLD_OF} {PROBLEM} The cause is a reader" in reader.read(f"/sessions/{later}")
+    assert f"{TOLD_OF} {PROBLEM} Excerpt The cause is a reader" in reader.read(f"/sessions/{later}")
     assert f'href="/sessions/{earlier}?' in reader.get(f"/sessions/{later}").text
     assert f"{REACHED} {AGAIN} " in reader.read(f"/sessions/{earlier}")
     assert TOLD_OF not in reader.read(f"/sessions/{earlier}")

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import zoneinfo
-from datetime import UTC, datetime, time, timedelta, tzinfo
+from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
 
 from thoughtline.core import text
 from thoughtline.errors import InvalidInput
@@ -12,6 +12,8 @@ from thoughtline.models import now
 _AGE = re.compile(r"([0-9]{1,4})\s*([mhdw])")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 DAYS_AGO = {"today": 0, "yesterday": 1}
+_FURTHEST_EAST = timezone(timedelta(hours=14))
+_ADVICE = "For the user's own days, send timezone, such as America/Chicago."
 _DATE_CHARS = len("2026-01-31")
 
 
@@ -33,6 +35,40 @@ def parse(given: str, argument: str, zone: tzinfo | None = UTC) -> datetime:
         "today, yesterday, or an age such as 12h or 7d.",
         fields=argument,
     )
+
+
+def span(
+    since: str | None, until: str | None, zone_name: str | None
+) -> tuple[datetime | None, datetime | None, list[str]]:
+    """For a caller whose time zone may be unknown. Also returns warnings."""
+
+    def read(zone: tzinfo) -> tuple[datetime | None, datetime | None]:
+        start = parse(since, "since", zone) if since else None
+        return start, parse(until, "until", zone) if until else None
+
+    start, end = read(zone_of(zone_name))
+    if zone_name or not any(_depends_on_zone(each) for each in (since, until) if each):
+        return start, end, []
+    # A day that has yet to begin in UTC is today for a caller further east.
+    if start and (early := read(_FURTHEST_EAST)[0]) and early <= now() < start:
+        start = early
+    ends = (
+        f"{name} {at.astimezone(UTC):%Y-%m-%d %H:%M}"
+        for name, at in (("from", start), ("until", end))
+        if at
+    )
+    return (
+        start,
+        end,
+        [f"With no time zone, the dates were read as {' '.join(ends)} UTC. {_ADVICE}"],
+    )
+
+
+def _depends_on_zone(given: str) -> bool:
+    typed = given.strip()
+    if _AGE.fullmatch(typed.lower()):
+        return False
+    return datetime.fromisoformat(_spelled_out(typed, UTC)).tzinfo is None
 
 
 def _spelled_out(typed: str, zone: tzinfo | None) -> str:

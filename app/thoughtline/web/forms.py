@@ -38,6 +38,7 @@ _NOT_FREE_TEXT = {
     "mark",
     "private",
     "role",
+    "shown_finding",
     "shown_project",
     "shown_title",
     "username",

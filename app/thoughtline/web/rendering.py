@@ -17,7 +17,7 @@ from thoughtline.clients import configurations
 from thoughtline.core import links, subjects, text
 from thoughtline.core.log import actions, outcomes
 from thoughtline.core.upkeep import moves, own_step, purging
-from thoughtline.core.views import step_pages
+from thoughtline.core.views import answers, step_pages
 from thoughtline.errors import ThoughtlineError
 from thoughtline.formats.writers import markdown
 from thoughtline.limits import MAX_REQUEST_BYTES
@@ -109,6 +109,7 @@ _TEMPLATES.globals |= {
     "STEP_CHARS": step_pages.STEP_CHARS,
     "MAX_STEPS_PER_PAGE": step_pages.MAX_SIZE,
     "STEPS_PER_PAGE": step_pages.SIZE,
+    "answers": answers,
     "asset": assets.path,
     "links": links,
     "may_purge": purging.may_purge,

@@ -18,6 +18,7 @@ from thoughtline.web.pages import (
     digest,
     downloads,
     filing,
+    finding,
     joining,
     knowledge,
     leavers,
@@ -56,6 +57,7 @@ PAGES = (
     PageRoute(f"{_SESSION}/events", live.events, for_programs=True),
     PageRoute(f"{_SESSION}/download", downloads.session, for_programs=True, is_download=True),
     PageRoute(f"{_SESSION}/note", noting.form, noting.submit, Role.WRITER),
+    PageRoute(f"{_SESSION}/finding", finding.form, finding.submit, Role.WRITER),
     PageRoute(f"{_SESSION}/finalize", curating.finalize_form, curating.finalize, Role.WRITER),
     PageRoute(f"{_SESSION}/reopen", curating.reopen_form, curating.reopen, Role.WRITER),
     PageRoute(

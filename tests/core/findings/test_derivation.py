@@ -167,15 +167,16 @@ def test_every_view_gives_the_same_answer_in_order_of_precedence(team, ana, sour
     assert answer in ana.call("recall", query=PROBLEM)["related"][0].values()
     assert answer in brief(ana, session).split("## ")[2]
     record = exported(ana, session, "decision")
-    assert f"## Context\n\n> {PROBLEM}\n\n## Decision\n\n> {answer}" in record
+    heading = "Excerpt" if source == "thought" else "Decision"
+    assert f"## Context\n\n> {PROBLEM}\n\n## {heading}\n\n> {answer}" in record
     assert "## Rejected\n\n- Restarting crond did not help." in record
     with contextlib.closing(Visitor(team.server)) as browser:
         browser.sign_in(ana.token)
         rows, page, verdicts = map(browser.read, ["/", f"/sessions/{session}", "/decisions"])
-    label = "Outcome" if source == "outcome" else "Answer"
+    label = {"thought": "Excerpt", "summary": "Answer"}.get(source, source.capitalize())
     assert (answer in rows, f"{label} {answer}" in page, answer in verdicts) == (True, True, True)
     assert ("Concluded" in rows, "Concluded" in page) == (source != "outcome",) * 2
-    assert (said["thought"] in verdicts) == (source == "thought")
+    assert (said["thought"] in verdicts) == (source in ("thought", "decision"))
 
 
 def test_an_empty_outcome_gives_way_to_the_summary(solo):
@@ -263,6 +264,6 @@ def test_the_brief_fills_its_budget_and_keeps_what_concludes_or_rules_out(solo, 
 
     short, usual, long = (brief(solo, session, maxBytes=size) for size in (3_000, 6_000, 50_000))
     for shown in (short, usual, long):
-        assert shown.index(cause) < shown.index(dead_end) < shown.index(f"Host {count - 1}00")
+        assert shown.index(dead_end) < shown.index(cause) < shown.index(f"Host {count - 1}00")
     assert 2_000 < len(short) < 3_000 < 4_400 < len(usual) < 6_000
     assert long.count(padding.strip()) == count - 3

@@ -132,8 +132,8 @@ def test_a_summary_always_has_two_to_four_sentences(solo):
     think(solo, "More.", 2, summary="One. Two. Three. Four. Five.")
     think(solo, "Afterwards.", 3)
     reply = summary(solo)
-    assert reply["summary"].endswith(":\nOne. Two. Three. Four.")
-    assert len(reply["warnings"]) == 2
+    assert reply["summary"].endswith(":\nOne. Two. Three. Written after it: Afterwards.")
+    assert len(reply["warnings"]) == 1
 
 
 def test_a_checklist_goes_on_where_rewording_is_stopped(solo):

@@ -9,7 +9,7 @@ from tests.formats import files
 from thoughtline.errors import InvalidInput
 from thoughtline.formats.readers import detection
 from thoughtline.formats.readers.building import ReadContext
-from thoughtline.formats.writers import decision, markdown, mermaid
+from thoughtline.formats.writers import decision, markdown, mermaid, quoting
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = [
@@ -54,6 +54,27 @@ def test_stored_text_cannot_break_out_of_markdown(write, text):
     assert outline(write(with_text_everywhere(text))) == outline(write(with_text_everywhere("x")))
 
 
+CHAT = st.lists(st.sampled_from([*PIECES, "`", "``", "* ", "[a](b)", "<a:b>", "]", "+ "])).map(
+    "".join
+)
+
+
+@given(CHAT.filter(str.strip), CHAT)
+@example("`", "` [a](b) `")
+@example("* # a", "\\")
+def test_text_for_a_chat_can_forge_no_block_and_no_link(said, title):
+    tokens = PARSER.parse(f"- {quoting.for_chat(said)} — [t{quoting.for_chat(title)}](ours)")
+    inner = [child for token in tokens for child in token.children or ()]
+    assert [token.tag for token in tokens if token.nesting >= 0] == ["ul", "li", "p", ""]
+    assert [child.attrs["href"] for child in inner if child.type == "link_open"] == ["ours"]
+    assert not {"image", "html_inline"} & {child.type for child in inner}
+
+
+def test_text_for_a_chat_keeps_its_code_and_stars():
+    said = r"**Fix:** run `rm -rf *.pyc`, set `a[0] < b`, and see C:\temp\my_file #12 for $5."
+    assert quoting.for_chat(said) == said
+
+
 @given(HOSTILE)
 def test_markdown_holds_each_step_exactly(text):
     assert text in markdown.document(with_text_everywhere(text))
@@ -76,7 +97,8 @@ def test_the_graph_shows_forks_merges_and_revisions():
 
 def test_a_decision_record_holds_what_stands_and_not_what_was_superseded():
     record = decision.record(transcript_of(files.every_text_format()["notes-archive"]))
-    assert "## Decision\n\n> The proxy buffered bodies.\n\n> Turn buffering off." in record
+    assert "## Decision\n\n> The proxy buffered bodies.\n\nBasis: stated" in record
+    assert "## Other decisions\n\n> Turn buffering off." in record
     assert "The proxy buffers bodies. Source: logs/proxy.txt" in record
     assert "virus scanner" not in record
 

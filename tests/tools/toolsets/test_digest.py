@@ -1,10 +1,12 @@
 import json
 import re
+from datetime import timedelta
 
 from tests.formats import files
 from tests.harness import raw
 from tests.tools import calls
-from tests.tools.calls import create, finalize, note, solve, think
+from tests.tools.calls import create, finalize, note, record, solve, think
+from thoughtline.models import iso, now
 
 PROBLEM = "The nightly invoice export to the ledger fails with a deadlock on the invoices table."
 FIX = "The cause is the lock order. The fix is to sort invoices by id before the update."
@@ -64,7 +66,7 @@ def test_old_work_is_in_the_period_when_it_was_done(solo):
     note(solo, session, "Use *two* [buckets](http://x).\n\n# Now", "decision")
 
     assert "S3" not in str(sections(solo))
-    assert sections(solo)["Decided"].startswith(r"- Use \*two\* \[buckets\](http://x). \# Now")
+    assert sections(solo)["Decided"].startswith(r"- Use *two* \[buckets\](http://x). # Now")
     day = files.at(1)[:10]
     assert sections(solo, since=day, until=day)["Decided"].startswith("- Use S3.")
 
@@ -91,3 +93,82 @@ def test_a_private_session_is_left_out_and_a_mark_is_shown(ana):
     calls.update(ana, session, mark="wrong", reason="It was the lock.")
     assert sections(ana)["Concluded"].strip().endswith("ana, marked wrong")
     assert "Status: deprecated" in calls.exported(ana, session, "decision")
+
+
+def test_totals_come_first_and_each_line_names_its_author(team, ana, ben):
+    export = think(ben, PROBLEM)["sessionId"]
+    record(ana, PROBLEM, FIX, checked="Ran it twice.", sessionId=export)
+    mail = record(ana, "Password reset mail bounces at Gmail.", "Rotate the DKIM key.")["sessionId"]
+    record(ana, "The wiki logo is blurry.", "Upload an SVG.")
+    cy = team.join("cy")
+    assert calls.told(think(cy, PROBLEM)) == [export]
+    assert calls.told(think(cy, "Password reset mail bounces at Gmail again.")) == [mail]
+    calls.update(cy, export, mark="confirmed")
+    calls.update(cy, mail, mark="wrong", reason="It was SPF.")
+    open_one = create(ana, "Choose a queue")
+    note(ben, open_one, "Kafka is costly.")
+    note(cy, open_one, "Size the cluster.", "next_action", assignee="ana")
+
+    assert ben.call("read_digest")["digest"].split("\n\n")[1] == (
+        "3 findings recorded, 1 checked. 2 findings reached someone else, of which "
+        "1 then confirmed, 1 marked wrong and 0 marked outdated."
+    )
+    found = sections(ben)
+    assert re.search(f"Checked: {FIX}.*from ana to cy, marked conf", found["Reached someone else"])
+    assert re.search("Size the cluster.*, cy, ana has it", found["Left open"])
+
+
+def test_a_reopened_session_gives_its_reason_in_place_of_the_claim(ana, ben):
+    calls.reopen(ben, finalize(ana, solve(ana, PROBLEM, FIX))["session_id"], "It came back.")
+    found = sections(ana)
+    assert re.fullmatch(r"- Reopened: It came back\. — .*, ben\s*", found["Left open"])
+    assert "lock order" not in str(found)
+
+
+def test_a_past_period_changes_only_by_privacy_and_redaction(team, ana, ben):
+    export = solve(ana, PROBLEM, "It is not the connection pool.", FIX)
+    calls.update(ben, export, mark="confirmed")
+    told = think(ben, PROBLEM)["sessionId"]
+    queue = create(ana, "Choose a queue")
+    redis = note(ana, queue, "Use Redis on hedgehog.", "decision")
+    calls.branch(ana, "sqs", sessionId=queue)
+    calls.merge(ana, "sqs", outcome="abandoned", conclusion="Too costly.")
+    size = note(ana, queue, "Size the cluster.", "next_action", assignee="ben")
+    done = create(ana, "Slow checkout")
+    finalize(ana, done, outcome="Add an index.", next_actions=["Tell support.", "Watch it."])
+    period = {"since": iso(now() - timedelta(hours=1)), "until": iso(now()), "limit": 50}
+    before = ben.call("read_digest", **period)["digest"]
+
+    calls.update(ben, export, mark="wrong", reason="It came back.")
+    record(ana, "Deadlock in the ledger export", "Drop the trigger.", sessionId=export)
+    calls.brief(ben, told, readOnly=False)
+    assert export in calls.told(think(ben, PROBLEM, 2))
+    note(ana, queue, "Use Kafka.", "decision", supersedes_step_id=redis)
+    note(ana, queue, "Cheaper now.", branch_id="sqs")
+    for number in range(45):
+        note(ana, queue, f"Rule {number}.", "decision")
+    ben.call("take_action", action_id=size, release=True)
+    support, watch = (a["id"] for a in ana.call("list_actions", session_id=done)["actions"])
+    ben.call("take_action", action_id=watch)
+    note(ben, done, "Told them.", resolves_step_id=support)
+    calls.reopen(ben, done, "Still slow.")
+    calls.update(ben, done, mark="outdated")
+    assert ben.call("read_digest", **period)["digest"] == before
+
+    calls.update(ana, done, private=True)
+    team.cli("redact", "--yes", input="hedgehog")
+    assert not re.search("hedgehog|index", ben.call("read_digest", **period)["digest"])
+
+
+def test_a_day_with_no_zone_says_how_it_was_read(solo):
+    note(solo, create(solo), "Fresh.", "decision")
+    for tool in ("read_digest", "search_thoughts"):
+        assert "send timezone" in calls.warned(solo.call(tool, since="2020-01-01"))
+        for exact in (
+            {"since": "7d"},
+            {"since": iso(now())},
+            {"since": "today", "timezone": "UTC"},
+        ):
+            assert not calls.warned(solo.call(tool, **exact))
+    an_hour_ago_in_auckland = (now() + timedelta(hours=12)).replace(tzinfo=None).isoformat()
+    assert calls.search(solo, since=an_hour_ago_in_auckland)

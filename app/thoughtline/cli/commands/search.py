@@ -5,10 +5,13 @@ import typer
 
 from thoughtline.cli import terminal, tool_client
 from thoughtline.cli.options import AsJson, Limit, Moment, OnlyAuthor, OnlyProject
+from thoughtline.core.views import answers
 
 if TYPE_CHECKING:
     from thoughtline.tools.toolsets.knowledge.search import SearchHit
 
+
+LINE_CHARS = 200
 
 _FLAGS = {"superseded": "superseded", "deadEnd": "dead end", "resolved": "resolved"}
 
@@ -45,12 +48,22 @@ def _hit(hit: "SearchHit") -> str:
     time = datetime.fromtimestamp(hit["timestamp"] / 1000, UTC).astimezone()
     facts = [f"{hit['kind']} on {hit['branchId']}", hit["author"], f"{time:%Y-%m-%d}"]
     facts += (label for flag, label in _FLAGS.items() if hit.get(flag))
+    facts += [f"project {hit['project']}"] if "project" in hit else []
     facts += ["private"] if hit.get("private") else []
     facts += [f"session marked {hit['mark']}"] if "mark" in hit else []
+    told = answers.line(hit, LINE_CHARS)
+    lines = [] if told and hit["snippet"] in (hit["title"], hit.get("answer")) else [hit["snippet"]]
+    recorded = {
+        "Problem": hit.get("problem"),
+        answers.CHECKED: hit.get("checked"),
+        "Ruled out": "; ".join(hit.get("ruledOut", ())),
+        "Files": ", ".join(hit.get("files", ())),
+    }
+    lines += [told, *(f"{name}: {said}" for name, said in recorded.items() if said)]
     return "\n".join(
         [
             f"{hit['sessionId']}  {terminal.styled(hit['title'], bold=True)}",
             f"  {terminal.styled(', '.join(facts), dim=True)}",
-            f"  {terminal.styled(hit['snippet'])}",
+            *(f"  {terminal.styled(line)}" for line in lines if line),
         ]
     )

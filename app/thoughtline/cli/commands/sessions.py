@@ -6,6 +6,7 @@ import typer
 from thoughtline.cli import terminal, tool_client
 from thoughtline.cli.options import AsJson, Limit, OnlyAuthor, OnlyProject
 from thoughtline.core import text
+from thoughtline.core.views import answers
 from thoughtline.models import SessionStatus
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def sessions(
     if as_json:
         terminal.print_json(found)
     elif found:
-        headings = ["id", "last step", "author", "status", "project", "title"]
+        headings = ["id", "last step", "author", "status", "project", "title", "found"]
         terminal.print_table(headings, map(_row, found))
     else:
         terminal.inform(
@@ -42,11 +43,14 @@ def _row(session: "ListedSession") -> list[object]:
     active_at = datetime.fromisoformat(session["updated_at"])
     title = text.line(session["title"], 80)
     privacy = "private" if session.get("private") else None
+    is_concluded = session.get("concluded") and session["status"] == "active"
+    status = "concluded" if is_concluded else session["status"]
     return [
         session["id"],
         active_at,
         session["author"],
-        ", ".join(filter(None, [session["status"], privacy, session.get("mark")])),
+        ", ".join(filter(None, [status, privacy, session.get("mark")])),
         session.get("project"),
         title,
+        answers.line(session, 80) or None,
     ]

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Annotated
 
 import typer
@@ -13,7 +14,8 @@ from thoughtline.cli.options import AsJson
 from thoughtline.cli.target import Use
 from thoughtline.cli.terminal import styled
 from thoughtline.core import text
-from thoughtline.models import MAIN, Branch, Kind, Step, Transcript
+from thoughtline.core.views import answers
+from thoughtline.models import MAIN, Branch, JsonObject, Kind, Mark, Step, Transcript
 
 LINE_CHARS = 100
 DEEPEST_INDENT = 20
@@ -29,11 +31,26 @@ def show(
     """Show a session as a tree of its branches."""
     from thoughtline.formats.readers import building, detection
 
-    content = tool_client.run(lambda tools: export.fetch(tools, session, "json"), Use.READ)
+    async def read(tools: tool_client.Tools) -> tuple[str, JsonObject]:
+        state = await tools.call("read_session", session_id=session, limit=1)
+        return await export.fetch(tools, session, "json"), state
+
+    content, state = tool_client.run(read, Use.READ)
     if as_json:
         terminal.print_json(json.loads(content)["sessions"][0])
         return
     (incoming,) = detection.read(content, building.ReadContext(author="")).sessions
+    # An archive has the mark that was made, which may not be the one that applies to the answer.
+    incoming.transcript.session.mark = None
+    if "mark" in state:
+        incoming.transcript.session.mark = Mark(
+            kind=state["mark"],
+            author=state["marked_by"],
+            created_at=datetime.fromisoformat(state["marked_at"]),
+            reason=state.get("reason", ""),
+            duplicate_of=state.get("duplicate_of"),
+            replaced_by=state.get("replaced_by"),
+        )
     typer.echo("\n".join(_tree(incoming.transcript, full=full)))
 
 
@@ -54,7 +71,10 @@ def _tree(transcript: Transcript, *, full: bool) -> Iterator[str]:
 
 
 def _heading(transcript: Transcript) -> Iterator[str]:
-    session = transcript.session
+    from thoughtline.core import findings
+
+    finding = findings.of_outcome(transcript.session, transcript.steps)
+    session = finding.session
     facts = [
         session.id,
         session.status,
@@ -66,9 +86,11 @@ def _heading(transcript: Transcript) -> Iterator[str]:
     yield styled(" · ".join(facts), dim=True)
     if mark := session.mark:
         yield styled(f"Marked {mark}", fg="red" if mark.is_warning else None)
-    for step in transcript.steps:
-        if step.id == session.outcome_id and step.content:
-            yield styled(f"Outcome: {step.content}", fg="green")
+    if finding.answer:
+        yield styled(f"{answers.heading(finding)}: {finding.answer_text}", fg="green")
+        yield styled(answers.basis(finding), dim=True)
+    for name, said in answers.sequel(finding).items():
+        yield styled(f"{name}: {said}", fg="yellow")
     yield ""
 
 
@@ -89,6 +111,8 @@ def _contents(transcript: Transcript) -> dict[str, list[Step | Branch]]:
 
 
 def _step(step: Step, steps: dict[str, Step], full: bool) -> Iterator[str]:
+    from thoughtline.formats.writers import markdown
+
     if step.kind.is_marker:
         status = "merged" if step.kind is Kind.MERGE else "abandoned"
         head = styled(f"{status} {step.details['branch']}", fg=_COLOURS[status])
@@ -106,3 +130,6 @@ def _step(step: Step, steps: dict[str, Step], full: bool) -> Iterator[str]:
     yield " ".join(filter(None, [head, *summary, *notes]))
     if full:
         yield from (f"    {styled(line)}" for line in step.content.expandtabs(4).splitlines())
+    for name, said in markdown.particulars(step).items() if step.kind is Kind.FINDING else ():
+        whole = f"{name}: {'; '.join(said)}"
+        yield f"    {styled(text.line(whole, len(whole) if full else LINE_CHARS), dim=True)}"

@@ -49,13 +49,18 @@ def heard(tx: Tx, caller: Caller, session_ids: Iterable[str]) -> dict[str, list[
 
 
 def traced(finding: Finding, told: Sequence[Heard]) -> Finding:
-    """With its source, if it has one, and with the source's warning if it repeats that."""
-    session = finding.session
+    """With its source, if it has one, and with the mark that applies to its answer.
+
+    That is the source's warning if it repeats that, and never a confirmation of an earlier answer.
+    """
+    session, mark, answer = finding.session, finding.session.mark, finding.answer
+    if mark and mark.kind == "confirmed" and answer and mark.created_at < answer.created_at:
+        session = replace(session, mark=None)
     if finding.answer is None:
         sure = (each.source for each in told if each.is_sure and not finding.latest)
         return replace(finding, source=next(sure, None))
     if finding.own_basis == "checked":
-        return finding
+        return replace(finding, session=session)
     source = next((each.source for each in told if _repeats(finding, each)), None)
     if source and source.mark and source.mark.is_warning and not session.mark:
         reason = f"It repeats session {source.id}, which has this mark. {source.mark.reason}"

@@ -1,32 +1,33 @@
 """Keyed facts about a project. Every edit is a new version, and the old ones are its history."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import pydantic_core
 import sqlalchemy as sa
 
-from thoughtline.core import projects, text
+from thoughtline.core import findings, projects, text
 from thoughtline.core.accounts import audit
-from thoughtline.core.log import visibility
-from thoughtline.db import Change, Tx, one_of, reads, writes
+from thoughtline.core.log import sessions, visibility
+from thoughtline.db import Change, Tx, one_of, reads, tables, writes
 from thoughtline.db.tables import knowledge, steps, workspaces
 from thoughtline.errors import Conflict, InvalidInput, LimitExceeded, NotFound
 from thoughtline.limits import MAX_STEP_CHARS
-from thoughtline.models import Caller, JsonObject, Knowledge, Role, now
+from thoughtline.models import Caller, JsonObject, Knowledge, Mark, Role, now
 
 MAX_KEY_CHARS = 300
 MAX_KEYWORDS = 50
 MAX_KEYWORD_CHARS = 100
 MAX_ENTRIES = 10_000
+MARKS_KEY = "$marks"
 
 Ref: TypeAlias = tuple[str, str, int]
 """An entry's project, key and version. Other tables store this, and no copy of the value."""
 
 _ROWS_WORTH_A_THREAD = 500
-_FIELDS = [field.name for field in dataclasses.fields(Knowledge)]
+_FIELDS = [field.name for field in dataclasses.fields(Knowledge) if field.name in knowledge.c]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -136,10 +137,49 @@ def by_refs(tx: Tx, caller: Caller, wanted: Sequence[Ref] | None) -> list[Knowle
     return [found[project, key, n] for project, key, n in wanted if (project, key, n) in found]
 
 
+def with_marks(tx: Tx, caller: Caller, entries: Sequence[Knowledge]) -> list[Knowledge]:
+    """Gives promoted entries their sessions' warnings. For other entries it runs no statement."""
+    promoted = [entry for entry in entries if entry.step_id or entry.is_promoted]
+    linked = {(e.project, e.key, e.version): e.step_id for e in by_refs(tx, caller, refs(promoted))}
+    marks = _warnings(tx, caller, set(filter(None, linked.values())))
+    return [
+        dataclasses.replace(entry, mark=mark)
+        if (mark := marks.get(linked.get((entry.project, entry.key, entry.version))))
+        else entry
+        for entry in entries
+    ]
+
+
+marked = reads(with_marks)
+
+
+def _warnings(tx: Tx, caller: Caller, step_ids: Collection[str]) -> dict[str | None, Mark]:
+    """By step id: the mark of wrong or outdated that its session has, or inherits."""
+    query = sa.select(*sessions.COLUMNS, steps.c.id).select_from(steps.join(tables.sessions))
+    query = query.where(visibility.visible(tables.sessions, caller), one_of(steps.c.id, step_ids))
+    owners = {row[-1]: sessions.from_row(row) for row in tx.rows(query)} if step_ids else {}
+    by_id = {session.id: session for session in owners.values()}
+    heard = findings.heard(tx, caller, by_id)
+    may_inherit = [s for s in by_id.values() if any(each.source.mark for each in heard[s.id])]
+    if may_inherit:
+        by_id |= {key: f.session for key, f in findings.load(tx, caller, may_inherit).items()}
+    marks = {step_id: by_id[session.id].mark for step_id, session in owners.items()}
+    return {step_id: mark for step_id, mark in marks.items() if mark and mark.is_warning}
+
+
+def with_marks_listed(
+    tx: Tx, caller: Caller, values: JsonObject, entries: Sequence[Knowledge]
+) -> JsonObject:
+    """Bare values by key have no room for a warning, so those are listed under `MARKS_KEY`."""
+    told = with_marks(tx, caller, [entry for entry in entries if entry.key in values])
+    marks = {entry.key: str(entry.mark) for entry in told if entry.mark}
+    return {MARKS_KEY: marks} | values if marks else values
+
+
 @reads
-def with_step_ids(tx: Tx, caller: Caller, entries: Iterable[Knowledge]) -> list[Knowledge]:
-    """Entries from a matcher, with the links to steps that the caller may see."""
-    return by_refs(tx, caller, refs(entries))
+def with_origins(tx: Tx, caller: Caller, entries: Iterable[Knowledge]) -> list[Knowledge]:
+    """Entries from a matcher, with the links and the marks that the caller may see."""
+    return with_marks(tx, caller, by_refs(tx, caller, refs(entries)))
 
 
 def without_deleted(tx: Tx, caller: Caller, values: JsonObject) -> JsonObject:
@@ -181,7 +221,8 @@ def history(
     if latest := latest_by_key(tx, caller, project, [key]).get(key):
         project = latest.project
     versions = _all(caller).where(*_scope(caller, project), knowledge.c.key == key)
-    return _fetch(tx, versions.order_by(knowledge.c.version.desc()).limit(limit))
+    found = _fetch(tx, versions.order_by(knowledge.c.version.desc()).limit(limit))
+    return with_marks(tx, caller, found)
 
 
 @writes
@@ -191,10 +232,11 @@ def set_many(
     """All or nothing. An edit that changes nothing makes no version."""
     by_key = {edit.key: edit for edit in map(checked, edits)}
     begin_edit(tx, caller)
-    latest = latest_by_key(tx, caller, project, by_key)
+    stored = list(latest_by_key(tx, caller, project, by_key).values())
+    latest = {entry.key: entry for entry in with_marks(tx, caller, stored)}
     saved = [_applied(caller, project, edit, latest.get(key)) for key, edit in by_key.items()]
     changed = [result.entry for result in saved if result.changed]
-    _add_versions(tx, caller, changed)
+    _add_versions(tx, caller, changed, seen={key for key, old in latest.items() if old.step_id})
     if is_import and changed:
         count = text.counted(len(changed), "entry", "entries")
         audit.record(tx, caller, "knowledge.import", f"{count} ({project})" if project else count)
@@ -271,7 +313,9 @@ def _applied(caller: Caller, project: str | None, edit: Edit, latest: Knowledge 
     keywords = list(edit.keywords) if edit.keywords is not None else old.keywords if old else []
     # Compared as JSON, where 1, 1.0 and true all differ.
     same_value = old and pydantic_core.to_json(old.value) == pydantic_core.to_json(value)
-    step_id = edit.step_id or (latest.step_id if latest else None)
+    # A value that corrects a marked one no longer comes from that session.
+    is_correction = latest and latest.mark and value != latest.value
+    step_id = edit.step_id or (latest.step_id if latest and not is_correction else None)
     # Checked before the version, so that a retry of a guarded edit succeeds.
     if old and same_value and (old.keywords, old.step_id) == (keywords, step_id):
         return Saved(old, None, changed=False)
@@ -322,7 +366,10 @@ def latest_by_key(
     return _prevailing(_fetch(tx, _latest_versions(caller).where(*wanted)), project)
 
 
-def _add_versions(tx: Tx, caller: Caller, entries: Sequence[Knowledge]) -> None:
+def _add_versions(
+    tx: Tx, caller: Caller, entries: Sequence[Knowledge], seen: Collection[str] = ()
+) -> None:
+    """`seen` are the keys whose link to a step the editor could see."""
     # An editor who may not see the linked step was given no link, and must not end it for others.
     linked: dict[tuple[str | None, str], str | None] = {}
     for project in {entry.project for entry in entries}:
@@ -330,7 +377,7 @@ def _add_versions(tx: Tx, caller: Caller, entries: Sequence[Knowledge]) -> None:
         replaced = *_scope(caller, project), knowledge.c.latest, one_of(knowledge.c.key, keys)
         update = knowledge.update().where(*replaced).values(latest=False)
         for key, step_id in tx.rows(update.returning(*knowledge.c["key", "step_id"])):
-            linked[project, key] = step_id
+            linked[project, key] = None if key in seen else step_id
     stored = {"workspace_id": caller.workspace_id, "latest": True}
     rows = [
         {name: getattr(entry, name) for name in _FIELDS}

@@ -26,7 +26,9 @@ _STORED = tables.knowledge.c
 _PLAIN = ("project", "key", "version", "deleted", "author", "created_at")
 # The JSON stays text, because most rows are only compared with what was read before.
 _LATEST = sa.select(
-    *_STORED[_PLAIN], *(sa.cast(column, sa.Text) for column in _STORED["value", "keywords"])
+    *_STORED[_PLAIN],
+    _STORED.step_id.is_not(None),
+    *(sa.cast(column, sa.Text) for column in _STORED["value", "keywords"]),
 ).where(
     _STORED.workspace_id == sa.bindparam("workspace_id", type_=sa.BigInteger),
     _STORED.latest,
@@ -101,8 +103,9 @@ def _build(
 
 
 def _entry(row: Sequence[Any]) -> Knowledge:
-    *plain, value, keywords = row
+    *plain, is_promoted, value, keywords = row
     fields = dict(zip(_PLAIN, plain, strict=True))
+    fields["is_promoted"] = bool(is_promoted)
     fields["project"] = fields["project"] or None
     parse = pydantic_core.from_json
     return Knowledge(**fields, value=parse(value), keywords=parse(keywords), step_id=None)

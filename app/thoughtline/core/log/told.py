@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 
 from thoughtline.core import ids
-from thoughtline.db import Bound, Tx, one_of, statements, writes
+from thoughtline.db import Bound, Tx, one_of, writes
 from thoughtline.db.columns import Joined
 from thoughtline.db.tables import told
 from thoughtline.models import Caller, JsonObject, Knowledge, now
@@ -41,8 +41,6 @@ _FORGET = (
     .where(one_of(_TOLD.session_id, "its_session_ids"), _TOLD.reader == sa.bindparam("its_reader"))
     .values(is_forgotten=sa.true())
 )
-IS_A_LINK = _TOLD.earlier_id.is_not(None) & (_TOLD.session_id != NO_SESSION)
-"""One session was told of another. Both their pages show that for good."""
 
 
 def shown(chains: sa.FromClause) -> sa.ScalarSelect[str]:
@@ -97,7 +95,15 @@ def _parameter(column: str, at: int) -> str:
 def _upsert(count: int) -> sa.Executable:
     bind = functools.cache(lambda name, kind: sa.bindparam(name, type_=kind))
     rows = [{c.name: bind(_parameter(c.name, at), c.type) for c in _TOLD} for at in range(count)]
-    return statements.upsert(told, rows)
+    insert = postgresql.insert(told).inline().values(rows)
+    return insert.on_conflict_do_update(index_elements=told.primary_key, set_=_told_again(insert))
+
+
+def _told_again(insert: postgresql.Insert) -> JsonObject:
+    """A session keeps the time when it first reached its reader, which digests go by."""
+    new = insert.excluded
+    time = sa.case((_TOLD.earlier_id.is_(None), new.created_at), else_=_TOLD.created_at)
+    return {c.name: new[c.name] for c in _TOLD if not c.primary_key} | {"created_at": time}
 
 
 def known(
@@ -123,9 +129,8 @@ def by_hooks(tx: Tx, caller: Caller, items: Collection[str]) -> set[str]:
 def add(tx: Tx, rows: Collection[JsonObject]) -> set[str]:
     """Returns the items that are new, so that only one of two hooks that run at once tells each."""
     insert = postgresql.insert(told).values(sorted(rows, key=lambda each: each["item"]))
-    again = {c.name: insert.excluded[c.name] for c in _TOLD if not c.primary_key}
     is_due = _TOLD.is_forgotten | (insert.excluded.is_sure & ~_TOLD.is_sure)
-    upsert = insert.on_conflict_do_update(None, told.primary_key, None, again, is_due)
+    upsert = insert.on_conflict_do_update(None, told.primary_key, None, _told_again(insert), is_due)
     return set(tx.values(upsert.returning(_TOLD.item)))
 
 

@@ -25,10 +25,14 @@ _BOTH = tables.steps.join(tables.sessions)
 
 
 class Hit(NamedTuple):
-    session: Session
     step: Step | None
     """None when only the title matched, or the session as a whole did by meaning."""
     snippet: str
+    finding: findings.Finding
+
+    @property
+    def session(self) -> Session:
+        return self.finding.session
 
 
 class HitPage(NamedTuple):
@@ -57,18 +61,30 @@ async def search(
 
 async def best_sessions(
     db: Database, caller: Caller, query: str, *, limit: int, meaning: Meaning
-) -> list[Session]:
+) -> list[findings.Finding]:
     """Like `search`, but each session counts once, by its best match."""
-    if not query.strip():
-        return await reads(listing.latest)(db, caller, listing.Filter(), limit)
     async with db.heavy_call(caller.workspace_id):
-        alike = await fusion.similarities(db, meaning, caller, query)
-        matches = await reads(ranker.best_sessions)(db, caller, query, alike, limit)
-    return [match.session for match in matches]
+        if query.strip():
+            alike = await fusion.similarities(db, meaning, caller, query)
+            matches = await reads(ranker.best_sessions)(db, caller, query, alike, limit)
+            found = [match.session for match in matches]
+        else:
+            found = await reads(listing.latest)(db, caller, listing.Filter(), limit)
+        return list((await findings.of_sessions(db, caller, found)).values())
 
 
 @reads
 def _newest(tx: Tx, caller: Caller, wanted: Filter, cursor: str | None, limit: int) -> HitPage:
+    found, following = newest_steps(tx, caller, wanted, cursor, limit)
+    owners = sessions.by_ids(tx, caller, (step.session_id for step in found))
+    owned = [(owners[step.session_id], step) for step in found if step.session_id in owners]
+    return HitPage(_hits(tx, caller, owned, ()), following)
+
+
+def newest_steps(
+    tx: Tx, caller: Caller, wanted: Filter, cursor: str | None, limit: int
+) -> tuple[list[Step], str | None]:
+    """With their content cut. Also returns the next cursor."""
     query = sa.select(*steps.clipped(2 * snippets.CHARS)).select_from(_BOTH)
     query = query.where(*filters.on_steps(tx, caller, wanted), _STEPS.kind != Kind.REOPEN)
     if cursor:
@@ -82,15 +98,8 @@ def _newest(tx: Tx, caller: Caller, wanted: Filter, cursor: str | None, limit: i
         rows = actions.after(
             (action for entry in rows for action in actions.listed_by(entry)), last_id
         )
-    found = rows[:limit]
-    owners = sessions.by_ids(tx, caller, (step.session_id for step in found))
-    hits = [
-        Hit(owner, step, snippets.around(step.content or documents.searched_text(step), ()))
-        for step in found
-        if (owner := owners.get(step.session_id))
-    ]
-    more = len(rows) > limit
-    return HitPage(hits, cursors.encode([found[-1].created_at], found[-1].id) if more else None)
+    found, more = rows[:limit], len(rows) > limit
+    return found, cursors.encode([found[-1].created_at], found[-1].id) if more else None
 
 
 @reads
@@ -112,34 +121,50 @@ def _ranked(
         if is_complete or (has_more and all(map(_is_full_and_varied, pages, sizes))):
             break
     matches = ranker.load(tx, caller, {n: scores[n] for n in pages[-1]})
-    # A session that was found by meaning has no matching text, so it is shown by its answer.
-    by_meaning = [
-        session
-        for session, step, _ in matches
-        if alike and step is None and terms.isdisjoint(analysis.terms(session.title))
-    ]
-    found = findings.load(tx, caller, by_meaning) if by_meaning else {}
-    hits = []
+    found: list[tuple[Session, Step | None]] = []
     for session, step, _ in matches:
         if step and step.kind is Kind.OUTCOME and wanted.kind is Kind.NEXT_ACTION:
-            hits += _best_action(session, step, terms)
-            continue
-        answer = found[session.id].answer_text if session.id in found else ""
-        searched = documents.searched_text(step) if step else answer or session.title
-        hits.append(Hit(session, step, snippets.around(searched, terms)))
-    return HitPage(hits, _next_cursor(sizes) if has_more else None, terms)
+            found += [(session, action) for action in _best_action(step, terms)]
+        else:
+            found.append((session, step))
+    return HitPage(
+        _hits(tx, caller, found, terms), _next_cursor(sizes) if has_more else None, terms
+    )
 
 
-def _best_action(session: Session, outcome: Step, terms: Collection[str]) -> list[Hit]:
+def _hits(
+    tx: Tx, caller: Caller, found: Sequence[tuple[Session, Step | None]], terms: Collection[str]
+) -> list[Hit]:
+    """Of a session with several problems, the best hit chooses the finding."""
+    owners = list({session.id: session for session, _ in found}.values())
+    at_versions = {session.id: step.version for session, step in reversed(found) if step}
+    by_id = findings.load(tx, caller, owners, at_versions=at_versions)
+    return [
+        Hit(step, snippets.around(_shown(step, by_id[s.id], terms), terms), by_id[s.id])
+        for s, step in found
+    ]
+
+
+def _shown(step: Step | None, finding: findings.Finding, terms: Collection[str]) -> str:
+    if step is None:
+        # A session that was found by meaning has no matching text, so it is shown by its answer.
+        title = finding.session.title
+        return (
+            finding.answer_text or title if set(terms).isdisjoint(analysis.terms(title)) else title
+        )
+    # A finding's other parts are shown beside its answer.
+    is_enough = step.content and (not terms or step.kind is Kind.FINDING)
+    return step.content if is_enough else documents.searched_text(step)
+
+
+def _best_action(outcome: Step, terms: Collection[str]) -> list[Step]:
     """Empty if the outcome matched only by its other parts."""
 
     def shared(action: Step) -> int:
         return sum(term in terms for term in set(analysis.terms(action.content)))
 
     best = max(actions.listed_by(outcome), key=shared, default=None)
-    return (
-        [Hit(session, best, snippets.around(best.content, terms))] if best and shared(best) else []
-    )
+    return [best] if best and shared(best) else []
 
 
 def _pages(ranked: list[int], sizes: list[int]) -> Iterator[list[int]]:

@@ -24,11 +24,16 @@ class Links(NamedTuple):
     is_cut: bool
 
 
+class Telling(NamedTuple):
+    time: datetime
+    is_sure: bool
+    """Otherwise it was named only as perhaps related."""
+
+
 class Reach(NamedTuple):
     session: Session
-    told: list[str]
-    hinted: list[str]
-    """Those to whom it was named only as perhaps related."""
+    readers: dict[str, Telling]
+    """By member: the first time, and whether it was ever told as sure."""
 
 
 @reads
@@ -56,23 +61,19 @@ def between(tx: Tx, caller: Caller, since: datetime, until: datetime) -> list[Re
     members |= {member_key(caller.workspace, member): member for member in members.values()}
     later = tables.sessions.c
     author = sa.select(later.author).filter_by(workspace_id=_TOLD.workspace_id, id=_TOLD.session_id)
-    query = sa.select(*_TOLD["earlier_id", "reader", "is_sure"], author.scalar_subquery()).where(
+    query = sa.select(
+        *_TOLD["earlier_id", "reader", "is_sure", "created_at"], author.scalar_subquery()
+    ).where(
         visible(tables.told, caller),
         _TOLD.earlier_id.is_not(None),
         _TOLD.created_at.between(since, until),
     )
-    # A caller on the database itself has no token, and is most likely the session's author.
-    tellings = {
-        (session_id, members.get(reader.partition(" ")[0], author) or "", is_sure)
-        for session_id, reader, is_sure, author in tx.rows(query)
-    }
-    found = sessions.by_ids(tx, caller, {telling[0] for telling in tellings})
-    readers: dict[str, dict[str, bool]] = defaultdict(dict)
-    for session_id, member, is_sure in sorted(tellings):
-        if session_id in found and member not in ("", found[session_id].author):
-            readers[session_id][member] = is_sure
-    reached = [
-        Reach(found[key], [m for m in sure if sure[m]], [m for m in sure if not sure[m]])
-        for key, sure in readers.items()
-    ]
-    return sorted(reached, key=lambda each: (-len(each.told), -len(each.hinted)))
+    readers: dict[str, dict[str, Telling]] = defaultdict(dict)
+    for session_id, reader, is_sure, time, writer in tx.rows(query.order_by(_TOLD.created_at)):
+        # A caller on the database itself has no token, and is most likely the session's author.
+        if member := members.get(reader.partition(" ")[0], writer):
+            first = readers[session_id].get(member, Telling(time, is_sure))
+            readers[session_id][member] = Telling(first.time, first.is_sure or is_sure)
+    found = sessions.by_ids(tx, caller, readers)
+    reached = [Reach(found[key], each) for key, each in readers.items() if key in found]
+    return sorted(reached, key=lambda each: -len(each.readers))

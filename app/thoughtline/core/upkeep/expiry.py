@@ -7,7 +7,6 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from thoughtline.core.accounts import sent_forms
-from thoughtline.core.log import told
 from thoughtline.core.transfer import uploads
 from thoughtline.db import Database, Row, Tx, database, reads, tables, writes
 from thoughtline.models import now
@@ -25,7 +24,10 @@ class Rule(NamedTuple):
 RULES = (
     Rule(tables.retry_keys.c.created_at, timedelta(days=30)),
     Rule(tables.chains.c.used_at, timedelta(days=90)),
-    Rule(tables.told.c.created_at, timedelta(days=30), unless=told.IS_A_LINK),
+    # Pages and digests show for good whom a session has reached.
+    Rule(
+        tables.told.c.created_at, timedelta(days=30), unless=tables.told.c.earlier_id.is_not(None)
+    ),
     Rule(tables.uploads.c.created_at, uploads.KEPT_FOR, rows_at_once=4),
     Rule(tables.sent_forms.c.created_at, sent_forms.KEPT_FOR),
     Rule(tables.sign_ins.c.expires_at),

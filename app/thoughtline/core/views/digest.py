@@ -1,6 +1,10 @@
-"""What a workspace concluded, ruled out, decided and left open in a period."""
+"""What a workspace concluded, ruled out, decided and left open in a period.
 
-import itertools
+Everything is as it stood at the period's end, so a past period does not change.
+"""
+
+import functools
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
@@ -9,17 +13,16 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from thoughtline.core import dates, findings, projects, text
-from thoughtline.core.log import outcomes, sessions, standing
+from thoughtline.core.log import actions, outcomes, sessions, standing
 from thoughtline.core.log.visibility import any_teammate, visible
 from thoughtline.core.retrieval import reach
-from thoughtline.core.views import open_actions
+from thoughtline.core.views import answers, past
 from thoughtline.db import Database, Tx, snapshots, tables
 from thoughtline.errors import InvalidInput
-from thoughtline.models import Caller, Kind, Session, Step, now
+from thoughtline.models import Caller, Kind, Session, Step, Transcript, now
 
 USUAL_AGE = "7d"
 MOST_SESSIONS = 1_000
-MOST_ACTIONS = 2_000
 SESSIONS_AT_ONCE = 100
 LINE_CHARS = 240
 NAMES_LISTED = 5
@@ -32,7 +35,7 @@ HEADINGS = CONCLUDED, DECIDED, RULED_OUT, LEFT_OPEN, REACHED = (
     "Reached someone else",
 )
 
-_SESSIONS = tables.sessions.c
+_SESSIONS, _STEPS = tables.sessions.c, tables.steps.c
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,15 +43,14 @@ class Period:
     since: datetime
     until: datetime
 
+    def __post_init__(self) -> None:
+        if self.until < self.since:
+            raise InvalidInput("the period ends before it begins.", fields="since, until")
+
     @classmethod
     def parse(cls, since: str | None, until: str | None, zone: tzinfo) -> "Period":
-        period = cls(
-            dates.parse(since or USUAL_AGE, "since", zone),
-            dates.parse(until, "until", zone) if until else now(),
-        )
-        if period.until < period.since:
-            raise InvalidInput("the period ends before it begins.", fields="since, until")
-        return period
+        start = dates.parse(since or USUAL_AGE, "since", zone)
+        return cls(start, dates.parse(until, "until", zone) if until else now())
 
     def __contains__(self, step: Step) -> bool:
         return self.since <= step.created_at <= self.until
@@ -58,15 +60,18 @@ class Item(NamedTuple):
     session: Session
     text: str
     credit: str
-    """Who said it, who has it, or whom it reached."""
+    """Who wrote it, and who has it or whom it reached."""
     time: datetime
     step_id: str | None = None
     label: str = ""
+    sequel: tuple[tuple[str, str], ...] = ()
+    rank: int = 0
+    """In its section, a lower rank comes before a later time."""
 
     @property
     def byline(self) -> str:
         mark = self.session.mark
-        return f"{self.credit}, marked {mark.name}" if mark else self.credit
+        return f"{self.credit}, marked {mark.kind}" if mark else self.credit
 
 
 class Section(NamedTuple):
@@ -78,10 +83,12 @@ class Section(NamedTuple):
 class Digest:
     period: Period
     project: str | None
+    totals: Counter[str]
+    """Findings `recorded`, `checked` and `reached`, and the last by the mark that they then got."""
     sections: dict[str, Section]
     """By heading, and only those that have something."""
     is_partial: bool
-    """The period has more sessions or actions than are read."""
+    """The period has more sessions than are read."""
 
 
 async def gather(
@@ -94,72 +101,110 @@ async def gather(
 
 @snapshots
 def _gather(tx: Tx, caller: Caller, period: Period, project: str | None, limit: int) -> Digest:
-    of_project = [projects.matches(_SESSIONS.project, project)] if project else []
-    active = _active_sessions(tx, caller, period, of_project)
-    in_period = tables.steps.c.created_at.between(period.since, period.until)
-    every_action = open_actions.every(tx, caller, [in_period, *of_project])
-    actions = list(itertools.islice(every_action, MOST_ACTIONS + 1))
-
+    moment, active = past.Moment(tx, caller, period.until), _active(tx, caller, period, project)
+    reached = {
+        each.session.id: each
+        for each in reach.between(tx, caller, period.since, period.until)
+        if not project or projects.are_same(each.session.project, project)
+    }
+    is_partial = max(len(active), len(reached)) > MOST_SESSIONS
+    told = [each.session for each in reached.values()]
+    wanted = list({s.id: s for s in active[:MOST_SESSIONS] + told[:MOST_SESSIONS]}.values())
     found: dict[str, list[Item]] = {heading: [] for heading in HEADINGS}
-    for start in range(0, min(len(active), MOST_SESSIONS), SESSIONS_AT_ONCE):
-        for heading, item in _of_sessions(tx, caller, active[start:][:SESSIONS_AT_ONCE], period):
-            found[heading].append(item)
+    totals: Counter[str] = Counter()
+
+    def add(transcripts: list[Transcript], heard: dict[str, list[findings.Heard]]) -> None:
+        for then in transcripts:
+            sources = [h._replace(source=moment.marked(h.source)) for h in heard[then.session.id]]
+            derived = findings.of_each_problem(then.session, then.steps)
+            each_problem = [findings.traced(finding, sources) for finding in derived]
+            for finding in each_problem:
+                if finding.recorded and finding.recorded in period:
+                    totals["recorded"] += 1
+                    totals["checked"] += _basis_of(finding.recorded, finding) == "checked"
+            for heading, item in _items(each_problem, then.steps, period, moment):
+                found[heading].append(item)
+            if telling := reached.get(then.session.id):
+                found[REACHED] += _reached(each_problem[0], telling, totals)
+
+    for start in range(0, len(wanted), SESSIONS_AT_ONCE):
+        batch = wanted[start : start + SESSIONS_AT_ONCE]
+        heard = findings.heard(tx, caller, (session.id for session in batch))
+        tx.in_thread(functools.partial(add, moment.transcripts(batch), heard))
     for items in found.values():
-        items.sort(key=lambda item: item.time, reverse=True)
-    # Unfinished sessions can be many, and must not crowd out what someone wrote down as open.
-    found[LEFT_OPEN][:0] = map(_action, actions[:MOST_ACTIONS])
-    found[LEFT_OPEN].sort(key=lambda item: item.step_id is None)
-    sections = {name: Section(items[:limit], len(items)) for name, items in found.items()}
-    sections[REACHED] = _reached(tx, caller, period, project, limit)
-    is_partial = len(active) > MOST_SESSIONS or len(actions) > MOST_ACTIONS
-    return Digest(period, project, {k: v for k, v in sections.items() if v.total}, is_partial)
+        items.sort(key=lambda item: (-item.rank, item.time, item.session.id), reverse=True)
+    sections = {name: Section(items[:limit], len(items)) for name, items in found.items() if items}
+    return Digest(period, project, totals, sections, is_partial)
 
 
-def _active_sessions(
-    tx: Tx, caller: Caller, period: Period, where: list[sa.ColumnElement[bool]]
-) -> list[Session]:
-    query = sa.select(*sessions.COLUMNS).where(
-        visible(tables.sessions, caller),
-        _SESSIONS.updated_at >= period.since,
-        _SESSIONS.created_at <= period.until,
-        *where,
+def _active(tx: Tx, caller: Caller, period: Period, project: str | None) -> list[Session]:
+    """Those that were written to in the period, latest first."""
+    query = (
+        sa.select(_STEPS.session_id)
+        .where(visible(tables.steps, caller), _STEPS.created_at.between(period.since, period.until))
+        .group_by(_STEPS.session_id)
+        .order_by(sa.func.max(_STEPS.created_at).desc(), _STEPS.session_id)
     )
-    rows = tx.rows(query.order_by(_SESSIONS.updated_at.desc()).limit(MOST_SESSIONS + 1))
-    return list(map(sessions.from_row, rows))
+    if project:
+        query = query.join(tables.sessions).where(projects.matches(_SESSIONS.project, project))
+    session_ids = tx.values(query.limit(MOST_SESSIONS + 1))
+    found = sessions.by_ids(tx, caller, session_ids)
+    return [found[each] for each in session_ids if each in found]
 
 
-def _of_sessions(
-    tx: Tx, caller: Caller, batch: list[Session], period: Period
-) -> list[tuple[str, Item]]:
-    logs = findings.logs(tx, caller, batch, with_dead_ends=True)
-    return tx.in_thread(lambda: [e for s in batch for e in _of_session(s, logs[s.id], period)])
+def _basis_of(step: Step, finding: findings.Finding) -> findings.Basis:
+    return finding.basis if step is finding.answer else findings.basis_of(step)
 
 
-def _of_session(session: Session, log: list[Step], period: Period) -> Iterator[tuple[str, Item]]:
+def _items(
+    each_problem: list[findings.Finding], log: list[Step], period: Period, moment: past.Moment
+) -> Iterator[tuple[str, Item]]:
     recent = [step for step in log if step in period]
     if not recent:
         return
-    each_problem = findings.of_each_problem(session, log)
+    last = each_problem[-1]
+    session = last.session
     for finding in each_problem:
-        ending = finding.conclusion
-        if ending and ending in period:
-            said = finding.answer or ending
-            answer = finding.answer_text or "No answer was written."
-            yield CONCLUDED, _item(session, said, answer)._replace(time=ending.created_at)
+        ends = [step for step in (finding.conclusion, finding.recorded) if step and step in period]
+        if ends and (finding.answer or finding.conclusion):
+            item = _answer(finding) or _item(finding.session, ends[0], "No answer was written.")
+            yield CONCLUDED, item._replace(time=max(step.created_at for step in ends))
         for step, reason in (each for each in finding.ruled_out if each.step in period):
             label = text.line(step.details.get("branch", ""), 60)
-            yield RULED_OUT, _item(session, step, reason or "No reason given.", label)
+            yield RULED_OUT, _item(finding.session, step, reason or answers.NO_REASON, label)
+    by_answer = {finding.answer.id: finding for finding in each_problem if finding.answer}
     for step in standing.among(session, recent):
         if step.kind is Kind.DECISION:
-            yield DECIDED, _item(session, step, step.content)
+            answer = _answer(by_answer[step.id]) if step.id in by_answer else None
+            yield DECIDED, (answer or _item(session, step, step.content))._replace(label="")
         elif completion := outcomes.completion_of(step):
             yield from ((RULED_OUT, _item(session, step, p)) for p in completion.rejected_options)
             for question in completion.open_questions:
-                yield LEFT_OPEN, _item(session, step, question, "Question")
-    if not each_problem[-1].is_concluded:
-        latest = each_problem[-1].latest
-        item = _item(session, recent[-1], latest.content if latest else "", "Not concluded")
-        yield LEFT_OPEN, item._replace(step_id=None)
+                yield LEFT_OPEN, _item(session, step, question, "Question")._replace(rank=1)
+        for action in _open_actions(session, step, log):
+            credit = f"{action.author}, {moment.assignee(action, log) or 'nobody'} has it"
+            item = _item(session, action, action.content, "Next action")
+            yield LEFT_OPEN, item._replace(credit=credit)
+    if not last.is_concluded:
+        # Unfinished sessions can be many, and must not crowd out what someone wrote down as open.
+        yield LEFT_OPEN, _unfinished(last, recent[-1])._replace(rank=2)
+
+
+def _open_actions(session: Session, entry: Step, log: list[Step]) -> list[Step]:
+    """An outcome's action names its resolver in place, though that may have been written later."""
+    listed = actions.listed_by(entry)
+    if entry.kind is not Kind.OUTCOME or not listed:
+        return listed
+    written, repeats = {step.id for step in log}, actions.repeated(session, entry, log)
+    return [each for each in listed if each.resolved_by not in written and each.id not in repeats]
+
+
+def _unfinished(finding: findings.Finding, last: Step) -> Item:
+    session, reopened, latest = finding.session, finding.reopened, finding.latest
+    if reopened:
+        return _item(session, reopened, reopened.content or answers.NO_REASON, answers.REOPENED)
+    item = _item(session, latest or last, latest.content if latest else "", "Not concluded")
+    return item._replace(step_id=None, time=last.created_at)
 
 
 def _item(session: Session, step: Step, said: str, label: str = "") -> Item:
@@ -167,27 +212,34 @@ def _item(session: Session, step: Step, said: str, label: str = "") -> Item:
     return Item(session, line, step.author, step.created_at, step.entry_id, label)
 
 
-def _action(action: open_actions.Action) -> Item:
-    session, step = action
-    credit = f"{step.assignee} has it" if step.assignee else "nobody has it"
-    return _item(session, step, step.content, "Next action")._replace(credit=credit)
+def _answer(finding: findings.Finding) -> Item | None:
+    if finding.answer is None:
+        return None
+    item = _item(finding.session, finding.answer, finding.answer_text, finding.basis.capitalize())
+    after = answers.sequel(finding).items()
+    return item._replace(sequel=tuple((name, text.line(said, LINE_CHARS)) for name, said in after))
 
 
-def _reached(tx: Tx, caller: Caller, period: Period, project: str | None, limit: int) -> Section:
-    reached = [
-        each
-        for each in reach.between(tx, caller, period.since, period.until)
-        if not project or projects.are_same(each.session.project, project)
-    ]
-    found = findings.load(tx, caller, [each.session for each in reached[:limit]])
-    items = []
-    for session, told, hinted in reached[:limit]:
-        whom = [f"to {_names(told)}"] if told else []
-        whom += [f"as a possible match to {_names(hinted)}"] if hinted else []
-        answer = text.line(found[session.id].answer_text, LINE_CHARS)
-        credit = f"from {session.author} {' and '.join(whom)}"
-        items.append(Item(session, answer, credit, session.updated_at))
-    return Section(items, len(reached))
+def _reached(finding: findings.Finding, telling: reach.Reach, totals: Counter[str]) -> list[Item]:
+    """Counts it in `totals` too. It is empty if only the answer's own author was told."""
+    session, reopened = finding.session, finding.reopened
+    author = (finding.answer or session).author
+    readers = {name: each for name, each in sorted(telling.readers.items()) if name != author}
+    if not readers:
+        return []
+    told = [name for name, each in readers.items() if each.is_sure]
+    hinted = [name for name in readers if name not in told]
+    whom = [f"to {_names(told)}"] if told else []
+    whom += [f"as a possible match to {_names(hinted)}"] if hinted else []
+    first = min(each.time for each in readers.values())
+    if finding.answer:
+        totals["reached"] += 1
+        if session.mark and session.mark.created_at >= first:
+            totals[session.mark.kind] += 1
+    item = _answer(finding) or (reopened and _unfinished(finding, reopened))
+    credit = f"from {author} {' and '.join(whom)}"
+    item = item or Item(session, "", credit, first)
+    return [item._replace(credit=credit, time=first, rank=-len(told))]
 
 
 def _names(members: list[str]) -> str:

@@ -8,35 +8,18 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core import projects, subjects, text
+from thoughtline.core import findings, projects, subjects, text
 from thoughtline.core.knowledge import knowledge, matchers
-from thoughtline.core.log import (
-    backlinks,
-    branches,
-    chains,
-    private_work,
-    reading,
-    sessions,
-    visibility,
-)
+from thoughtline.core.log import branches, chains, private_work, reading, sessions, visibility
 from thoughtline.core.log.chains import Chain, SessionChain
 from thoughtline.core.log.visibility import visible
+from thoughtline.core.views import past
 from thoughtline.core.writing import forks
 from thoughtline.core.writing.writer import LogWriter
 from thoughtline.db import Row, Tx, reads, snapshots, tables, writes
 from thoughtline.db.tables import handoffs
 from thoughtline.errors import NotFound
-from thoughtline.models import (
-    Caller,
-    Handoff,
-    JsonObject,
-    Kind,
-    Position,
-    Role,
-    Session,
-    Transcript,
-    now,
-)
+from thoughtline.models import Caller, Handoff, JsonObject, Position, Role, Session, Transcript, now
 
 GENERATED_NAME = re.compile(r"handoff-[0-9T-]+Z\.md")
 # After this long, a handoff that nobody has continued is taken to be given up.
@@ -210,19 +193,15 @@ def view(tx: Tx, caller: Caller, name: str) -> tuple[Handoff, Transcript]:
     handoff = next(load(tx, caller, name=name), None)
     if handoff is None:
         raise unknown(tx, caller, name)
-    session = sessions.resolve(tx, caller, handoff.session_id)
-    log = reading.all_steps(tx, caller, session, up_to=handoff.version)
-    status = next((step for step in reversed(log) if step.kind.is_status), None)
-    outcome = status if status and status.kind is Kind.OUTCOME else None
-    then = dataclasses.replace(
-        session,
-        status="finalized" if outcome else "active",
-        outcome_id=outcome.id if outcome else None,
-        version=handoff.version,
-        step_count=sum(not step.kind.is_status for step in log),
-        thought_count=sum(step.kind is Kind.THOUGHT for step in log),
-        branches=handoff.branches,
-        updated_at=log[-1].created_at if log else session.created_at,
-    )
-    backlinks.apply(then, log)
-    return handoff, Transcript(then, log)
+    current = sessions.resolve(tx, caller, handoff.session_id)
+    log = reading.all_steps(tx, caller, current, up_to=handoff.version)
+    finding = findings.load(tx, caller, [current])[current.id]
+    then = past.rewound(finding.session, log, handoff.branches)
+    then.session.version, mark = handoff.version, finding.session.mark
+    is_newer = finding.answer and finding.answer.id not in {step.id for step in log}
+    if is_newer and mark and mark.kind == "confirmed":
+        then.session.mark = None
+    refs = sa.select(handoffs.c.knowledge_refs).where(visible(handoffs, caller))
+    entries = knowledge.by_refs(tx, caller, tx.value(refs.filter_by(name=name)))
+    values = knowledge.with_marks_listed(tx, caller, handoff.knowledge, entries)
+    return dataclasses.replace(handoff, knowledge=values), then

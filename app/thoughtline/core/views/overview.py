@@ -9,11 +9,11 @@ import sqlalchemy as sa
 from thoughtline.core import cursors, findings, projects
 from thoughtline.core.log import sessions, standing, steps
 from thoughtline.core.log.visibility import visible
-from thoughtline.core.views import open_actions
+from thoughtline.core.views import answers, open_actions
 from thoughtline.db import Tx, reads, tables
 from thoughtline.models import Caller, Kind, Session, Step
 
-VERDICT_KINDS = (Kind.DECISION, Kind.ABANDON, Kind.OUTCOME, Kind.THOUGHT)
+VERDICT_KINDS = (Kind.FINDING, Kind.DECISION, Kind.ABANDON, Kind.OUTCOME, Kind.THOUGHT)
 """A thought is listed where it is the answer of a chain that ended."""
 VERDICT_CHARS = 1_500
 
@@ -35,9 +35,21 @@ class Progress(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    session: Session
+    finding: findings.Finding
     step: Step
     text: str
+
+    @property
+    def session(self) -> Session:
+        return self.finding.session
+
+    @property
+    def is_the_answer(self) -> bool:
+        return bool(self.finding.answer and self.finding.answer.id == self.step.id)
+
+    @property
+    def is_overtaken(self) -> bool:
+        return answers.goes_with(self.finding, self.step) and not self.is_the_answer
 
     @property
     def stands(self) -> bool:
@@ -96,19 +108,19 @@ def verdicts(
     found = sorted(map(steps.from_row, rows), key=lambda s: (s.created_at, s.id), reverse=True)
     shown = found[:limit]
     owners = sessions.by_ids(tx, caller, (step.session_id for step in shown))
-    ended = [
-        owners[s.session_id] for s in shown if s.kind is Kind.THOUGHT and s.session_id in owners
-    ]
-    logs, items = findings.logs(tx, caller, ended), {}
-    for step in (step for step in shown if step.session_id in owners):
+    logs, heard = findings.logs(tx, caller, owners.values()), findings.heard(tx, caller, owners)
+
+    def verdict(step: Step) -> Verdict | None:
         session = owners[step.session_id]
+        derived = findings.derive(session, logs[session.id], at_version=step.version)
+        finding, answer = findings.traced(derived, heard[session.id]), derived.answer
         if step.kind is not Kind.THOUGHT:
-            items[step.id] = Verdict(session, step, step.content)
-            continue
-        finding = findings.derive(session, logs[session.id], at_version=step.version)
-        answer = finding.answer
-        if answer and answer.kind is Kind.THOUGHT and answer.version <= step.version:
-            items[answer.id] = Verdict(session, answer, finding.answer_text)
+            return Verdict(finding, step, step.content)
+        is_its_own = answer and answer.kind is Kind.THOUGHT and answer.version <= step.version
+        return Verdict(finding, answer, finding.answer_text) if answer and is_its_own else None
+
+    listed = tx.in_thread(lambda: [verdict(step) for step in shown if step.session_id in owners])
+    items = {each.step.id: each for each in listed if each}
     following = cursors.encode([shown[-1].created_at], shown[-1].id) if len(found) > limit else None
     return Verdicts(list(items.values()), following)
 

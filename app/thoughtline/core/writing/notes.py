@@ -92,7 +92,8 @@ def add(
     digest, earlier, refs = rows[0][chains.WIDTH :]
     target = chains.from_row(rows[0])
     if digest is not None:
-        first = _with_knowledge(key.check(digest, earlier), knowledge.by_refs(tx, caller, refs))
+        entries = knowledge.with_marks(tx, caller, knowledge.by_refs(tx, caller, refs))
+        first = _with_knowledge(key.check(digest, earlier), entries)
         return first, subject_changes.of_retry(target.session, first["step_id"])
 
     writer = LogWriter(tx, caller, target.session)

@@ -8,8 +8,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from thoughtline.core import conclusions, subjects, text
+from thoughtline.core.findings import Finding
 from thoughtline.core.log import actions, standing
 from thoughtline.core.log.outcomes import Completion
+from thoughtline.core.views import answers
 from thoughtline.core.views.brief import Brief, Section
 from thoughtline.models import Kind, Step
 
@@ -20,6 +22,8 @@ LEFT_OUT_BYTES = 420
 KEY_ITEM = 450
 LAST_THOUGHTS = 2
 MARK_BYTES = 350
+# The parts of the budget that are kept for the answer, and for each line of what came after it.
+ANSWER_SHARE, SEQUEL_SHARE = 0.2, 0.1
 # The dash before an item, and the newline after it as JSON writes that.
 _ITEM_OVERHEAD_BYTES = 4
 
@@ -46,10 +50,12 @@ class Block(NamedTuple):
     total: int
     noun: str
     in_order_of_writing: bool = False
+    fixed: Sequence[str] = ()
+    """Lines that come first, and are never left out."""
 
 
 def write(brief: Brief, budget: int) -> str:
-    blocks = [block for block in _blocks(brief) if block.items]
+    blocks = [block for block in _blocks(brief, budget) if block.items or block.fixed]
     lines = [_PREAMBLE]
     if brief.session.status == "finalized":
         lines.append("The session is finalized. To add to it, call reopen_session first.")
@@ -57,9 +63,12 @@ def write(brief: Brief, budget: int) -> str:
         lines.append("The session is private: teammates cannot see it.")
     if brief.session.mark:
         lines.append(Item("Marked ", str(brief.session.mark)).written(MARK_BYTES))
-    fitted = _divide_budget(blocks, budget - LEFT_OUT_BYTES - _size(lines))
+    if brief.finding.answer:
+        lines.append(f"{answers.basis(brief.finding)}.")
+    fixed = [line for b in blocks if b.fixed for line in (f"## {b.heading}", *b.fixed)]
+    fitted = _divide_budget(blocks, budget - LEFT_OUT_BYTES - _size(lines + fixed))
     for block in blocks:
-        if shown := fitted[block.heading]:
+        if shown := [*block.fixed, *fitted[block.heading]]:
             if block.in_order_of_writing:
                 versions = (item.version for item in block.items)
                 shown = [line for _, line in sorted(zip(versions, shown, strict=False))]
@@ -100,21 +109,22 @@ def _size(lines: list[str]) -> int:
     return sum(text.wire_size(line) + 2 for line in lines)
 
 
-def _blocks(brief: Brief) -> Iterator[Block]:
+def _blocks(brief: Brief, budget: int) -> Iterator[Block]:
     finding, title = brief.finding, brief.finding.title
-    problem, answer = finding.problem, finding.answer
-    stated = [] if problem and subjects.title(problem.content) == title else [Item("", title)]
-    stated += [_item(problem)] if problem else []
+    problem, said = finding.recorded or finding.problem, finding.problem_text
+    stated = [] if problem and subjects.title(said) == title else [Item("", title)]
+    stated += [_item(problem)._replace(content=said)] if problem else []
     yield Block("Problem", 3, stated, len(stated), "")
     outcome = list(_outcome(brief.completion, finding.outcome)) if brief.completion else []
-    yield Block("Outcome", 3, outcome, len(outcome), "outcome items")
-    # An outcome and a decision have sections of their own.
-    if (
-        answer
-        and answer.kind is Kind.THOUGHT
-        and (answer is not problem or "summary" in answer.details)
-    ):
-        yield Block("Answer", 3, [Item(_item(answer).prefix, finding.answer_text)], 1, "")
+    if finding.answer and finding.answer.kind is Kind.OUTCOME:
+        yield _answer(finding, finding.answer, outcome[1:], budget)
+    else:
+        yield from [_answer(finding, finding.answer, [], budget)] if finding.answer else []
+        is_replaced = finding.answer and finding.outcome and finding.outcome.content
+        heading = (
+            "Earlier outcome" if is_replaced else "Finalized with" if finding.answer else "Outcome"
+        )
+        yield Block(heading, 2, outcome, len(outcome), "outcome items")
     reopened = [
         Item(_REOPENED[step.kind], step.content or "None given.") for step in brief.reopened
     ]
@@ -125,21 +135,33 @@ def _blocks(brief: Brief) -> Iterator[Block]:
     yield _section("Open next actions", 3, brief.next_actions, "next actions")
     yield _section("Standing decisions", 3, brief.decisions, "decisions")
     yield _section("Dead ends", 3, brief.dead_ends, "dead ends")
+    ruled_out = [Item("", each.text) for each in brief.ruled_out]
+    yield Block("Ruled out", 3, ruled_out, len(ruled_out), "ruled out")
     yield _section("Merged branches", 1.5, brief.merged, "merged branches")
     yield _section("Open risks and assumptions", 2, brief.risks, "risks and assumptions")
     yield _since_handoff(brief)
-    told = {step.id for step in (problem, answer) if step}
-    if answer and answer.details.get("summary") and answer is not problem:
-        told.remove(answer.id)
-    latest = _by_importance([step for step in brief.latest.steps if step.id not in told])
+    told = {
+        (problem and problem.id, said),
+        (finding.answer and finding.answer.id, finding.answer_text),
+    }
+    told |= {(step.id, words) for step, words in [*brief.ruled_out, *filter(None, [finding.later])]}
+    latest = _by_importance([step for step in brief.latest if (step.id, step.content) not in told])
     yield Block("Latest thoughts and notes", 3, latest, len(latest), "", in_order_of_writing=True)
 
 
+def _answer(finding: Finding, step: Step, points: list[Item], budget: int) -> Block:
+    prefix = "" if step.kind is Kind.OUTCOME else _item(step).prefix
+    fixed = [Item(prefix, finding.answer_text).written(int(budget * ANSWER_SHARE))]
+    for name, said in answers.sequel(finding).items():
+        fixed.append(Item(f"{name}: ", said).written(int(budget * SEQUEL_SHARE)))
+    items = [Item(f"{name}: ", said) for name, said in answers.support(finding).items()] + points
+    return Block(answers.heading(finding), 2, items, len(items), "details", fixed=fixed)
+
+
 def _by_importance(latest_first: list[Step]) -> list[Item]:
-    """Where the work stopped, then what concludes, then what rules out, then the rest."""
+    """Where the work stopped, then what concludes, then the rest."""
     last, earlier = latest_first[:LAST_THOUGHTS], latest_first[LAST_THOUGHTS:]
     key = {step.id: step for step in earlier if conclusions.concludes(step.content)}
-    key |= {step.id: step for step in earlier if conclusions.rules_out(step.content)}
     return [
         *map(_item, last),
         *(_item(step)._replace(least=KEY_ITEM) for step in key.values()),

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from thoughtline.core import findings, text
 from thoughtline.core.log import actions, outcomes, standing
 from thoughtline.core.log.outcomes import Completion
+from thoughtline.core.views import answers
 from thoughtline.errors import InvalidInput
 from thoughtline.formats.writers import markdown
 from thoughtline.formats.writers.quoting import block, bullets, inline
@@ -14,10 +15,9 @@ UNDECIDED = "concluded, with no decision recorded"
 
 
 def record(transcript: Transcript) -> str:
-    session = transcript.session
     steps = {step.id: step for step in transcript.steps}
-    finding = findings.of_outcome(session, transcript.steps)
-    outcome = finding.conclusion
+    finding = findings.of_outcome(transcript.session, transcript.steps)
+    session, answer, outcome = finding.session, finding.answer, finding.conclusion
     if outcome is None:
         raise InvalidInput(
             f"a decision record needs an outcome, and session {session.id} is still active. "
@@ -31,14 +31,22 @@ def record(transcript: Transcript) -> str:
         return _listed(inline(item) for item in [*points, *noted])
 
     decisions = [step.content for step in current if step.kind == Kind.DECISION]
-    is_decided = bool(decisions or completion.outcome.strip())
+    is_decided = bool(decisions or completion.outcome.strip() or finding.recorded)
+    is_excerpt = finding.own_basis == "excerpt"
+    told = [block(finding.answer_text), *markdown.grounds(finding)] if answer else []
+    others = _blocks(each for each in decisions if each.strip() != finding.answer_text)
+    # A finding can be newer than the outcome, whose reasons are then not its own.
+    is_replaced = answer and answer.version > outcome.version and outcome.kind is Kind.OUTCOME
     noted_actions = (step for step in current if step.kind == Kind.NEXT_ACTION)
     next_actions = [*actions.listed_by(finding.outcome), *noted_actions]
     opening = [step for step in finding.steps[:1] if step.kind.can_state_a_problem]
     sections = {
         "Context": _blocks([finding.problem_text or "".join(step.content for step in opening)]),
-        "Decision": _blocks([finding.answer_text, *decisions]),
-        "Rationale": _blocks([completion.rationale]),
+        answers.heading(finding) if is_excerpt else "Decision": told,
+        "Other decisions": others,
+        "Earlier outcome" if is_replaced else "Rationale": _blocks(
+            [completion.outcome if is_replaced else "", completion.rationale]
+        ),
         "Evidence": _listed(_evidence(completion, current, steps)),
         "Options considered": _listed(inline(s.content) for s in current if s.kind == Kind.OPTION),
         "Rejected": _listed(_rejected(completion, finding)),
@@ -47,7 +55,11 @@ def record(transcript: Transcript) -> str:
         "Open questions": gathered(completion.open_questions),
         "Next actions": _listed(inline(markdown.progress(action)) for action in next_actions),
     }
-    facts = _facts(transcript, outcome, is_decided=is_decided)
+    facts = _facts(
+        Transcript(session, transcript.steps),
+        answer if answer and is_replaced else outcome,
+        is_decided=is_decided,
+    )
     parts = [f"# {inline(finding.title)}", markdown.SIGNATURE, facts]
     for heading, body in sections.items():
         if body:

@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
-from thoughtline.core import text
+from thoughtline.core import findings, text
 from thoughtline.core.log import actions, outcomes, standing
+from thoughtline.core.views import answers
 from thoughtline.formats.writers.quoting import block, bullets, fenced, inline
 from thoughtline.models import MAIN, Branch, Handoff, Kind, Session, Source, Step, Transcript
 
@@ -17,16 +18,18 @@ Steps = Mapping[str, Step]
 
 def document(transcript: Transcript, *, handoff: Handoff | None = None) -> str:
     """With a `handoff`, `transcript` is the session as it stood at that version."""
-    return _joined(_blocks(transcript, handoff))
+    finding = findings.of_outcome(transcript.session, transcript.steps)
+    return _joined(_blocks(transcript, finding, handoff))
 
 
 def in_parts(transcript: Transcript, chars: int) -> list[str]:
     """The document, cut about every `chars` characters. Each part has the title and the mark."""
-    session = transcript.session
+    finding = findings.of_outcome(transcript.session, transcript.steps)
+    session = finding.session
     marked = [f"Marked: {inline(str(session.mark))}"] if session.mark else []
     parts: list[list[str]] = [[]]
     used = 0
-    for whole in _blocks(transcript, None):
+    for whole in _blocks(transcript, finding, None):
         # Each slice is fenced anew, or stored text after a cut would act as markup.
         slices = (fenced(whole[at : at + chars]) for at in range(0, len(whole), chars))
         for piece in slices if len(whole) > chars else [whole]:
@@ -42,13 +45,23 @@ def _joined(blocks: list[str]) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _blocks(transcript: Transcript, handoff: Handoff | None) -> list[str]:
-    session = transcript.session
+def _blocks(
+    transcript: Transcript, finding: findings.Finding, handoff: Handoff | None
+) -> list[str]:
+    session = finding.session
     steps = {step.id: step for step in transcript.steps}
     parts = [f"# {inline(session.title)}", SIGNATURE, _facts(session, handoff)]
     if handoff and handoff.note:
         parts += ["## Note to the next reader", block(handoff.note)]
-    parts += _outcomes(transcript, steps)
+    if (answer := finding.answer) and answer.kind is not Kind.OUTCOME:
+        signed = (
+            f"{when(answer.created_at)} by {inline(answer.author)}, in [{inline(answer.label)}]."
+        )
+        parts += [f"## {answers.heading(finding)}", signed, block(finding.answer_text)]
+        parts += grounds(finding)
+    parts += _outcomes(transcript, finding, steps)
+    if ruled_out := [inline(said) for step, said in finding.ruled_out if not step.kind.is_marker]:
+        parts += ["## Ruled out", bullets(ruled_out)]
     parts += _decisions(transcript)
     parts += _branches(transcript, steps)
     if handoff and handoff.knowledge:
@@ -59,6 +72,13 @@ def _blocks(transcript: Transcript, handoff: Handoff | None) -> list[str]:
 
 def when(time: datetime) -> str:
     return time.astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+def grounds(finding: findings.Finding) -> Iterator[str]:
+    """The blocks that follow an answer."""
+    yield f"{answers.basis(finding)}."
+    for name, said in (answers.sequel(finding) | answers.support(finding)).items():
+        yield from (f"{name}:", block(said))
 
 
 def label(step_id: str, steps: Steps) -> str:
@@ -100,7 +120,7 @@ def _facts(session: Session, handoff: Handoff | None) -> str:
     return bullets(facts)
 
 
-def _outcomes(transcript: Transcript, steps: Steps) -> Iterator[str]:
+def _outcomes(transcript: Transcript, finding: findings.Finding, steps: Steps) -> Iterator[str]:
     """Outcomes and reopenings, latest first, including outcomes that no longer stand."""
     for entry in reversed([step for step in transcript.steps if step.kind.is_status]):
         signed = f"{when(entry.created_at)} by {inline(entry.author)}."
@@ -109,9 +129,11 @@ def _outcomes(transcript: Transcript, steps: Steps) -> Iterator[str]:
             if entry.content:
                 yield block(entry.content)
             continue
-        session = transcript.session
-        stands = session.status == "finalized" and entry.id == session.outcome_id
+        is_answer = bool(finding.answer and finding.answer.id == entry.id)
+        stands = entry.id == finding.session.outcome_id and (is_answer or not entry.content)
         yield from ("## Outcome" if stands else "## Earlier outcome", f"Finalized {signed}")
+        yield from [block(entry.content)] if entry.content else []
+        yield from grounds(finding) if is_answer else ()
         yield from _completion(entry, steps)
 
 
@@ -120,8 +142,6 @@ def _completion(entry: Step, steps: Steps) -> Iterator[str]:
     completion = completion.model_copy(
         update={"next_actions": [*map(progress, actions.listed_by(entry))]}
     )
-    if completion.outcome:
-        yield block(completion.outcome)
     if completion.rationale:
         yield from ("Rationale:", block(completion.rationale))
     if evidence := completion.evidence_step_ids:
@@ -207,8 +227,11 @@ def particulars(step: Step) -> dict[str, list[str]]:
         "Direction": details.get("direction"),
         "Problem": details.get("problem"),
         "Provocation": details.get("provocation"),
+        answers.CHECKED: details.get("checked"),
     }
     lists = {
+        "Ruled out": details.get("ruled_out"),
+        "Files": details.get("files"),
         "Tags": details.get("tags"),
         "Axioms used": details.get("axioms_used"),
         "Assumptions challenged": details.get("assumptions_challenged"),
@@ -219,5 +242,5 @@ def particulars(step: Step) -> dict[str, list[str]]:
 
 def _details(step: Step) -> Iterator[str]:
     for heading, values in particulars(step).items():
-        if heading not in ("Problem", "Provocation"):
+        if step.kind is Kind.FINDING or heading not in ("Problem", "Provocation"):
             yield f"{heading}: {'; '.join(map(inline, values))}"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from thoughtline.core import text
+from thoughtline.formats.writers import markdown
 from thoughtline.models import MAIN, Branch, Kind, Step, Transcript
 
 LABEL_CHARS = 80
@@ -18,7 +19,9 @@ def graph(transcript: Transcript) -> str:
     lines: dict[str, list[Step]] = {name: [] for name in transcript.session.branches}
     for step in steps:
         lines[step.branch].append(step)
-    body = [f'title(["{_label(transcript.session.title)}"])']
+    mark = transcript.session.mark
+    warning = f"<br>{_label(f'Marked {mark}')}" if mark and mark.is_warning else ""
+    body = [f'title(["{_label(transcript.session.title)}{warning}"])']
     for index, branch in enumerate(transcript.session.branches.values()):
         body += _frame(f"b{index}", branch, lines[branch.name], nodes)
     for index, branch in enumerate(transcript.session.branches.values()):
@@ -57,7 +60,10 @@ def _caption(step: Step) -> str:
         head = f"{step.kind} {step.details.get('branch', '')}"
     else:
         head = f"{step.number}" if step.kind == Kind.THOUGHT else f"{step.number} {step.kind}"
-    return _label(f"{head}. {step.content}" if step.content else head)
+    lines = [f"{head}. {step.content}" if step.content else head]
+    if step.kind is Kind.FINDING:
+        lines += (f"{name}: {'; '.join(said)}" for name, said in markdown.particulars(step).items())
+    return "<br>".join(map(_label, lines))
 
 
 def _label(words: str) -> str:

@@ -8,12 +8,35 @@ _INLINE_MARKUP = re.compile(rf"[\\`*\[\]<>&#|~$]|{_EDGE_UNDERSCORE}")
 _LIST_MARKER = re.compile(r"\A([0-9]*)([-+=.)])")
 _NOT_PLAIN = re.compile(rf"\A\W|\A[0-9]+[.)]|[\\*\[<&~$\n\r]|{_EDGE_UNDERSCORE}")
 _BACKTICKS = re.compile(r"`{3,}")
+_CHAT_MARKUP = re.compile(
+    r"(?P<code>(?P<ticks>`+)(?!`).*?(?<!`)(?P=ticks)(?!`))|`+"
+    r"|[\[\]<]|\\(?![^\W_])|\A[#>~_]"
+)
+_STAR_MARKER = re.compile(r"\A\*(?= |\Z)")
 
 
 def inline(text: str) -> str:
     """For a heading or a list item: on one line, with all markup escaped."""
     escaped = _INLINE_MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
     return _LIST_MARKER.sub(r"\1\\\2", escaped)
+
+
+def for_chat(text: str) -> str:
+    """Like `inline`, but emphasis and code stay as they were typed, to read well unrendered.
+
+    It can still open no block, link or tag, and leaves no backtick to pair with another text's.
+    """
+
+    def escaped(found: re.Match[str]) -> str:
+        if not found[0].startswith("`"):
+            return "\\" + found[0]
+        # A bare address runs on to the next space, and would take the opening backtick with it.
+        word = flat[: found.start()].rpartition(" ")[2].lower()
+        gap = " " if "://" in word or "www." in word else ""
+        return gap + (found["code"] or "`{0} {0} {0}`".format(found[0]))
+
+    flat = _STAR_MARKER.sub("•", " ".join(text.strip().splitlines()))
+    return _LIST_MARKER.sub(r"\1\\\2", _CHAT_MARKUP.sub(escaped, flat))
 
 
 def block(text: str) -> str:

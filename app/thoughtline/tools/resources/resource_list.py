@@ -4,9 +4,10 @@ import itertools
 
 from thoughtline.core import links, text
 from thoughtline.core.knowledge import matchers
-from thoughtline.core.retrieval import hits, listing
+from thoughtline.core.retrieval import hits, listing, snippets
 from thoughtline.core.retrieval.filters import Filter
 from thoughtline.core.views import handoffs
+from thoughtline.db import reads
 from thoughtline.formats.media_types import JSON, MARKDOWN
 from thoughtline.models import JsonObject
 from thoughtline.tools.calling.registry import Context, Link
@@ -50,9 +51,13 @@ async def _knowledge(context: Context) -> list[Link]:
 
 
 async def _steps(context: Context) -> list[Link]:
-    found = await hits.search(context.db, context.caller, "", Filter(), cursor=None, limit=MOST)
+    found, _ = await reads(hits.newest_steps)(context.db, context.caller, Filter(), None, MOST)
     return [
-        Link(links.step_uri(step.id), snippet or step.id, JSON, f"{step.kind} by {step.author}")
-        for _, step, snippet in found.hits
-        if step
+        Link(
+            links.step_uri(s.id),
+            snippets.around(s.content, ()) or s.id,
+            JSON,
+            f"{s.kind} by {s.author}",
+        )
+        for s in found
     ]

@@ -3,21 +3,24 @@
 import asyncio
 from urllib.parse import unquote
 
-from thoughtline.core import links, projects, text
-from thoughtline.core.knowledge import knowledge, matchers
+from thoughtline.core import findings, links, projects, text
+from thoughtline.core.knowledge import knowledge, matchers, triggers
 from thoughtline.core.log import reading
 from thoughtline.core.retrieval import listing
 from thoughtline.core.transfer import exports
-from thoughtline.core.views import handoffs
+from thoughtline.core.views import answers, documents, handoffs
 from thoughtline.core.writing import legacy
+from thoughtline.db import reads
 from thoughtline.errors import NotFound
 from thoughtline.formats import media_types
 from thoughtline.formats.writers import markdown
-from thoughtline.models import MAIN, JsonObject, Session, Step, iso, without_empty
+from thoughtline.models import MAIN, JsonObject, Step, iso, without_empty
 from thoughtline.tools.calling import results
 from thoughtline.tools.calling.registry import Context
+from thoughtline.tools.toolsets import labels
 
 SUGGESTIONS = 20
+ANSWER_BYTES = 1_000
 
 _SESSION = f"{links.SCHEME}sessions/{{id}}"
 _HANDOFF = f"{links.SCHEME}handoffs/{{name}}"
@@ -41,14 +44,18 @@ async def read(context: Context, uri: str) -> tuple[str, str]:
     db, caller = context.db, context.caller
     if uri.startswith(links.STEP_SCHEME):
         step_id = _name(uri.removeprefix(links.STEP_SCHEME).rstrip("/"))
-        return media_types.JSON, results.compact(_record(*await reading.step(db, caller, step_id)))
+        session, step = await reading.step(db, caller, step_id)
+        found = await findings.of_sessions(
+            db, caller, [session], at_versions={session.id: step.version}
+        )
+        return media_types.JSON, results.compact(_record(found[session.id], step))
     path, _, project = uri.removeprefix(links.SCHEME).partition(links.PROJECT_QUERY)
     collection, _, name = path.partition("/")
     match collection if uri.startswith(links.SCHEME) else None, _name(name):
         case "sessions", name:
             session_id = await legacy.resolve(db, caller, name)
             async with db.heavy_call(caller.workspace_id):
-                transcript = await reading.transcript(db, caller, session_id)
+                transcript = await documents.transcript(db, caller, session_id)
                 return media_types.MARKDOWN, await asyncio.to_thread(markdown.document, transcript)
         case "handoffs", name:
             async with db.heavy_call(caller.workspace_id):
@@ -69,7 +76,8 @@ def _name(segment: str) -> str:
     return text.storable(unquote(segment))
 
 
-def _record(session: Session, step: Step) -> JsonObject:
+def _record(finding: findings.Finding, step: Step) -> JsonObject:
+    session = finding.session
     when_set = {
         "branchFromThought": step.parent_id,
         "branchId": None if step.branch == MAIN else step.branch,
@@ -82,6 +90,9 @@ def _record(session: Session, step: Step) -> JsonObject:
         "deadEnd": step.branch in session.dead_ends(),
         "sources": step.sources,
         "details": step.details,
+        "mark": session.mark and session.mark.kind,
+        "reason": session.mark and session.mark.reason,
+        "replacedBy": session.mark and session.mark.replaced_by,
     }
     return {
         "id": step.id,
@@ -94,6 +105,7 @@ def _record(session: Session, step: Step) -> JsonObject:
         "sessionId": session.id,
         "title": session.title,
         **without_empty(when_set),
+        **(labels.answer(finding, ANSWER_BYTES) if answers.goes_with(finding, step) else {}),
     }
 
 
@@ -101,9 +113,10 @@ async def _knowledge(context: Context, key: str, named_project: str) -> JsonObje
     project = projects.scope(named_project, context.caller.current_project)
     entries = await matchers.entries(context.db, context.caller, project)
     if not key:
-        return {entry.key: entry.value for entry in entries}
+        values = {entry.key: entry.value for entry in entries}
+        return await reads(knowledge.with_marks_listed)(context.db, context.caller, values, entries)
     named = [entry for entry in entries if entry.key == key]
-    if not (found := await knowledge.with_step_ids(context.db, context.caller, named)):
+    if not (found := await knowledge.with_origins(context.db, context.caller, named)):
         raise await asyncio.to_thread(knowledge.unknown, key, project, entries)
     (entry,) = found
     shown = {
@@ -113,6 +126,7 @@ async def _knowledge(context: Context, key: str, named_project: str) -> JsonObje
         "version": entry.version,
         "author": entry.author,
         "updated_at": iso(entry.created_at),
+        **triggers.warning(entry),
     }
 
 

@@ -1,8 +1,10 @@
-"""The fields in which a reply says that a session is private or marked."""
+"""The fields in which a reply gives a session's answer, and says that it is private or marked."""
 
 from typing import TypedDict
 
 from thoughtline.core import text
+from thoughtline.core.findings import Finding
+from thoughtline.core.views import answers
 from thoughtline.models import Session, iso, without_empty
 
 REASON_BYTES = 200
@@ -16,6 +18,25 @@ class Fields(TypedDict, total=False):
     replaced_by: str | None
     marked_by: str
     marked_at: str
+
+
+class Answer(TypedDict, total=False):
+    answer: str
+    basis: str
+    later: str
+    reopened: str
+
+
+def answer(finding: Finding, size: int) -> Answer:
+    """Each text takes `size` bytes at most."""
+    after = answers.sequel(finding)
+    told: Answer = {
+        "answer": text.line_of_bytes(finding.answer_text, size),
+        "basis": finding.basis if finding.answer else "",
+        "later": text.line_of_bytes(after.get(answers.LATER, ""), size),
+        "reopened": text.line_of_bytes(after.get(answers.REOPENED, ""), size),
+    }
+    return without_empty(told)
 
 
 def fields(session: Session, reason_bytes: int | None = REASON_BYTES) -> Fields:

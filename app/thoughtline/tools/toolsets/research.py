@@ -6,8 +6,8 @@ from typing import TypedDict, final
 from pydantic import Field
 
 from thoughtline.core import links, text
-from thoughtline.core.log import reading
 from thoughtline.core.retrieval import hits
+from thoughtline.core.views import documents
 from thoughtline.errors import NotFound, UnknownSession
 from thoughtline.formats.writers import markdown
 from thoughtline.limits import MAX_STEP_CHARS
@@ -54,7 +54,7 @@ async def search(context: Context, args: SearchArguments) -> Reply[Results]:
     found = await hits.best_sessions(
         context.db, context.caller, args.query, limit=MOST_RESULTS, meaning=context.meaning
     )
-    return Reply({"results": [_result(context, session) for session in found]})
+    return Reply({"results": [_result(context, each.session) for each in found]})
 
 
 class FetchArguments(Arguments):
@@ -71,7 +71,7 @@ async def fetch(context: Context, args: FetchArguments) -> Reply[Document]:
     session_id, _, number = args.id.partition(PART_SIGN)
     async with context.db.heavy_call(context.caller.workspace_id):
         try:
-            transcript = await reading.transcript(context.db, context.caller, session_id)
+            transcript = await documents.transcript(context.db, context.caller, session_id)
         except UnknownSession:
             raise UnknownSession(
                 f"there is no session {text.quoted(session_id)}. Find its id with search."

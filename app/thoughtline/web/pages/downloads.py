@@ -14,7 +14,9 @@ from thoughtline.web.visit import Visit
 async def session(visit: Visit) -> Response:
     format = visit.choice("format", media_types.SUFFIXES) or "markdown"
     session_id = await visit.session_id()
-    found, content = await exporting.render(visit.db, visit.caller, session_id, format)
+    found, content = await exporting.render(
+        visit.db, visit.caller, session_id, format, is_kept=False
+    )
     return attachment(found.id + media_types.SUFFIXES[format], content)
 
 

@@ -39,7 +39,7 @@ async def entries(visit: Visit) -> Response:
     scopes = {entry.project for entry in everything if entry.project}
     return await visit.page(
         "knowledge.html",
-        entries=found[start:end],
+        entries=await knowledge.marked(db, caller, found[start:end]),
         total=len(found),
         cursor=end + 1 if end < len(found) else None,
         projects=projects.distinct([*scopes, *await listing.project_names(db, caller)]),

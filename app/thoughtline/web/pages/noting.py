@@ -121,6 +121,8 @@ async def _revisable(visit: Visit, reference: str) -> Step:
     step = await visit.step(reference)
     if step.number is None:
         raise errors.InvalidInput("only a thought or a note can be revised.")
+    if step.kind is Kind.FINDING:
+        raise errors.InvalidInput("to change a finding, use Edit finding on the session's page.")
     return step
 
 

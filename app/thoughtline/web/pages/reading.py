@@ -38,12 +38,12 @@ async def session(visit: Visit) -> Response:
         brief,
         recalls=recalls,
         recalled=await findings.of_sessions(db, caller, recalls.told_of[:ANSWERS_RECALLED]),
-        original=await original(visit, step_page.session),
     )
 
 
 async def original(visit: Visit, session: Session) -> Session | None:
-    original_id = session.mark.duplicate_of if session.mark else None
+    """The session that its mark names: the one that it duplicates, or that replaces it."""
+    original_id = session.mark and (session.mark.duplicate_of or session.mark.replaced_by)
     return await reads(sessions.find)(visit.db, visit.caller, original_id) if original_id else None
 
 
@@ -75,7 +75,9 @@ async def _log_page(
     return await visit.page(
         template,
         path=path,
-        session=step_page.session,
+        session=brief.session,
+        mark=brief.session.mark or step_page.session.mark,
+        original=await original(visit, brief.session),
         step_page=step_page,
         brief=brief,
         graph=graph.draw(step_page),

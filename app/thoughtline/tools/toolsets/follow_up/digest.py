@@ -7,7 +7,7 @@ from pydantic import Field
 from thoughtline.core import dates, projects
 from thoughtline.core.views import digest
 from thoughtline.formats.writers import digest as writer
-from thoughtline.models import iso
+from thoughtline.models import iso, now
 from thoughtline.tools.calling import fields
 from thoughtline.tools.calling.registry import Context, Effect, Reply, tool
 from thoughtline.tools.calling.schemas import UNLISTED, Arguments
@@ -33,10 +33,11 @@ class DigestResult(TypedDict):
     effect=Effect.READS,
 )
 async def read_digest(context: Context, args: DigestArguments) -> Reply[DigestResult]:
-    period = digest.Period.parse(args.since, args.until, dates.zone_of(args.timezone))
+    since, until, warnings = dates.span(args.since or digest.USUAL_AGE, args.until, args.timezone)
+    period = digest.Period(since or now(), until or now())
     found = await digest.gather(
         context.db, context.caller, period, projects.scope(args.project), limit=args.limit
     )
     written = writer.document(found, context.public_url)
     data = DigestResult(since=iso(period.since), until=iso(period.until), digest=written)
-    return Reply(data, prose=written)
+    return Reply(data, prose=written, warnings=warnings)

@@ -3,7 +3,7 @@
 import asyncio
 import bisect
 from collections.abc import Sequence
-from typing import Annotated, Any, NotRequired, TypedDict
+from typing import Annotated, Any, NotRequired, TypedDict, cast
 
 from pydantic import Field, model_validator
 
@@ -24,6 +24,10 @@ from thoughtline.tools.calling.schemas import SHOWN_REQUIRED, UNLISTED, Argument
 PAGE_CHARS = 12_000
 LISTED_VALUE_BYTES = 1_000
 HISTORY_SHOWN = 20
+HISTORY_STAYS = (
+    "Its history stays, where teammates can read its values. "
+    "To remove that for good, call again with purge: true."
+)
 
 _PROJECT = 'Default: this connection\'s; "*" for the whole team'
 
@@ -45,6 +49,9 @@ class Entry(TypedDict, total=False):
     project: str | None
     step_id: str | None
     deleted: bool
+    mark: str
+    reason: str
+    replaced_by: str
     version: int
     author: str
     updated_at: str
@@ -72,7 +79,7 @@ async def get_knowledge(context: Context, args: GetArguments) -> Reply[GetResult
     if args.query:
         async with db.heavy_call(caller.workspace_id):
             found = await asyncio.to_thread(matcher.search, args.query)
-        best = await knowledge.with_step_ids(db, caller, found[:20])
+        best = await knowledge.with_origins(db, caller, found[:20])
         shown = budgets.fitting((_entry(entry, LISTED_VALUE_BYTES) for entry in best), PAGE_CHARS)
         return Reply({"count": len(shown), "total": len(found), "entries": shown, "cursor": None})
     return Reply(await _page(context, matcher.entries(), args))
@@ -109,9 +116,9 @@ async def _page(
         is_whole = args.whole_values or entry.key == whole
         return _entry(entry, None if is_whole else LISTED_VALUE_BYTES)
 
-    # Step ids make entries longer, so fewer may fit the second time.
+    # Step ids and marks make entries longer, so fewer may fit the second time.
     at_most = rest[: len(fitting(rest))]
-    page = fitting(await knowledge.with_step_ids(context.db, context.caller, at_most))
+    page = fitting(await knowledge.with_origins(context.db, context.caller, at_most))
     cursor = page[-1]["key"] if page and len(page) < len(rest) else None
     return {"count": len(page), "total": len(entries), "entries": page, "cursor": cursor}
 
@@ -131,6 +138,7 @@ def _entry(entry: Knowledge, value_bytes: int | None) -> Entry:
         "key": entry.key,
         "value": value,
         **without_empty(optional),
+        **cast(Entry, triggers.warning(entry)),
         "version": entry.version,
         "author": entry.author,
         "updated_at": iso(entry.created_at),
@@ -295,6 +303,7 @@ class DeleteEntryResult(TypedDict):
     version: int
     project: NotRequired[str]
     purged: NotRequired[bool]
+    message: NotRequired[str]
 
 
 @tool(
@@ -312,7 +321,9 @@ async def delete_knowledge(
     deletion = await knowledge.delete(
         context.db, context.caller, args.key, project, expected_version=args.expected_version
     )
-    data = DeleteEntryResult(key=deletion.key, deleted=True, version=deletion.version)
+    data = DeleteEntryResult(
+        key=deletion.key, deleted=True, version=deletion.version, message=HISTORY_STAYS
+    )
     warnings = await _overridden(context, project, [deletion.key])
     return Reply(data | {"project": project} if project else data, warnings=warnings)
 

@@ -1,21 +1,26 @@
 """`search_thoughts`, of the `knowledge` toolset."""
 
-from typing import Annotated, NotRequired, TypedDict
+from typing import Annotated, NotRequired, TypedDict, cast
 
 from pydantic import Field
+from pydantic.alias_generators import to_camel
 
 from thoughtline.core import dates, links, projects, text
 from thoughtline.core.retrieval import hits
 from thoughtline.core.retrieval.filters import Filter
+from thoughtline.core.views import answers
 from thoughtline.limits import MAX_STEP_CHARS
 from thoughtline.models import MAIN, Kind, without_empty
 from thoughtline.tools.calling.fields import BranchName, Cursor, Name, SessionId, TimeZone
 from thoughtline.tools.calling.registry import Context, Effect, Reply, tool
 from thoughtline.tools.calling.schemas import CamelArguments
+from thoughtline.tools.toolsets import labels
+from thoughtline.tools.toolsets.notes import step_views
 from thoughtline.tools.toolsets.notes.reading import StepKind
 
 DEFAULT_HITS = 10
 MOST_HITS = 100
+TEXT_BYTES = 200
 
 
 class SearchArguments(CamelArguments):
@@ -36,7 +41,7 @@ class SearchArguments(CamelArguments):
     cursor: Cursor | None = None
 
 
-class SearchHit(TypedDict, total=False):
+class SearchHit(labels.Answer, total=False):
     id: str
     sessionId: str
     title: str
@@ -54,7 +59,16 @@ class SearchHit(TypedDict, total=False):
     outdated: bool
     private: bool
     mark: str
+    replacedBy: str
     assignee: str
+    project: str
+    status: str
+    concluded: bool
+    problem: str
+    checked: str
+    ruledOut: list[str]
+    files: list[str]
+    detailsTruncated: bool
 
 
 class SearchResult(TypedDict):
@@ -71,13 +85,13 @@ class SearchResult(TypedDict):
     effect=Effect.READS,
 )
 async def search_thoughts(context: Context, args: SearchArguments) -> Reply[SearchResult]:
-    zone = dates.zone_of(args.timezone)
+    since, until, warnings = dates.span(args.since, args.until, args.timezone)
     wanted = Filter(
         session_id=args.session_id,
         project=projects.scope(args.project),
         author=args.author,
-        since=dates.parse(args.since, "since", zone) if args.since else None,
-        until=dates.parse(args.until, "until", zone) if args.until else None,
+        since=since,
+        until=until,
         kind=Kind(args.kind) if args.kind else None,
         branch=args.branch_id,
         is_rebellion=args.is_rebellion,
@@ -95,17 +109,16 @@ async def search_thoughts(context: Context, args: SearchArguments) -> Reply[Sear
     )
     data: SearchResult = {
         "count": len(page.hits),
-        "thoughts": list(map(_shown, page.hits)),
+        "thoughts": [_shown(hit, context.caller.current_project) for hit in page.hits],
         "cursor": page.cursor,
     }
-    warnings = (
-        [] if 1 <= args.limit <= MOST_HITS else [f"limit is 1 to {MOST_HITS}; {limit} was used."]
-    )
+    if not 1 <= args.limit <= MOST_HITS:
+        warnings.append(f"limit is 1 to {MOST_HITS}; {limit} was used.")
     return Reply(data, warnings=warnings)
 
 
-def _shown(hit: hits.Hit) -> SearchHit:
-    session, step, snippet = hit
+def _shown(hit: hits.Hit, own_project: str | None) -> SearchHit:
+    (step, snippet, finding), session = hit, hit.session
     made = step or session
     shown: SearchHit = {
         "id": made.id,
@@ -120,12 +133,20 @@ def _shown(hit: hits.Hit) -> SearchHit:
         "timestamp": int(made.created_at.timestamp() * 1000),
         "uri": links.step_uri(step.id) if step else links.session_uri(session.id),
     }
-    if session.private_to:
-        shown["private"] = True
-    if session.mark:
-        shown["mark"] = session.mark.kind
+    state: SearchHit = {
+        "project": "" if projects.are_same(session.project, own_project) else session.project or "",
+        "private": bool(session.private_to),
+        "mark": session.mark.kind if session.mark else "",
+        "replacedBy": session.mark.replaced_by or "" if session.mark else "",
+    }
+    shown |= without_empty(state)
+    if answers.goes_with(finding, step):
+        shown |= cast(SearchHit, labels.answer(finding, TEXT_BYTES))
     if step is None:
-        return shown
+        listed: SearchHit = {"status": session.status, "concluded": finding.is_concluded}
+        return shown | without_empty(listed)
+    for name, value in step_views.recorded(step, TEXT_BYTES).items():
+        shown |= cast(SearchHit, {to_camel(name): value})
     flags: SearchHit = {
         "superseded": bool(step.superseded_by),
         "deadEnd": step.kind is Kind.ABANDON or step.branch in session.dead_ends(),

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, NotRequired, TypedDict, cast
 
 from pydantic import AfterValidator, Field
 
-from thoughtline.core import findings, projects, text
+from thoughtline.core import findings, projects
 from thoughtline.core.log import outcomes
 from thoughtline.core.retrieval import listing
 from thoughtline.core.writing import lifecycle, notes
@@ -133,7 +133,7 @@ class ListArguments(Arguments):
     limit: int = Field(20, ge=1, le=100)
 
 
-class ListedSession(labels.Fields):
+class ListedSession(labels.Fields, labels.Answer):
     id: str
     title: str
     status: str
@@ -143,7 +143,6 @@ class ListedSession(labels.Fields):
     author: str
     project: NotRequired[str | None]
     concluded: NotRequired[bool | None]
-    answer: NotRequired[str | None]
 
 
 class ListResult(TypedDict):
@@ -194,7 +193,7 @@ def _listed(finding: findings.Finding) -> ListedSession:
         "author": session.author,
         "project": session.project,
         "concluded": finding.is_concluded or None,
-        "answer": text.line_of_bytes(finding.answer_text, LISTED_ANSWER_BYTES) or None,
+        **labels.answer(finding, LISTED_ANSWER_BYTES),
         **labels.fields(session),
     }
     return without_none(listed)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, NotRequired, cast
 
 from pydantic import Field
 
-from thoughtline.core import findings, subjects, text
+from thoughtline.core import findings, subjects
 from thoughtline.core.log import branches, reading, sessions
 from thoughtline.core.writing import legacy
 from thoughtline.errors import InvalidInput, ResponseLimit
@@ -25,6 +25,8 @@ from thoughtline.tools.toolsets.notes import step_views
 RESUME_CONTENT_CHARS = 500
 RESUME_LIST_ITEMS = 3
 RESUME_ANSWER_BYTES = 500
+# An answer, and each other part of a finding, may take one of these.
+PARTS_OF_A_PAGE = 20
 # Room reserved for the cursor, which is filled in last.
 CURSOR_CHARS = 20
 
@@ -53,7 +55,7 @@ class ReadArguments(Arguments):
     )
 
 
-class ReadResult(labels.Fields):
+class ReadResult(labels.Fields, labels.Answer):
     session_id: str
     status: str
     version: int
@@ -69,7 +71,6 @@ class ReadResult(labels.Fields):
     cursor: NotRequired[int | None]
     goal: NotRequired[str]
     concluded: NotRequired[bool]
-    answer: NotRequired[str]
     order: NotRequired[str]
     full_history: NotRequired[JsonObject]
     title: NotRequired[str]
@@ -103,7 +104,9 @@ async def _document(
     context: Context, args: ReadArguments, format: media_types.Format
 ) -> Reply[ReadResult]:
     """Serves `thoughtline export`. It stores nothing, so the reader role is enough."""
-    session, content = await exporting.render(context.db, context.caller, args.session_id, format)
+    session, content = await exporting.render(
+        context.db, context.caller, args.session_id, format, is_kept=False
+    )
     data = _envelope(args, reading.ExcerptPage(session, None, [], has_more=False), "document")
     data |= {"content": content, "completion_available": bool(session.outcome_id)}
     return Reply(data, prose=content)
@@ -118,26 +121,34 @@ async def _resume(context: Context, args: ReadArguments) -> ReadResult:
         limit=args.limit,
         chars=RESUME_CONTENT_CHARS,
     )
-    data = _envelope(args, page, "resume") | {
+    data = await _opening(context, args, page, "resume", with_answer=not args.cursor) | {
         "goal": page.session.title,
         "order": "decisions_next_actions_risks_then_newest",
         "full_history": {"tool": "read_session", "view": "steps", "cursor": 0},
     }
     _add_completion(data, args, page, shorten=True)
-    if page.excerpts and not (args.cursor or page.completion):
-        await _add_finding(data, context, page)
-    view = functools.partial(step_views.brief, dead_ends=page.session.dead_ends())
+    room = min(RESUME_CONTENT_CHARS, args.max_chars // PARTS_OF_A_PAGE)
+    view = functools.partial(step_views.brief, dead_ends=page.session.dead_ends(), room=room)
     return _add_steps(data, args, page, view, view_when_cut=view)
 
 
-async def _add_finding(data: ReadResult, context: Context, page: reading.ExcerptPage) -> None:
-    """For a session with no outcome, whose answer may be in a summary that no step shows."""
+async def _opening(
+    context: Context,
+    args: ReadArguments,
+    page: reading.ExcerptPage,
+    view: str,
+    *,
+    with_answer: bool,
+) -> ReadResult:
+    """The envelope, with what the session's finding adds to it."""
     (finding,) = (await findings.of_sessions(context.db, context.caller, [page.session])).values()
-    if finding.is_concluded:
-        data["concluded"] = True
-        if finding.answer:
-            size = min(RESUME_ANSWER_BYTES, data["max_chars"] // 20)
-            data["answer"] = text.line_of_bytes(finding.answer_text, size)
+    data = _envelope(args, dataclasses.replace(page, session=finding.session), view)
+    if with_answer:
+        size = min(RESUME_ANSWER_BYTES, args.max_chars // PARTS_OF_A_PAGE)
+        data |= cast(ReadResult, labels.answer(finding, size))
+        if finding.is_concluded:
+            data["concluded"] = True
+    return data
 
 
 async def _steps(context: Context, args: ReadArguments) -> ReadResult:
@@ -160,7 +171,9 @@ async def _steps(context: Context, args: ReadArguments) -> ReadResult:
     )
     if args.branch_id:
         branches.require(page.session, args.branch_id)
-    data = _envelope(args, page, "steps") | {
+    # An outcome is shown on the first page, and may have been corrected since.
+    with_answer = not args.cursor and bool(page.completion or selection == reading.Selection())
+    data = await _opening(context, args, page, "steps", with_answer=with_answer) | {
         "title": page.session.title,
         "sequence_scope": "session",
     }
@@ -168,7 +181,8 @@ async def _steps(context: Context, args: ReadArguments) -> ReadResult:
         data["warnings"] = list(page.warnings)
     _add_branches(data, args, page)
     _add_completion(data, args, page, shorten=False)
-    view = functools.partial(step_views.full, dead_ends=page.session.dead_ends(), offset=offset)
+    dead_ends, room = page.session.dead_ends(), args.max_chars // PARTS_OF_A_PAGE * 2
+    view = functools.partial(step_views.full, dead_ends=dead_ends, room=room, offset=offset)
     view_when_cut = functools.partial(view, offset=0) if offset is None else None
     return _add_steps(data, args, page, view, view_when_cut)
 

@@ -1,19 +1,22 @@
 """How `read_session` shows a step or a branch. Optional fields appear only when set."""
 
+from thoughtline.core import text
 from thoughtline.core.log.reading import Excerpt
 from thoughtline.models import Branch, JsonObject, Kind, Step, iso, without_empty
+from thoughtline.tools.calling import budgets
 
 
-def brief(excerpt: Excerpt, dead_ends: set[str]) -> JsonObject:
+def brief(excerpt: Excerpt, dead_ends: set[str], room: int) -> JsonObject:
     step = excerpt.step
     return {
         **_common(step),
         "content_truncated": len(step.content) < excerpt.total_chars,
         **_when_set(step, dead_ends),
+        **recorded(step, room),
     }
 
 
-def full(excerpt: Excerpt, dead_ends: set[str], offset: int | None) -> JsonObject:
+def full(excerpt: Excerpt, dead_ends: set[str], room: int, offset: int | None) -> JsonObject:
     """With an `offset`, or if the content was cut, extra fields say which chunk is shown."""
     step = excerpt.step
     shown = {
@@ -24,6 +27,7 @@ def full(excerpt: Excerpt, dead_ends: set[str], offset: int | None) -> JsonObjec
         "sources": step.sources,
         "superseded": step.superseded_by is not None,
         **_when_set(step, dead_ends),
+        **recorded(step, room),
         **without_empty(
             {name: step.details.get(name) for name in ("summary", "technique", "completion")}
         ),
@@ -38,6 +42,22 @@ def full(excerpt: Excerpt, dead_ends: set[str], offset: int | None) -> JsonObjec
         "next_content_offset": end if end < excerpt.total_chars else None,
         "content_truncated": is_partial,
     }
+
+
+def recorded(step: Step, room: int) -> JsonObject:
+    """What a finding holds beside its answer, with each part in about `room` bytes."""
+
+    def cut(said: str, size: int = room) -> str:
+        return said if text.wire_size(said) <= size else text.line_of_bytes(said, size)
+
+    if step.kind is not Kind.FINDING:
+        return {}
+    details: JsonObject = dict(step.details)
+    shown: JsonObject = {name: cut(details.get(name, "")) for name in ("problem", "checked")}
+    for name in ("ruled_out", "files"):
+        shown[name] = budgets.fitting((cut(each, room - 4) for each in details.get(name, ())), room)
+    is_cut = any(details[name] != value for name, value in shown.items() if name in details)
+    return without_empty(shown | {"details_truncated": is_cut})
 
 
 def branch(shown: Branch) -> JsonObject:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NotRequired, TypedDict
 from pydantic import Field
 
 from thoughtline.core import links, text
-from thoughtline.core.views import handoffs, resuming, summaries
+from thoughtline.core.views import answers, handoffs, resuming, summaries
 from thoughtline.formats import media_types
 from thoughtline.formats.writers import briefing
 from thoughtline.models import MAIN, Position, Role, Session, without_none
@@ -44,6 +44,8 @@ class HandoffResult(_Counts):
     message: NotRequired[str]
     summary: NotRequired[str | None]
     extracted: NotRequired[bool | None]
+    basis: NotRequired[str | None]
+    mark: NotRequired[str | None]
 
 
 @tool(
@@ -74,6 +76,8 @@ async def sequentialthinking_handoff(
         "calling sequentialthinking_resume with this filename.",
         "summary": None,
         "extracted": None,
+        "basis": None,
+        "mark": None,
     }
     data = without_none(data)
     lines = [
@@ -90,12 +94,19 @@ async def sequentialthinking_handoff(
 async def _summary(context: Context, args: HandoffArguments) -> Reply[HandoffResult]:
     summary = await summaries.of_session(context.db, context.caller, args.session_id)
     written = f"{SUMMARY_HEADING}\n{' '.join(summary.sentences)}"
-    data = HandoffResult(sessionId=summary.session.id, summary=written, extracted=summary.extracted)
+    finding, session = summary.finding, summary.finding.session
+    data = HandoffResult(sessionId=session.id, summary=written, extracted=summary.extracted)
+    facts = [f"sessionId: {session.id}"]
+    if finding.answer:
+        data["basis"] = finding.basis
+        facts.append(answers.basis(finding))
+    if session.mark:
+        data["mark"] = session.mark.kind
     unsaved = ["A summary saves nothing, so the note was not kept."] if args.note else []
     return Reply(
         data,
         prose=written,
-        footer=f"---\nsessionId: {summary.session.id}\n---",
+        footer="\n".join(["---", *facts, "---"]),
         warnings=summary.warnings + unsaved,
     )
 
@@ -116,6 +127,7 @@ class ResumeResult(footer.Fields, _Counts):
     version: int
     brief: str
     concluded: NotRequired[bool | None]
+    basis: NotRequired[str | None]
     readOnly: NotRequired[bool | None]
     message: NotRequired[str | None]
     author: NotRequired[str]
@@ -148,6 +160,7 @@ async def sequentialthinking_resume(context: Context, args: ResumeArguments) -> 
         "author": session.author,
         "status": session.status,
         "concluded": brief.finding.is_concluded or None,
+        "basis": brief.finding.basis if brief.finding.answer else None,
         "readOnly": args.read_only or None,
         "message": NOT_MOVED if args.read_only else None,
         "version": session.version,
