@@ -1,10 +1,11 @@
 """What commands do with the embedding model, and without it."""
 
 import json
+import sys
 
 import pytest
 
-from tests.harness import servers
+from tests.harness import servers, waiting
 from tests.tools import calls
 from thoughtline.cli import tool_client
 from thoughtline.core.derived import refresh
@@ -34,7 +35,7 @@ def test_doctor_counts_the_sessions_that_lack_a_vector(database, start_server, d
     assert "is turned off" in about_the_model(url, "none")
     assert "to be made for 1 session:" in about_the_model(url, default_model)
     server.cli("reindex", embedding_model=default_model)
-    assert about_the_model(url, default_model).endswith("No session lacks a vector.")
+    assert about_the_model(url, default_model).endswith("No session is waiting for a vector.")
 
 
 def test_neither_doctor_nor_search_downloads_the_model(sqlite_team, solo, empty_cache):
@@ -57,6 +58,39 @@ def test_a_damaged_model_is_explained_and_fails_no_command(sqlite_team, solo, tm
     searched = sqlite_team.cli("search", "billed", embedding_model=tmp_path)
     assert PROBLEM in searched.stdout
     assert searched.stderr.count("could not be loaded") == 1
+
+
+def test_without_onnxruntime_doctor_says_why_and_nothing_is_downloaded(
+    sqlite_team, solo, command, empty_cache, default_model, monkeypatch
+):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    calls.think(solo, PROBLEM)
+    where = {"database_url": sqlite_team.server.database_url, "workspace": sqlite_team.name}
+    where["embedding_model"] = default_model
+    done = command("doctor", **where)
+    assert (done.returncode, done.stdout.count("onnxruntime is not installed")) == (0, 1)
+    assert "No vectors were made" in command("reindex", "-w", sqlite_team.name, **where).stderr
+    assert PROBLEM in command("search", "billed", **where).stdout
+    assert not empty_cache.exists()
+
+
+@pytest.mark.slow
+def test_doctor_and_the_log_name_a_workspace_that_the_model_cannot_read(
+    database, start_server, default_model
+):
+    server = start_server(database.create(), embedding_model=default_model)
+    lisbon, london = (server.team(name).join("ana") for name in ("lisbon", "london"))
+    for number in range(24):
+        calls.create(london, "Let me think this through." if number % 2 else f"{PROBLEM} {number}")
+        calls.create(lisbon, f"O relatório {number} não mostra as vendas da noite.")
+    calls.create(london, "Die Überweisung wird doppelt gebucht.")
+    server.wait_for_vectors()
+
+    printed = server.cli("doctor", embedding_model=default_model).stdout
+    (note,) = [line for line in printed.splitlines() if "cannot read" in line]
+    assert "24 of the latest 24 sessions in the workspace lisbon" in note
+    waiting.until(lambda: "workspace lisbon are in a language" in server.log, "the warning")
+    assert server.log.count("cannot read") == 1
 
 
 def test_reindex_does_the_rest_when_it_cannot_download(sqlite_team, solo, empty_cache, monkeypatch):

@@ -12,7 +12,7 @@ import pytest
 from tests.core.derived.test_meaning import BILLED, CHARGED, IDEMPOTENCY, SOLVED, vectors
 from tests.harness import raw, servers, waiting
 from tests.tools.calls import search, solve, think, told
-from thoughtline.core.derived import job, model
+from thoughtline.core.derived import job, model, recipe
 from thoughtline.core.derived.service import Meaning
 from thoughtline.db import database
 
@@ -88,18 +88,26 @@ def test_each_kind_of_broken_folder_is_reported(folder, plain, caplog, fault):
 def hub(model_files, monkeypatch, tmp_path):
     """Serves the default model's files, which a test may replace, to a cache that starts empty."""
     (revision,) = model.PINNED_REVISIONS.values()
-    files = {path.name: path.read_bytes() for path in model_files}
+    files = {"onnx/model_quantized.onnx": model_files.weights.read_bytes()}
+    files["tokenizer.json"] = model_files.tokenizer.read_bytes()
     tags = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
 
     class Hub(http.server.BaseHTTPRequestHandler):
         def do_HEAD(self):
-            name = self.path.rpartition("/")[2]
+            if "/tree/" in self.path:
+                listed = [{"type": "file", "path": n, "size": 1, "oid": "0"} for n in files]
+                name, content = "tree", json.dumps(listed).encode()
+            elif self.path.startswith("/api/"):
+                name, content = "info", json.dumps({"id": "a/b", "sha": revision}).encode()
+            else:
+                name = self.path.split("/", 5)[5]
+                content = files[name]
             self.send_response(200)
             self.send_header("X-Repo-Commit", revision)
-            self.send_header("ETag", tags[name])
-            self.send_header("Content-Length", len(files[name]))
+            self.send_header("ETag", tags.get(name) or hashlib.sha1(content).hexdigest())
+            self.send_header("Content-Length", len(content))
             self.end_headers()
-            return files[name]
+            return content
 
         def do_GET(self):
             self.wfile.write(self.do_HEAD())
@@ -115,7 +123,7 @@ def hub(model_files, monkeypatch, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["model_quantized.onnx", "tokenizer.json"])
+@pytest.mark.parametrize("name", ["onnx/model_quantized.onnx", "tokenizer.json"])
 def test_a_damaged_copy_is_never_used_and_is_downloaded_again(hub, sqlite, tmp_path, name):
     def said(command):
         done = servers.cli(command, database_url=url, embedding_model=None, forked=False)
@@ -130,6 +138,26 @@ def test_a_damaged_copy_is_never_used_and_is_downloaded_again(hub, sqlite, tmp_p
     assert "could not" not in said("reindex")
     assert next(tmp_path.glob(f"cache/*/snapshots/**/{name}")).read_bytes() == whole
     assert "L6-v2 works" in said("doctor")
+
+
+@pytest.mark.slow
+def test_a_named_model_is_used_only_with_its_configuration(hub, sqlite, tmp_path):
+    def said(command):
+        done = servers.cli(command, database_url=url, embedding_model="a/b", forked=False)
+        return done.stdout + done.stderr
+
+    url = sqlite.create()
+    hub["onnx/model.onnx"] = hub.pop("onnx/model_quantized.onnx")
+    hub["model.safetensors"] = b"not needed"
+    hub[recipe.POOLING] = b'{"pooling_mode": "cls"}'
+    assert "could not" not in said("reindex")
+    assert "a/b works" in said("doctor")
+    (snapshot,) = tmp_path.glob("cache/*/snapshots/*")
+    assert recipe.read(snapshot).pooling == "cls"
+    assert not (snapshot / "model.safetensors").exists()
+
+    (snapshot / recipe.POOLING).unlink()
+    assert "is not downloaded yet" in said("doctor")
 
 
 def test_a_download_that_hangs_delays_neither_start_nor_calls_nor_stop(
@@ -177,14 +205,14 @@ def test_a_model_may_be_a_folder_and_a_changed_one_rebuilds_the_vectors(
 def test_existing_sessions_get_vectors_even_if_the_model_fails_on_one(
     sqlite, start_server, folder, monkeypatch
 ):
-    embed = model.Model.embed
+    embed = model.Model._embed
 
-    def fail_on_spam(self, said):
+    def fail_on_spam(self, prefix, said):
         if "spam" in said:
             raise RuntimeError("the network failed")
-        return embed(self, said)
+        return embed(self, prefix, said)
 
-    monkeypatch.setattr(model.Model, "embed", fail_on_spam)
+    monkeypatch.setattr(model.Model, "_embed", fail_on_spam)
     server, meaning = start_server(sqlite.create()), Meaning(str(folder))
     team = server.team()
     ana = team.join("ana")

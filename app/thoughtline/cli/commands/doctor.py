@@ -15,6 +15,7 @@ from thoughtline.core import text
 from thoughtline.errors import StorageUnavailable, ThoughtlineError
 
 if TYPE_CHECKING:
+    from thoughtline.core.derived.service import Meaning
     from thoughtline.db import Database
     from thoughtline.settings import Settings
 
@@ -142,7 +143,7 @@ async def _check_database(chosen: "Settings") -> AsyncIterator[Finding]:
         if db.is_missing:
             advice = "`thoughtline serve` or `thoughtline migrate` creates it."
             yield Finding("note", subject, f"{db.name} is not there. {advice}")
-            yield await _check_model(chosen, None)
+            yield await anext(_check_model(chosen, None))
             return
         await db.ping()
         began = time.perf_counter()
@@ -157,7 +158,7 @@ async def _check_database(chosen: "Settings") -> AsyncIterator[Finding]:
             return
         if await schema.is_behind(db):
             yield Finding("note", subject, "is not up to date. Run `thoughtline migrate`.")
-            yield await _check_model(chosen, None)
+            yield await anext(_check_model(chosen, None))
             return
         if differences := await schema.differences(db):
             advice = "Undo the change, or restore a backup into an empty database."
@@ -171,7 +172,8 @@ async def _check_database(chosen: "Settings") -> AsyncIterator[Finding]:
         else:
             yield Finding("note", "tokens", "none can be used. Run `thoughtline token create`.")
         subject = "model"
-        yield await _check_model(chosen, db)
+        async for finding in _check_model(chosen, db):
+            yield finding
     except StorageUnavailable as error:
         advice = f"Check {PREFIX}DATABASE_URL, and that the database is up."
         yield Finding("FAIL", subject, error.message.replace("Retry in a few seconds.", advice))
@@ -181,32 +183,44 @@ async def _check_database(chosen: "Settings") -> AsyncIterator[Finding]:
         await db.close()
 
 
-async def _check_model(chosen: "Settings", db: "Database | None") -> Finding:
+async def _check_model(chosen: "Settings", db: "Database | None") -> AsyncIterator[Finding]:
     """Never a failure, because search and recall work without a model. It downloads nothing."""
-    from thoughtline.core.derived import refresh
+    from thoughtline.core.derived import languages, refresh
     from thoughtline.core.derived.service import Meaning
 
     meaning = Meaning(chosen.embedding_model)
-    by_words = "Search and recall go by words alone."
-    if meaning.is_off:
-        return Finding("ok", "model", f"is turned off. {by_words}")
-    model = await meaning.model()
-    if meaning.fault:
-        advice = f"Check {PREFIX}EMBEDDING_MODEL."
-        fault = terminal.escape_controls(meaning.fault.removeprefix("the embedding model "))
-        return Finding("note", "model", f"{fault} {by_words} {advice}")
-    if model is None:
-        advice = "`thoughtline serve` or `thoughtline reindex` downloads it, or says why it cannot."
-        lack = f"{meaning.name} is not downloaded yet, or its copy is damaged."
-        return Finding("note", "model", f"{lack} {by_words} {advice}")
+    if not (model := await meaning.model()):
+        yield _without_model(meaning)
+        return
     works = f"{meaning.name} works."
     if db is None:
-        return Finding("ok", "model", works)
+        yield Finding("ok", "model", works)
+        return
     if lacking := len(await refresh.behind(db, model)):
         count = f"Vectors are still to be made for {text.counted(lacking, 'session')}"
         advice = "a running server makes them, and so does `thoughtline reindex`."
-        return Finding("ok", "model", f"{works} {count}: {advice}")
-    return Finding("ok", "model", f"{works} No session lacks a vector.")
+        yield Finding("ok", "model", f"{works} {count}: {advice}")
+    else:
+        yield Finding("ok", "model", f"{works} No session is waiting for a vector.")
+    for unread in await languages.advice(db, model.fingerprint):
+        yield Finding("note", "language", unread)
+
+
+def _without_model(meaning: "Meaning") -> Finding:
+    from thoughtline.core.derived import model
+
+    by_words = "Search and recall go by words alone."
+    if meaning.is_off:
+        return Finding("ok", "model", f"is turned off. {by_words}")
+    if meaning.fault:
+        cause = terminal.escape_controls(meaning.fault.removeprefix("the embedding model "))
+        advice = f"Check {PREFIX}EMBEDDING_MODEL."
+        if not model.has_runtime():
+            advice = "Only a server needs it. docs/model.md lists the systems that have it."
+    else:
+        cause = f"{meaning.name} is not downloaded yet, or its copy is damaged."
+        advice = "`thoughtline serve` or `thoughtline reindex` downloads it, or says why it cannot."
+    return Finding("note", "model", f"{cause} {by_words} {advice}")
 
 
 async def _check_feed(db: "Database") -> Finding:

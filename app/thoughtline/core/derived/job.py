@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
+import math
 import random
 from collections import OrderedDict, defaultdict
 from typing import TypeAlias
 
-from thoughtline.core.derived import refresh, segments
+from thoughtline.core.derived import languages, refresh, segments
 from thoughtline.core.derived.service import Meaning
 from thoughtline.db import Change, Database, database
 from thoughtline.db.feed import EVERYTHING
@@ -24,6 +25,8 @@ HEAD_START_SECONDS = 2
 PAUSE_SECONDS = 0.1
 RETRY_SECONDS = 5
 SHUFFLED_TOGETHER = 256
+# A workspace's languages are looked at each time that this many cards have been refreshed.
+CARDS_PER_LOOK = 10
 
 Key: TypeAlias = tuple[int, str]
 """A workspace's id and a session's."""
@@ -38,6 +41,7 @@ class _Backlog:
         self._writes: dict[int, int] = defaultdict(int)
         self.ready: dict[int, OrderedDict[str, None]] = defaultdict(OrderedDict)
         """By workspace, the most urgent last. A workspace with none has its queue checked."""
+        self.until_look: dict[int, float] = defaultdict(lambda: CARDS_PER_LOOK)
         self.is_everything = False
         self.has_work = asyncio.Event()
 
@@ -111,11 +115,23 @@ async def _work_off(db: Database, meaning: Meaning, backlog: _Backlog) -> None:
         for workspace_id, waiting in list(backlog.ready.items()):
             if batch := [waiting.popitem()[0] for _ in range(min(len(waiting), refresh.AT_ONCE))]:
                 await refresh.refresh(db, meaning, workspace_id, batch)
+                backlog.until_look[workspace_id] -= len(batch)
             if await segments.is_due(db, workspace_id):
                 await segments.flush(db, workspace_id)
             elif not waiting:
                 del backlog.ready[workspace_id]
+                await _look_at_languages(db, meaning, backlog, workspace_id)
     backlog.has_work.clear()
+
+
+async def _look_at_languages(
+    db: Database, meaning: Meaning, backlog: _Backlog, workspace_id: int
+) -> None:
+    """A process warns of a workspace once."""
+    if backlog.until_look[workspace_id] <= 0 and (model := await meaning.model()):
+        if advice := await languages.advice(db, model.fingerprint, workspace_id):
+            log.warning("%s", *advice)
+        backlog.until_look[workspace_id] = math.inf if advice else CARDS_PER_LOOK
 
 
 async def _add_all_that_are_behind(db: Database, meaning: Meaning, backlog: _Backlog) -> None:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from thoughtline.core.derived import cards, vectors
-from thoughtline.core.derived.model import Model, Vector
+from thoughtline.core.derived import cards
+from thoughtline.core.derived.model import Model
+from thoughtline.core.derived.scale import Vector
 from thoughtline.db import Database
 
 READ_AT_ONCE = 2_000
@@ -20,7 +21,7 @@ _SHARED, _NOBODY = 0, -1
 
 
 class Similarities(NamedTuple):
-    """The cosine of one text with each session of a workspace."""
+    """The cosine of one text with each session of a workspace, on the default model's scale."""
 
     nearest: dict[int, float]
     """By search key, best first."""
@@ -90,11 +91,11 @@ class Matrix:
         """Blocks, so it belongs on a thread. What `member` may not see has no part in it."""
         count = len(self._keys)
         stored = self._vectors[:count]
-        query = self._model.embed(said) / vectors.SCALE
+        query, offset = self._model.scale.of_packed(self._model.embed_query(said))
         scores = np.empty(count, np.float32)
         for start in range(0, count, SCANNED_AT_ONCE):
             block = slice(start, start + SCANNED_AT_ONCE)
-            scores[block] = stored[block].astype(np.float32) @ query
+            scores[block] = stored[block].astype(np.float32) @ query + offset
         scores[~self._seen_by(member, count)] = 0
         best = np.argpartition(-scores, NEAREST)[:NEAREST] if count > NEAREST else range(count)
         ranked = sorted(((float(scores[row]), self._keys[row]) for row in best), reverse=True)

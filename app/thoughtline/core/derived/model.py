@@ -1,18 +1,19 @@
 """Finds, downloads and runs a sentence-embedding model in ONNX format, on this machine's CPU."""
 
-import contextlib
 import functools
 import hashlib
+import importlib.util
 import logging
 import os
 import re
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-import numpy.typing as npt
 
-Vector: TypeAlias = npt.NDArray[np.float32]
+from thoughtline.core import ids
+from thoughtline.core.derived import languages, recipe, scale
+from thoughtline.core.derived.scale import Vector
 
 PINNED_REVISIONS = {"Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9"}
 PINNED_HASHES = {
@@ -30,24 +31,21 @@ MAX_TOKENS = 128
 EMBEDDINGS_KEPT = 2_000
 # English models know about 30,000 tokens, and multilingual ones several times as many.
 MULTILINGUAL_VOCABULARY = 100_000
-MOST_NON_ASCII_LETTERS = 0.2
-LEAST_CONTRAST = 0.02
+# A network that does its own pooling has this output.
+POOLED = "sentence_embedding"
 
-_PROBES = ("The site is very slow.", "Pages take ages to load.", "Roast the carrots in olive oil.")
 _SHA_256 = re.compile("[0-9a-f]{64}")
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+(?:@[\w./-]+)?")
-_WORD = re.compile(r"[^\W\d_]+")
-_ENGLISH = re.compile("the|of|and|to|is|are|for|with|not|that|when|why|it|after|from|on|by|but")
-_FOREIGN = re.compile(
-    "der|die|das|den|dem|und|ist|nicht|eine?|mit|wird|warum|nach|beim?|auf|im|zu|von"
-    "|le|la|les|des|du|est|une?|pas|pour|dans|sur|avec|el|los|las|del|de|en|una|que|por|para|con|se"
-    "|il|di|che|non|della|um|uma|em|da|het|een|niet|van|och|inte|att|nie|jest|bir|ve|yang|tidak"
-)
 
 
 class Files(NamedTuple):
     weights: Path
     tokenizer: Path
+
+
+def has_runtime() -> bool:
+    """onnxruntime is not built for every system, so the package installs without it on some."""
+    return importlib.util.find_spec("onnxruntime") is not None
 
 
 def find(name: str, *, download: bool) -> Files | None:
@@ -78,23 +76,31 @@ def _from_hub(name: str, *, download: bool) -> Files | None:
     hashes = PINNED_HASHES.get(revision or "", {})
     get = functools.partial(hub.hf_hub_download, repository, revision=revision, etag_timeout=5)
 
+    def listed() -> set[str]:
+        """Without the listing, a file that has yet to be fetched would look like one it lacks."""
+        if download:
+            hub.snapshot_download(repository, revision=revision, allow_patterns=TOKENIZER)
+        try:
+            return {file.path for file in hub.get_cached_repo_tree(repository, revision=revision)}
+        except hub.errors.CachedRepoTreeNotFoundError:
+            return set()
+
     def fetch(file: str) -> Path | None:
         if not download:
             cached = hub.try_to_load_from_cache(repository, file, revision=revision)
             is_good = isinstance(cached, str) and _is_whole(Path(cached), hashes.get(file))
             return Path(str(cached)) if is_good else None
-        with contextlib.suppress(hub.errors.RemoteEntryNotFoundError):
-            for again in (False, True):
-                if _is_whole(path := Path(get(file, force_download=again)), hashes.get(file)):
-                    return path
-            raise OSError(f"its {file} has the wrong hash")
-        return None
+        for again in (False, True):
+            if _is_whole(path := Path(get(file, force_download=again)), hashes.get(file)):
+                return path
+        raise OSError(f"its {file} has the wrong hash")
 
-    wanted = [file for file in WEIGHTS if file in hashes] or WEIGHTS
-    if (tokenizer := fetch(TOKENIZER)) and (
-        weights := next(filter(None, map(fetch, wanted)), None)
-    ):
-        return Files(weights, tokenizer)
+    names = set(hashes) or listed()
+    choice = next((file for file in WEIGHTS if file in names), None)
+    if choice and TOKENIZER in names:
+        has_recipe = all(map(fetch, names & {recipe.POOLING, recipe.PROMPTS}))
+        if has_recipe and (tokenizer := fetch(TOKENIZER)) and (weights := fetch(choice)):
+            return Files(weights, tokenizer)
     if download:
         raise FileNotFoundError(f"it lacks {TOKENIZER} or {WEIGHTS[1]}")
     return None
@@ -120,6 +126,7 @@ class Model:
         import onnxruntime
         import tokenizers
 
+        self.recipe = recipe.read(files.tokenizer.parent)
         tokenizer = tokenizers.Tokenizer.from_file(str(files.tokenizer))
         tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
@@ -131,36 +138,49 @@ class Model:
             str(files.weights), options, providers=["CPUExecutionProvider"]
         )
         self._inputs = [each.name for each in self._network.get_inputs()]
+        outputs = [each.name for each in self._network.get_outputs()]
+        self._output = POOLED if POOLED in outputs else outputs[0]
         # A session is embedded again as it grows, and its first tokens seldom change.
         self._embed_tokens = functools.lru_cache(maxsize=EMBEDDINGS_KEPT)(self._run)
-        problem, reworded, unrelated = map(self.embed, _PROBES)
-        # Damaged weights may still run, and then make all texts alike.
-        if not problem @ reworded - problem @ unrelated > LEAST_CONTRAST:
-            raise ValueError("it cannot tell like texts from unlike ones, so it may be damaged")
-        self.dimensions = len(problem)
-        self.fingerprint = _sha_256(files.weights)[:16]
+        hashes = [_sha_256(file) for file in files]
+        (default,) = PINNED_HASHES.values()
+        if hashes == list(default.values()) and self.recipe == recipe.Recipe():
+            self.scale, self.fingerprint = scale.Scale(), hashes[0][:16]
+        else:
+            self.scale = scale.measure(self.embed_query, self.embed)
+            self.fingerprint = ids.digest(*hashes, *self.recipe, scale.PROBES)[:16]
+        self.dimensions = len(self.embed("A text"))
 
     def can_read(self, said: str) -> bool:
         """To an English model, any two texts in another language look alike."""
         if self._tokenizer.get_vocab_size() >= MULTILINGUAL_VOCABULARY:
-            return bool(_WORD.search(said))
-        words = _WORD.findall(said.lower())
-        letters = "".join(words)
-        non_ascii = len(letters) - len(letters.encode("ascii", "ignore"))
-        english = sum(bool(_ENGLISH.fullmatch(word)) for word in words)
-        foreign = sum(not word.isascii() or bool(_FOREIGN.fullmatch(word)) for word in words)
-        return non_ascii < MOST_NON_ASCII_LETTERS * len(letters) and foreign <= english
+            return bool(languages.WORD.search(said))
+        return languages.is_english(said)
 
     def embed(self, said: str) -> Vector:
-        """The mean of the tokens' vectors, with length 1."""
-        return self._embed_tokens(np.array(self._tokenizer.encode(said).ids, np.int64).tobytes())
+        """The vector of a stored text, with length 1."""
+        return self._embed(self.recipe.document_prefix, said)
 
-    def _run(self, token_ids: bytes) -> Vector:
-        ids = np.frombuffer(token_ids, np.int64)[np.newaxis]
-        known = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
-        inputs = {name: known.get(name, np.zeros_like(ids)) for name in self._inputs}
-        tokens = self._network.run(None, inputs)[0][0]
-        return unit(np.atleast_2d(tokens).mean(axis=0))
+    def embed_query(self, said: str) -> Vector:
+        return self._embed(self.recipe.query_prefix, said)
+
+    def similarity(self, query: str, said: str) -> float:
+        return self.scale.of_cosine(float(self.embed_query(query) @ self.embed(said)))
+
+    def _embed(self, prefix: str, said: str) -> Vector:
+        skipped = 0
+        if prefix and not self.recipe.pools_prefix and self._output != POOLED:
+            # The prefix's last token is the one that ends every text.
+            skipped = len(self._tokenizer.encode(prefix).ids) - 1
+        token_ids = np.array(self._tokenizer.encode(prefix + said).ids, np.int64)
+        return self._embed_tokens(token_ids.tobytes(), skipped)
+
+    def _run(self, token_ids: bytes, skipped: int) -> Vector:
+        row = np.frombuffer(token_ids, np.int64)[np.newaxis]
+        known = {"input_ids": row, "attention_mask": np.ones_like(row)}
+        inputs = {name: known.get(name, np.zeros_like(row)) for name in self._inputs}
+        tokens = np.atleast_2d(self._network.run([self._output], inputs)[0][0])
+        return unit(recipe.POOLINGS[self.recipe.pooling](tokens[skipped:]))
 
 
 def unit(vector: Vector) -> Vector:

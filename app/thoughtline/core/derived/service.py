@@ -22,6 +22,7 @@ T = TypeVar("T")
 OFF = "none"
 QUERY_CHARS = 1_000
 MATRIX_BYTES = 100_000_000
+NO_RUNTIME = "onnxruntime is not installed, as it is not built for every system and Python"
 
 
 class Meaning:
@@ -79,7 +80,7 @@ class Meaning:
             return {}
 
         def similarities() -> dict[str, float]:
-            return {key: float(model.embed(said) @ model.embed(texts[key])) for key in texts}
+            return {key: model.similarity(said, texts[key]) for key in texts}
 
         return await self._embedding(similarities) or {}
 
@@ -98,6 +99,8 @@ class Meaning:
 
     async def _load(self) -> None:
         try:
+            if not models.has_runtime():
+                raise ImportError(NO_RUNTIME)
             if files := await self._on_thread(lambda: models.find(self.name, download=False)):
                 self._model = await self._on_thread(lambda: Model(files))
         except Exception as error:  # The libraries raise plain `Exception` for a damaged file.

@@ -2,17 +2,14 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from thoughtline.core import failures, findings, subjects, text
+from thoughtline.core.derived import languages
 from thoughtline.core.derived.model import Model, unit
 
 PROBLEM_CHARS = 300
 ANSWER_CHARS = 300
 STORY_CHARS = 800
 STORY_WEIGHT = 2
-# A component is stored in one byte. Those of a unit vector seldom pass a third.
-SCALE = 381
 
 
 class Texts(NamedTuple):
@@ -49,10 +46,10 @@ def _is_scaffolding(title: str, problem: str) -> bool:
     return failures.essence(problem) != problem and start in " ".join(problem.split())
 
 
-def compute(model: Model, texts: Texts) -> bytes:
-    """Empty for a session with no subject, or in a language that the model cannot read."""
+def compute(model: Model, texts: Texts) -> bytes | None:
+    """None for a session with no subject, and empty in a language that the model cannot read."""
     if not model.can_read(texts.story):
-        return b""
+        return b"" if languages.WORD.search(texts.story) else None
     story = model.embed(texts.story)
     vector = unit(model.embed(texts.problem) + STORY_WEIGHT * story) if texts.problem else story
-    return np.clip(np.rint(vector * SCALE), -127, 127).astype(np.int8).tobytes()
+    return model.scale.pack(vector)
