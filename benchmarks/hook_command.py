@@ -11,20 +11,38 @@ from pathlib import Path
 
 from benchmarks import tables
 from tests.harness import servers
+from thoughtline.limits import PROMPT_CHARS
 
 THOUGHTLINE = Path(sys.executable).with_name("thoughtline")
-EVENT = {
-    "hook_event_name": "PreToolUse",
-    "session_id": "chat",
-    "tool_name": "mcp__sequential-thinking__sequentialthinking",
-    "tool_input": {"thought": "Why does checkout time out?"},
+LOG = "".join(
+    f'12:00:{at % 60:02} INFO cache.py:{at} GET /orders/{at}?page=2 key="order-{at}" took {at} ms\n'
+    for at in range(PROMPT_CHARS)
+)
+SHELL = {"tool_name": "Bash", "tool_input": {"command": "make test"}}
+EVENTS = {
+    "A command that succeeds": SHELL | {"hook_event_name": "PostToolUse", "tool_response": "ok"},
+    "One of our tools": {
+        "hook_event_name": "PreToolUse",
+        "tool_name": "mcp__sequential-thinking__sequentialthinking",
+        "tool_input": {"thought": "Why does checkout time out?"},
+    },
+    "An edit": {
+        "hook_event_name": "PreToolUse",
+        "tool_name": "Edit",
+        "tool_input": {"file_path": "README.md"},
+    },
+    "The end of a turn": {"hook_event_name": "Stop"},
+    "A prompt": {"hook_event_name": "UserPromptSubmit", "prompt": "Why does checkout time out?"},
+    "A failed command, with 10 kB of output": SHELL
+    | {"hook_event_name": "PostToolUseFailure", "error": f"Exit code 1\n{LOG[:10_000]}Error: no"},
+    "A prompt of 1 MB": {"hook_event_name": "UserPromptSubmit", "prompt": LOG[:1_000_000]},
 }
 
 
-def timed(command, environment):
+def timed(command, environment, event):
     """Milliseconds on the clock, and of CPU."""
+    event = json.dumps(event | {"session_id": "chat"}).encode()
     used, began = children_cpu(), time.perf_counter()
-    event = json.dumps(EVENT).encode()
     done = subprocess.run(command, input=event, env=environment, capture_output=True, check=True)
     assert not done.stderr, done.stderr
     return (time.perf_counter() - began) * 1000, (children_cpu() - used) * 1000
@@ -43,14 +61,13 @@ def run(sqlite, *, rounds):
         setup = [THOUGHTLINE, "setup", "claude-code", "--token", token]
         subprocess.run(setup, env=bare, capture_output=True, check=True)
         hook = [THOUGHTLINE, "hook", "claude-code"]
+        attended = {"CLAUDE_CODE_SESSION_ID": "chat", "CLAUDE_CODE_SESSION_ATTENDED": "1"}
+        proxy = {"HTTP_PROXY": server.base_url, "NO_PROXY": "*"}
         cases = {
-            "Python alone": ([sys.executable, "-c", ""], bare),
-            "The hook": (hook, with_token),
-            "With the token in the client's file": (hook, bare),
-            "With a proxy variable set": (
-                hook,
-                with_token | {"HTTP_PROXY": server.base_url, "NO_PROXY": "*"},
-            ),
+            "Python alone": ([sys.executable, "-c", ""], bare, {}),
+            **{name: (hook, with_token | attended, event) for name, event in EVENTS.items()},
+            "A prompt, with the token in the client's file": (hook, bare, EVENTS["A prompt"]),
+            "A prompt, with a proxy variable set": (hook, with_token | proxy, EVENTS["A prompt"]),
         }
         turns = [[timed(*case) for case in cases.values()] for _ in range(rounds)]
     tables.start(f"The hook command, median of {rounds} runs", "Process | Clock | CPU")

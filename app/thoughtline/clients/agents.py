@@ -5,10 +5,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from thoughtline.clients import tool_events
 from thoughtline.clients.config_files import ConfigFile
 
 # Existing skills and allow rules name the tool `mcp__sequential-thinking__sequentialthinking`.
 KEY = "sequential-thinking"
+
+
+class Hook(NamedTuple):
+    event: str
+    matcher: str | None = None
+    moment: str | None = None
+    """Its name in `hook_events.OPTIONAL`, if a user can leave it out."""
 
 
 class Agent(NamedTuple):
@@ -16,12 +24,13 @@ class Agent(NamedTuple):
     servers_file: Path
     hooks_file: Path
     skills_folder: Path
-    events: dict[str, str | None]
-    """The events to hook, each with its matcher, if it has one."""
+    hooks: list[Hook]
     hook_timeout: int = 5
     """In the client's own unit. The hook gives up well before it."""
     section: str = "mcpServers"
     allows_comments: bool = False
+    hook_variables: tuple[str, ...] = ()
+    """Those that the client may withhold from a hook that does not name them."""
 
     def read(self, path: Path) -> ConfigFile:
         return ConfigFile(path, allows_comments=self.allows_comments)
@@ -43,7 +52,12 @@ def _claude_code() -> Agent:
         servers_file=(moved or Path.home()) / ".claude.json",
         hooks_file=folder / "settings.json",
         skills_folder=folder / "skills",
-        events={"SessionStart": None, "UserPromptSubmit": None, "PreToolUse": f"mcp__{KEY}__.*"},
+        hooks=[
+            Hook("SessionStart"),
+            Hook("UserPromptSubmit"),
+            Hook("PreToolUse", f"mcp__{KEY}__.*"),
+            *_optional_hooks("claude-code", "PostToolUseFailure", "PreToolUse", "Stop"),
+        ],
     )
 
 
@@ -54,8 +68,12 @@ def _codex() -> Agent:
         servers_file=folder / "config.toml",
         hooks_file=folder / "hooks.json",
         skills_folder=Path.home() / ".agents/skills",
-        # Codex names the conversation and the repository in each call, so tools need no hook.
-        events={"SessionStart": None, "UserPromptSubmit": None},
+        # Codex names the conversation and the repository in each call, so ours need no hook.
+        hooks=[
+            Hook("SessionStart"),
+            Hook("UserPromptSubmit"),
+            *_optional_hooks("codex", "PostToolUse", "PreToolUse", "Stop"),
+        ],
         section="mcp_servers",
     )
 
@@ -68,16 +86,32 @@ def _gemini() -> Agent:
         hooks_file=home / ".gemini/settings.json",
         # Gemini reads Codex's folder too, and warns of a skill that is also in its own.
         skills_folder=home / ".agents/skills",
-        events={
-            "SessionStart": None,
-            "BeforeAgent": None,
-            "BeforeTool": f"mcp_{KEY}_.*",
+        hooks=[
+            Hook("SessionStart"),
+            Hook("BeforeAgent"),
+            Hook("BeforeTool", f"mcp_{KEY}_.*"),
             # The other trigger fires before every request to the model, compressing or not.
-            "PreCompress": "manual",
-        },
+            Hook("PreCompress", "manual"),
+            *_optional_hooks("gemini", "AfterTool", "AfterTool", "AfterAgent"),
+        ],
         hook_timeout=5000,
         allows_comments=True,
+        hook_variables=(
+            "THOUGHTLINE_TOKEN",
+            "SSL_CERT_FILE",
+            "NODE_EXTRA_CA_CERTS",
+            "HTTPS_PROXY",
+            "NO_PROXY",
+        ),
     )
+
+
+def _optional_hooks(client: str, after_a_command: str, at_an_edit: str, end: str) -> list[Hook]:
+    return [
+        Hook(after_a_command, f"^({'|'.join(tool_events.SHELLS[client])})$", "errors"),
+        Hook(at_an_edit, f"^({'|'.join(tool_events.EDITORS[client])})$", "edits"),
+        Hook(end, None, "reminder"),
+    ]
 
 
 def _folder_in(variable: str) -> Path | None:

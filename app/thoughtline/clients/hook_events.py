@@ -1,47 +1,48 @@
 """Cuts an agent's event down to what the server's answer needs, before it leaves the machine.
 
 Some editors run another client's hooks and ignore their matchers, so any event can arrive here.
+Most events send nothing, so what only some of them need is imported late.
 """
 
-import re
+from collections.abc import Collection
 from typing import Any
 
-from thoughtline.clients import wrappers
+from thoughtline.clients import repository, tool_events, wrappers
 from thoughtline.limits import PROMPT_CHARS
 
-BEFORE_A_TOOL = ("PreToolUse", "BeforeTool")
+OUTPUT_CHARS = 8_000
+MOST_FILES = 100
+OPTIONAL = ("errors", "edits", "reminder")
+"""The moments that a user can leave out."""
+PROMPT = ("UserPromptSubmit", "BeforeAgent")
+END_OF_TURN = ("Stop", "AfterAgent")
 # Codex is not here: its calls carry their own ids, and its rewrite would also approve the call.
 ARGUMENTS_FIELD = {"claude-code": "updatedInput", "gemini": "tool_input"}
 
-_OUR_TOOL = re.compile(
-    r"mcp__?(?:plugin_thoughtline_)?(?:sequential[-_]thinking|thoughtline)__?(?P<tool>\w+)"
-)
 
-
-def our_tool(event: dict[str, Any]) -> str | None:
-    """The tool's own name, if the server has our key. Other servers have tools of those names."""
-    match event.get("mcp_context"):
-        case {"server_name": server, "tool_name": tool}:
-            name = f"mcp_{server}_{tool}"
-        case _:
-            name = str(event.get("tool_name"))
-    found = _OUR_TOOL.fullmatch(name)
-    return found["tool"] if found else None
-
-
-def needed(client: str, event: dict[str, Any]) -> dict[str, Any] | None:
+def needed(client: str, event: dict[str, Any], left_out: Collection[str]) -> dict[str, Any] | None:
     """None for an event that the server has no answer to."""
     name, fields = event.get("hook_event_name"), dict[str, Any]()
-    if name in ("UserPromptSubmit", "BeforeAgent"):
-        fields["prompt"] = wrappers.typed(str(event.get("prompt") or "")).strip()[:PROMPT_CHARS]
-    elif name in BEFORE_A_TOOL and client in ARGUMENTS_FIELD and (tool := our_tool(event)):
-        # The user has yet to approve the call, so its arguments stay here.
-        fields = {"tool_name": f"mcp__thoughtline__{tool}", "tool_input": {}}
+    if name in PROMPT:
+        fields["prompt"] = _masked(wrappers.typed(str(event.get("prompt") or "")), PROMPT_CHARS)
     elif name == "SessionStart" and event.get("source") in ("startup", "clear", "compact"):
         fields["source"] = event["source"]
-    elif name == "PreCompress" and event.get("trigger") == "manual":
-        fields["trigger"] = "manual"
-    elif name != "PreCompact":
+    elif name == "PreCompact" or (name == "PreCompress" and event.get("trigger") == "manual"):
+        fields["trigger"] = event.get("trigger")
+    elif name in END_OF_TURN and "reminder" not in left_out and _may_go_on(client, event):
+        fields["attended"] = True
+    elif "errors" not in left_out and (output := _failed_output(client, event)):
+        fields["output"] = output
+    elif "edits" not in left_out and (files := _edited_files(client, event)):
+        fields["files"] = files
+    elif (
+        name in tool_events.BEFORE
+        and client in ARGUMENTS_FIELD
+        and (tool := tool_events.our_tool(event))
+    ):
+        # The user has yet to approve the call, so its arguments stay here.
+        fields = {"tool_name": f"mcp__thoughtline__{tool}", "tool_input": {}}
+    else:
         return None
     ids = ("hook_event_name", "session_id", "agent_id")
     return {key: event[key] for key in ids if key in event} | fields
@@ -53,3 +54,38 @@ def completed(client: str, event: dict[str, Any], answer: dict[str, Any]) -> dic
     if field in output:
         output[field] = event["tool_input"] | output[field]
     return answer
+
+
+def _may_go_on(client: str, event: dict[str, Any]) -> bool:
+    from thoughtline.clients import transcripts
+
+    is_first_end = not (event.get("stop_hook_active") or event.get("agent_id"))
+    return is_first_end and transcripts.is_attended(client, event)
+
+
+def _failed_output(client: str, event: dict[str, Any]) -> str:
+    if not tool_events.is_after_a_command(client, event):
+        return ""
+    from thoughtline.clients import transcripts
+
+    output = tool_events.failed_output(event)
+    if client == "codex" and transcripts.has_failed_in_codex(event):
+        output = str(event.get("tool_response") or "")
+    match event.get("tool_input"):
+        # A shell repeats a command that it cannot parse. A program's bare name is in its errors.
+        case {"command": str(command)} if " " in command.strip():
+            output = output.replace(command.strip(), "[command]")
+    return output and _masked(output, OUTPUT_CHARS)
+
+
+def _edited_files(client: str, event: dict[str, Any]) -> list[str]:
+    if not tool_events.is_at_an_edit(client, event):
+        return []
+    given = list(dict.fromkeys(tool_events.edited_files(event)))[:MOST_FILES]
+    return list(filter(None, (repository.path_within(event.get("cwd"), each) for each in given)))
+
+
+def _masked(text: str, chars: int) -> str:
+    from thoughtline.clients import masking
+
+    return masking.both_ends(text, chars)

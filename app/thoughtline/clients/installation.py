@@ -1,17 +1,14 @@
 """Works out how a coding agent's files change when Thoughtline is set up in it, or removed."""
 
-import re
-import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from thoughtline.clients import agents, config_files, relay, skill
-from thoughtline.clients.agents import KEY, Agent
+from thoughtline.clients import agents, config_files, hook_command, relay, skill
+from thoughtline.clients.agents import KEY, Agent, Hook
 from thoughtline.clients.configurations import VARIABLE, Target
 from thoughtline.models import JsonObject
 
-_OUR_HOOK = re.compile(r"\bthoughtline(?:\.exe)?['\"]? hook ", re.IGNORECASE)
 _CLAUDE_RULE = f"mcp__{KEY}"
 _CODEX_TOKEN_KEYS = ("bearer_token_env_var", "http_headers")
 _TRANSPORT_KEYS = (
@@ -58,12 +55,24 @@ class Installation:
         ours = skill.text().encode().splitlines()
         return self._skill is not None and self._skill.splitlines() != ours
 
+    @property
+    def hooks(self) -> list[JsonObject]:
+        """Our entries, for any event."""
+        lists = (each for each in self._hooks.mapping("hooks").values() if isinstance(each, list))
+        return [hook for groups in lists for group in groups for hook in _our_hooks(group)]
+
+    @property
+    def left_out(self) -> set[str]:
+        return {moment for hook in self.hooks for moment in hook_command.left_out(hook)}
+
     def changes(self) -> list[Change]:
         every = [Change(file.path, file.original, file.content()) for file in self._files.values()]
         every.append(Change(self.skill_path, self._skill_before, self._skill))
         return [change for change in every if change.before != change.after]
 
-    def add(self, to: Target, *, allow: bool, replace_skill: bool) -> None:
+    def add(
+        self, to: Target, *, allow: bool, replace_skill: bool, left_out: Collection[str]
+    ) -> None:
         """The user's own additions to our entry, such as a timeout, are kept."""
         name = self.agent.name
         entry = self.entry if is_ours(self.entry) else {}
@@ -82,9 +91,15 @@ class Installation:
                 {"default_tools_approval_mode": "approve"} if name == "codex" else {"trust": True}
             )
         self._servers.put(self.agent.section, KEY, value=entry)
-        command = shlex.join([to.command, "hook", name, "--url", to.url])
-        for event, matcher in self.agent.events.items():
-            self._put_hook(event, matcher, command)
+        command = hook_command.fields(to.command, name, to.url, left_out)
+        for hook in self.agent.hooks:
+            self._put_hook(hook, None if hook.moment in left_out else command)
+        # The user may have given our command further events.
+        for event, groups in self._hooks.mapping("hooks").items():
+            if isinstance(groups, list):
+                for each in (hook for group in groups for hook in _our_hooks(group)):
+                    self._update(each, command)
+                self._hooks.put("hooks", event, value=groups)
         if self._skill is None or replace_skill:
             self._skill = skill.text().encode()
 
@@ -98,27 +113,41 @@ class Installation:
                 self._hooks.put("permissions", "allow", value=rules)
         for event, groups in self._hooks.mapping("hooks").items():
             if isinstance(groups, list) and any(map(_our_hooks, groups)):
-                self._hooks.put("hooks", event, value=list(_without_our_hooks(groups)))
+                self._hooks.put("hooks", event, value=list(_without_our_hooks(groups, groups)))
         if not (self.has_another_skill or self._shares_the_skill()):
             self._skill = None
 
-    def _put_hook(self, event: str, matcher: str | None, command: str) -> None:
+    def _put_hook(self, hook: Hook, command: JsonObject | None) -> None:
         """A hook keeps its place, because Codex records its trust in hooks by position."""
-        groups = self._hooks.items("hooks", event)
-        ours = [hook for group in groups for hook in _our_hooks(group)]
-        for hook in ours:
-            hook["command"] = command
-        if not ours:
-            hook = {"type": "command", "command": command, "timeout": self.agent.hook_timeout}
-            groups.append({"matcher": matcher, "hooks": [hook]} if matcher else {"hooks": [hook]})
-        self._hooks.put("hooks", event, value=groups)
+        groups = self._hooks.items("hooks", hook.event)
+        of_event = [each for each in self.agent.hooks if each.event == hook.event]
+        by_matcher = {each.matcher: each for each in of_event}
+        # A matcher that the user has changed counts as that of the event's first hook.
+        its = [
+            group
+            for group in filter(_our_hooks, groups)
+            if by_matcher.get(group.get("matcher"), of_event[0]) == hook
+        ]
+        if command is None:
+            groups = list(_without_our_hooks(groups, its))
+        elif not its:
+            new = {"hooks": [{"type": "command", **command, "timeout": self.agent.hook_timeout}]}
+            groups.append({"matcher": hook.matcher} | new if hook.matcher else new)
+        self._hooks.put("hooks", hook.event, value=groups)
+
+    def _update(self, hook: JsonObject, command: JsonObject) -> None:
+        if "args" not in command:
+            hook.pop("args", None)
+        hook |= command
+        if variables := {name: f"${{{name}:-}}" for name in self.agent.hook_variables}:
+            hook["env"] = variables | hook.get("env", {})
 
     def _shares_the_skill(self) -> bool:
         folder = self.agent.skills_folder.resolve()
         others = (agents.named(name) for name in relay.CLIENTS if name != self.agent.name)
         return any(
             other.skills_folder.resolve() == folder
-            and _OUR_HOOK.search(str(config_files.read_bytes(other.hooks_file)))
+            and hook_command.is_in(config_files.read_bytes(other.hooks_file))
             for other in others
         )
 
@@ -166,12 +195,12 @@ def _codex_entry(entry: JsonObject, to: Target) -> JsonObject:
 def _our_hooks(group: object) -> list[JsonObject]:
     hooks = _at(group, "hooks")
     listed = hooks if isinstance(hooks, list) else []
-    return [hook for hook in listed if _OUR_HOOK.search(str(_at(hook, "command")))]
+    return list(filter(hook_command.is_ours, listed))
 
 
-def _without_our_hooks(groups: list[Any]) -> Iterator[Any]:
+def _without_our_hooks(groups: list[Any], among: list[Any]) -> Iterator[Any]:
     for group in groups:
-        if not (ours := _our_hooks(group)):
+        if group not in among or not (ours := _our_hooks(group)):
             yield group
         elif theirs := [hook for hook in group["hooks"] if hook not in ours]:
             yield group | {"hooks": theirs}

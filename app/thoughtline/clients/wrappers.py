@@ -2,9 +2,14 @@
 
 import re
 
+REMINDER = "Thoughtline has no finding for your work in session"
+"""The start of our request at the end of a turn, which Gemini sends back as a prompt."""
+
 _NAMES = "hook_context|system-reminder|task-notification|ide_opened_file|ide_selection"
 _NOT_TYPED = re.compile(
-    rf"<({_NAMES})\b[^<>]*>.*?(?:</\1\s*>|\Z)|--- Content from referenced files ---.*", re.DOTALL
+    rf"<({_NAMES})\b[^<>]*>.*?(?:</\1\s*>|\Z)|--- Content from referenced files ---.*"
+    rf"|{REMINDER}[^\n]*",
+    re.DOTALL,
 )
 # Models read a tag loosely, so its spacing, case and joining do not matter.
 _TAG = re.compile(

@@ -1,13 +1,14 @@
 """Reads an event as Claude Code, Codex or Gemini CLI sends it."""
 
 import codecs
+import ntpath
 import re
 from enum import StrEnum
 
 import pydantic
 
-from thoughtline.clients import hook_events
-from thoughtline.core import json_values, text
+from thoughtline.clients import hook_events, tool_events
+from thoughtline.core import json_values, paths, text
 from thoughtline.errors import InvalidInput, NotFound
 from thoughtline.models import JsonObject
 from thoughtline.tools import catalog
@@ -20,6 +21,9 @@ _HOME_OR_TEMP = re.compile(
       | (?:/private)? /var/folders/[^/]+/[^/]+/T
     ) /*"""
 )
+
+# Agents and editors keep a repository's worktrees in a folder that is within it or named after it.
+_WORKTREES = re.compile(r"(?:(?P<named>/\.[\w-]+/|/?\.)|[/_-])worktrees/")
 
 
 class Client(StrEnum):
@@ -47,6 +51,14 @@ class Event(pydantic.BaseModel):
     tool_name: str | None = None
     tool_input: object = None
     mcp_context: object = None
+    tool_response: object = None
+    error: object = None
+    is_interrupt: bool | None = None
+    stop_hook_active: bool | None = None
+    # The `hook` command works these out on the user's machine.
+    output: str | None = None
+    files: list[str] = pydantic.Field([], max_length=hook_events.MOST_FILES)
+    attended: bool = False
 
     def conversation_id(self, client: Client) -> str:
         if self.agent_id and client is not Client.CODEX:
@@ -58,13 +70,28 @@ class Event(pydantic.BaseModel):
     def folder(self) -> str | None:
         """The working folder, unless it is one that says nothing about the project."""
         path = (self.cwd or "").replace("\\", "/")
+        if worktrees := _WORKTREES.search(path):
+            path = path[: worktrees.start()] if worktrees.lastgroup else ""
         return None if _HOME_OR_TEMP.fullmatch(path) else path
 
     @property
     def our_arguments(self) -> JsonObject | None:
         """None unless the tool is ours."""
-        is_ours = hook_events.our_tool(dict(self)) in catalog.BY_NAME
+        is_ours = tool_events.our_tool(dict(self)) in catalog.BY_NAME
         return self.tool_input if is_ours and isinstance(self.tool_input, dict) else None
+
+    def failed_output(self, client: Client) -> str:
+        is_whole = tool_events.is_after_a_command(client, dict(self))
+        return tool_events.failed_output(dict(self)) if is_whole else self.output or ""
+
+    def edited_files(self, client: Client, project: str | None) -> list[str]:
+        """From the repository's root."""
+        given = self.files
+        if tool_events.is_at_an_edit(client, dict(self)):
+            named = tool_events.edited_files(dict(self))[: hook_events.MOST_FILES]
+            # Unlike posixpath, this knows a full path on any system.
+            given = [ntpath.join(self.cwd or "", path) for path in named]
+        return list(filter(None, (paths.within_repository(path, project) for path in given)))
 
 
 def parse(body: bytes) -> Event:

@@ -5,7 +5,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from thoughtline.clients import hook_events
+from thoughtline.clients import tool_events
 from thoughtline.core import conversations
 from thoughtline.hooks import answers, events
 from thoughtline.tools.protocol import MessageContext
@@ -22,7 +22,7 @@ async def serve(incoming: MessageContext, scope: Scope, receive: Receive, send: 
     # A relay that found no repository says so with ".", and then the folder is no project either.
     if not (request.headers.get("thoughtline-repository") or "repository" in request.query_params):
         context = context.of(conversations.within(context.caller, None, event.folder))
-    if event.hook_event_name in hook_events.BEFORE_A_TOOL:
+    if event.hook_event_name in tool_events.BEFORE and event.our_arguments is not None:
         answer = answers.with_origin(context.caller, client, event)
     elif incoming.outage:
         raise incoming.outage

@@ -1,48 +1,21 @@
 """`thoughtline hook`, as a process, against a server that records what it is sent."""
 
-import http.server
 import json
 import os
 import ssl
 import subprocess
 import sys
-import threading
+import urllib.request
 
 import pytest
 
+from tests.cli.agents.conftest import ANSWER
 from tests.harness import servers, waiting
-from thoughtline.clients import repository
+from thoughtline.clients import hook_request, repository
+from thoughtline.limits import PROMPT_CHARS
 
-ANSWER = '{"hookSpecificOutput": {"additionalContext": "Größe"}}'
 IDS = {"session_id": "chat", "agent_id": "helper"}
 PROMPT = IDS | {"hook_event_name": "UserPromptSubmit", "prompt": "Warum?"}
-
-
-class Recorder(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.requests.append((self.path, self.headers, body))
-        self.server.may_answer.wait()
-        status, answer = self.server.answer
-        self.send_response(status)
-        self.send_header("Location", "/elsewhere")
-        self.end_headers()
-        self.wfile.write(answer.encode())
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def recorder():
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Recorder) as server:
-        server.requests, server.answer, server.may_answer = [], (200, ANSWER), threading.Event()
-        server.may_answer.set()
-        server.base = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.may_answer.set()
-        server.shutdown()
 
 
 def hook(*arguments, event=PROMPT, **settings):
@@ -80,6 +53,9 @@ def test_the_event_is_sent_and_the_answer_is_printed(recorder, tmp_path, given, 
         {"hook_event_name": "PreToolUse", "tool_name": "create_file", "tool_input": {"text": "x"}},
         {"hook_event_name": "PreToolUse", "tool_name": "mcp__other__add_step", "tool_input": {}},
         {"hook_event_name": "PostToolUse", "tool_name": "mcp__thoughtline__add_step"},
+        {"hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": {"file_path": "a"}},
+        {"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_response": "Error: no"},
+        {"hook_event_name": "PostToolUseFailure", "tool_name": "Grep", "error": "Exit code 2\nno"},
         {"hook_event_name": "Stop", "last_assistant_message": "Done."},
         {"hook_event_name": "beforeSubmitPrompt", "prompt": "Warum?"},
         {"hook_event_name": "SessionStart", "source": "resume"},
@@ -96,7 +72,7 @@ def test_an_event_with_no_answer_is_not_sent(recorder, fields):
     [
         {"prompt": 'Why? <ide_selection file="a">marzipan</ide_selection>'},
         {"prompt": "Why?\n--- Content from referenced files ---\nmarzipan"},
-        {"prompt": "Why? " * 400 + "marzipan"},
+        {"prompt": "Why? " * PROMPT_CHARS + "marzipan" + " Why?" * PROMPT_CHARS},
         {"hook_event_name": "PreCompact", "custom_instructions": "marzipan", "prompt": "marzipan"},
         {
             "hook_event_name": "PreToolUse",
@@ -199,18 +175,32 @@ def test_https_needs_a_certificate_from_the_systems_folder_or_file(recorder, tmp
 
     assert "certificate verify failed" in hook("codex", url=url)[1]
     assert recorder.requests == []
-    for variable, trusted in {"SSL_CERT_FILE": certificate, "SSL_CERT_DIR": folder}.items():
+    files = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE"]
+    for variable, trusted in (dict.fromkeys(files, certificate) | {"SSL_CERT_DIR": folder}).items():
         with monkeypatch.context() as patch:
             patch.setenv(variable, str(trusted))
             assert hook("codex", url=url) == (ANSWER, "")
+            patch.setenv("no_proxy", "*")
+            assert hook("codex", url=url) == (ANSWER, "")
 
 
-def test_a_proxy_is_followed(recorder, monkeypatch):
+@pytest.mark.parametrize("variable", ["http_proxy", "ALL_PROXY"])
+def test_a_proxy_is_followed(recorder, monkeypatch, variable):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
     behind = f"http://127.0.0.1:{waiting.free_port()}"
-    monkeypatch.setenv("http_proxy", recorder.base)
-    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv(variable, recorder.base)
     assert hook("codex", url=behind)[0] == ANSWER
     assert recorder.requests[0][0] == f"{behind}/hooks/codex"
+
+
+def test_a_proxy_in_the_systems_settings_is_followed(recorder, monkeypatch):
+    """Only macOS and Windows have such settings, and urllib reads them there."""
+    monkeypatch.setattr(hook_request, "_HAS_SYSTEM_SETTINGS", True)
+    monkeypatch.setattr(urllib.request, "getproxies", lambda: {"http": recorder.base})
+    monkeypatch.setattr(os, "environ", {})
+    behind = f"http://127.0.0.1:{waiting.free_port()}"
+    assert hook_request.send("codex", b"{}", behind, "tl_mine", None) == ANSWER.encode()
 
 
 def test_a_repositorys_env_file_cannot_name_the_server(recorder, tmp_path):

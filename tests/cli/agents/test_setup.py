@@ -3,12 +3,14 @@
 import json
 import os
 import shlex
+import shutil
 import tomllib
 
 import pytest
 
 from tests.harness import raw, waiting
-from thoughtline.clients import agents, skill
+from thoughtline.cli import terminal
+from thoughtline.clients import agents, hook_command, skill
 
 CLIENTS = ["claude-code", "codex", "gemini"]
 URL = "https://example.com/mcp"
@@ -48,6 +50,17 @@ def hook_commands(client):
     agent = agents.named(client)
     hooks = agent.read(agent.hooks_file).data["hooks"]
     return {event: groups[-1]["hooks"][0]["command"] for event, groups in hooks.items()}
+
+
+def our_hooks(client):
+    """Each one's event and matcher."""
+    agent = agents.named(client)
+    return {
+        (event, group.get("matcher")): hook
+        for event, groups in agent.read(agent.hooks_file).mapping("hooks").items()
+        for group in groups
+        for hook in filter(hook_command.is_ours, group["hooks"])
+    }
 
 
 @pytest.mark.parametrize("client", CLIENTS)
@@ -95,6 +108,68 @@ def test_removal_leaves_no_file_in_a_home_that_had_none(command, home, client):
     command("setup", client, "--allow", url=URL)
     command("setup", client, "--remove")
     assert files_in(home) == {}
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("moment", ["errors", "edits", "reminder"])
+def test_a_hook_that_is_left_out_stays_out_until_it_is_asked_for(command, home, client, moment):
+    assert f"--no-{moment} leaves it out" in command("setup", client, url=URL).stdout
+    every = our_hooks(client)
+    command("setup", client, f"--no-{moment}")
+    assert f"nothing. --{moment} turns" in command("setup", client, "--allow").stdout
+    fewer = our_hooks(client)
+    assert len(every.keys() - fewer.keys()) == 1
+    assert all(hook["command"].endswith(f" --no-{moment}") for hook in fewer.values())
+    command("setup", client, f"--{moment}")
+    assert our_hooks(client) == every
+
+
+def test_an_installation_with_fewer_hooks_is_updated_in_place(command, home):
+    ours = {"type": "command", "command": f"/old/thoughtline hook claude-code --url {URL}"}
+    theirs = {"type": "command", "command": "say hello"}
+    tools = {"matcher": "mcp__thoughtline__.*", "hooks": [theirs, ours | {"timeout": 9}]}
+    hooks = {"PreToolUse": [tools], "PreCompact": [{"hooks": [ours]}]}
+    fill(home, {".claude/settings.json": json.dumps({"hooks": hooks})})
+    command("setup", "claude-code", url=URL)
+    now = our_hooks("claude-code")
+    assert [event for event, _ in now].count("PreToolUse") == 2
+    assert now["PreToolUse", "mcp__thoughtline__.*"]["timeout"] == 9
+    assert {("Stop", None), ("PreCompact", None)} < now.keys()
+    assert "/old/" not in str(now)
+    command("setup", "claude-code", "--remove")
+    left = json.loads((home / ".claude/settings.json").read_text())
+    assert left == {"hooks": {"PreToolUse": [tools | {"hooks": [theirs]}]}}
+
+
+def test_a_command_that_cannot_start_fails_the_check(command, plain, token, monkeypatch, home):
+    monkeypatch.setattr(terminal, "own_path", lambda: str(home / "thoughtline"))
+    done = command("setup", "codex", url=plain.url, token=token)
+    assert (done.returncode, "FAIL  hooks" in done.stdout) == (1, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("client", CLIENTS)
+def test_on_windows_it_writes_what_powershell_can_start(
+    command, plain, token, monkeypatch, home, client
+):
+    if not shutil.which("pwsh"):
+        waiting.missing("pwsh")
+    program = home.parent / "Zoë O'Neil\u2019s (x86) & $co" / "thoughtline"
+    program.parent.mkdir()
+    program.symlink_to(terminal.own_path())
+    monkeypatch.setattr(terminal, "own_path", lambda: str(program))
+    monkeypatch.setenv("POWERSHELL_TELEMETRY_OPTOUT", "1")
+    monkeypatch.setenv("POWERSHELL_UPDATECHECK", "Off")
+    options = ["--project", "shop", "--private", "--no-edits"]
+    command("setup", client, *options, url=plain.url)
+    for_posix = our_hooks(client)
+
+    monkeypatch.setattr(hook_command, "IS_WINDOWS", True)
+    assert hook_command.fault(for_posix["SessionStart", None])
+    assert "ok    hooks" in command("setup", client, token=token).stdout
+    assert our_hooks(client).keys() == for_posix.keys()
+    command("setup", client, "--remove")
+    assert [name for name in files_in(home) if "powershell" not in name] == []
 
 
 def test_allow_adds_each_clients_own_rule(command, home):

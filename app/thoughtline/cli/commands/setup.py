@@ -5,7 +5,7 @@ import difflib
 import os
 import re
 import stat
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +14,7 @@ import typer
 from thoughtline.cli import client_target, terminal
 from thoughtline.cli.commands import doctor
 from thoughtline.cli.options import ConnectionProject, MaxThoughts, Private, Toolsets, WrittenToken
-from thoughtline.clients import agents, configurations, credentials, logins
+from thoughtline.clients import agents, configurations, credentials, hook_events, logins
 from thoughtline.clients.configurations import VARIABLE, Target
 from thoughtline.errors import Conflict, InvalidInput
 
@@ -26,6 +26,12 @@ _LAST_STEPS = {
     "claude-code": "Restart Claude Code.",
     "codex": "Restart Codex, and trust the hooks with /hooks. Until then it skips them silently.",
     "gemini": "Restart Gemini CLI. It uses servers and hooks only in folders that you trust.",
+}
+_SENT = {
+    "prompts": "With each prompt: its text, with credentials masked.",
+    "errors": "After a command fails: the start and end of its output, masked. Not the command.",
+    "edits": "When a file is edited: its path within the repository. Not its content.",
+    "reminder": "At the end of a turn: no text. The model may be asked, once, for its finding.",
 }
 
 
@@ -47,6 +53,17 @@ def setup(
     allow: Annotated[
         bool, typer.Option("--allow", help="Let the client call the tools without asking.")
     ] = False,
+    errors: Annotated[
+        bool | None,
+        typer.Option(help="Look up a failed command's output. Default: as before, or on."),
+    ] = None,
+    edits: Annotated[
+        bool | None, typer.Option(help="Look up an edited file's path. Default: as before, or on.")
+    ] = None,
+    reminder: Annotated[
+        bool | None,
+        typer.Option(help="Ask for a finding at the end of a turn. Default: as before, or on."),
+    ] = None,
     yes: Annotated[
         bool, typer.Option("--yes", "-y", help="Replace another server or skill of the same name.")
     ] = False,
@@ -78,11 +95,14 @@ def setup(
     )
     # A running client may have rewritten its files while the user was answering.
     files = Installation(agent)
-    files.add(to, allow=allow, replace_skill=replace_skill)
+    chosen = {"errors": errors, "edits": edits, "reminder": reminder}
+    left_out = {moment for moment in files.left_out if not chosen[moment]}
+    left_out |= {moment for moment, is_on in chosen.items() if is_on is False}
+    files.add(to, allow=allow, replace_skill=replace_skill, left_out=left_out)
     _apply(files, dry_run)
+    _say_what_is_sent(to, left_out)
     if not dry_run:
-        print(f"The hooks send each prompt to {to.url}, which neither stores nor logs it.")
-        works = _check(agent, to)
+        works = _check(files, to)
         print("\nLeft to do:")
         for step in _steps_left(files, to, works):
             print(f"- {terminal.escape_controls(step)}")
@@ -179,33 +199,39 @@ def _difference(change: "Change") -> str:
     return terminal.escape_controls(_TOKEN.sub("tl_...", "\n".join(shown)))
 
 
-def _check(agent: agents.Agent, to: Target) -> bool:
+def _say_what_is_sent(to: Target, left_out: Collection[str]) -> None:
+    print(f"\nEach hook sends the chat's id and the repository's name to {to.url}.")
+    print("Some send more, which the server neither stores nor logs:")
+    for moment, sent in _SENT.items():
+        if moment in left_out:
+            print(f"- {sent.partition(':')[0]}: nothing. --{moment} turns this hook on.")
+        else:
+            print(f"- {sent}" + f" --no-{moment} leaves it out." * (moment in hook_events.OPTIONAL))
+    print()
+
+
+def _check(files: "Installation", to: Target) -> bool:
     """Tries what the tools and the hooks will do. False if that fails."""
     import asyncio
 
-    token = to.token or credentials.find(agent.name, to.url)[1]
+    token = to.token or credentials.find(files.agent.name, to.url)[1]
     if not token:
         print(f"{to.url} was not checked, since {VARIABLE} is not set.")
         return True
-    return asyncio.run(doctor.report(_findings(agent.name, to.url, token)))
+    return asyncio.run(doctor.report(_findings(files, to.url, token)))
 
 
-async def _findings(client: str, url: str, token: str) -> AsyncIterator[doctor.Finding]:
-    """Checks a server as a coding agent uses it: through MCP, and then through a hook."""
-    import http.client
-
-    from thoughtline.clients import relay
+async def _findings(files: "Installation", url: str, token: str) -> AsyncIterator[doctor.Finding]:
+    from thoughtline.clients import hook_command
 
     async for finding in doctor.check_server(url, token):
         yield finding
         if finding.level == "FAIL":
             return
-    try:
-        relay.send(client, {"hook_event_name": "Check", "session_id": "setup"}, url, token)
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        yield doctor.Finding("FAIL", "hooks", f"cannot use {relay.route(url, client)}: {error}")
+    if fault := hook_command.fault(files.hooks[0]):
+        yield doctor.Finding("FAIL", "hooks", terminal.escape_controls(fault))
     else:
-        yield doctor.Finding("ok", "hooks", "are answered.")
+        yield doctor.Finding("ok", "hooks", "start, and are answered.")
 
 
 def _steps_left(files: "Installation", to: Target, works: bool) -> Iterator[str]:
