@@ -1,5 +1,6 @@
 """Runs each real client in a home folder of its own, with all that would reach out turned off."""
 
+import contextlib
 import json
 import os
 import re
@@ -9,6 +10,7 @@ import uuid
 from pathlib import Path
 
 from tests.clients.model import Call
+from tests.clients.terminal import Terminal
 from tests.tools.calls import thought
 
 PACKAGES = Path(__file__).parent / "node_modules"
@@ -56,6 +58,25 @@ class Agent:
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
+    @contextlib.contextmanager
+    def with_a_person(self):
+        """Opens the client's own interface, and gives a function that types a prompt into it."""
+        environment = self.environment | {"TERM": "xterm-256color"}
+        with Terminal(self.interactive(), self.folder, environment) as terminal:
+            terminal.wait_for(self.is_ready)
+
+            def say(prompt, *, last_words):
+                terminal.say(prompt, lambda: prompt in "".join(self.model.requests))
+                terminal.wait_for(last_words)
+                return terminal.shown
+
+            yield say
+
+    def latest_chat(self):
+        """Its id, from the history of what a person has typed."""
+        (history,) = self.home.glob(self.history)
+        return re.findall(r'"session_?[Ii]d": ?"(.+?)"', history.read_text())[-1]
+
     def write(self, name, text):
         (self.home / name).parent.mkdir(parents=True, exist_ok=True)
         (self.home / name).write_text(text)
@@ -68,16 +89,21 @@ class Agent:
         self.paste(self.run(THOUGHTLINE, "connect", self.name, "--url", self.url))
 
     def merge(self, name, settings):
-        self.write(name, json.dumps(json.loads((self.home / name).read_text()) | settings))
+        before = (self.home / name).read_text() if (self.home / name).exists() else "{}"
+        self.write(name, json.dumps(json.loads(before) | settings))
 
     def think(self, text, number):
         """The step that sends a thought with only the four required arguments."""
-        return Call(f"{self.prefix}sequentialthinking", thought(text, number))
+        return self.call("sequentialthinking", thought(text, number))
+
+    def call(self, tool, arguments):
+        return Call(self.prefix + tool, arguments)
 
 
 class ClaudeCode(Agent):
     name, prefix = "claude-code", "mcp__sequential-thinking__"
     program = "@anthropic-ai/claude-code-linux-x64/claude"
+    is_ready, history = "\u276f", ".claude/history.jsonl"
 
     def isolate(self):
         self.environment |= {
@@ -101,8 +127,30 @@ class ClaudeCode(Agent):
 
     def ask(self, prompt, chat=None):
         which = ["--resume", chat] if chat else ["--session-id", chat := str(uuid.uuid4())]
-        self.run("claude", "-p", prompt, *which)
+        self.printed = self.run("claude", "-p", prompt, *which).strip()
         return chat
+
+    def headless(self):
+        return ["claude", "-p"]
+
+    def interactive(self):
+        answers = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [self.environment["ANTHROPIC_API_KEY"]]},
+            "projects": {str(self.repository): {"hasTrustDialogAccepted": True}},
+        }
+        self.merge(".claude.json", answers)
+        return ["claude", "--permission-mode", "default"]
+
+    def allow_work(self):
+        self.merge(".claude/settings.json", {"permissions": {"allow": ["Bash", "Write"]}})
+
+    def shell(self, command):
+        return Call("Bash", {"command": command})
+
+    def create(self, *names):
+        files = (str(self.folder / name) for name in names)
+        return [Call("Write", {"file_path": file, "content": "x"}) for file in files]
 
     def delegate(self, prompt, *steps):
         self.model.on(prompt, *steps)
@@ -127,15 +175,63 @@ class Codex(Agent):
     def ask(self, prompt, chat=None):
         which = ["resume", chat] if chat else []
         events = self.run("codex", "exec", "--json", *self.options, *which, prompt)
+        self.printed = re.findall(r'"agent_message","text":"(.*?)"', events)[-1]
         return re.search(r'"thread_id":"(.+?)"', events)[1]
 
-    def think(self, text, number):
-        return self.call("sequentialthinking", thought(text, number))
+    def headless(self):
+        return ["codex", "exec", *self.options]
+
+    @contextlib.contextmanager
+    def with_a_person(self, trigger="user"):
+        """Speaks to the app server as Codex's own interface does.
+
+        That interface is not run, since no setting keeps it from asking another host for news.
+        """
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+        command = ["timeout", str(SECONDS), "codex", "app-server"]
+        with subprocess.Popen(command, cwd=self.folder, env=self.environment, **pipes) as server:
+
+            def request(method, **params):
+                message = {"id": method, "method": method, "params": params}
+                print(json.dumps(message), file=server.stdin)
+                answers = map(json.loads, server.stdout)
+                return next(each for each in answers if each.get("id") == method)["result"]
+
+            def say(prompt, *, last_words):
+                typed = [{"type": "text", "text": prompt}]
+                request("turn/start", threadId=self.chat, input=typed, turnTrigger=trigger)
+                shown = ""
+                while not (
+                    '"turn/completed"' in (line := next(server.stdout)) and self.chat in line
+                ):
+                    shown += line
+                assert last_words in shown
+                return shown
+
+            client = {"name": "test", "version": "1"}
+            request("initialize", clientInfo=client, capabilities={"experimentalApi": True})
+            self.chat = request("thread/start", config={"bypass_hook_trust": True})["thread"]["id"]
+            yield say
+
+    def latest_chat(self):
+        return self.chat
 
     def call(self, tool, arguments):
+        return self.script(f"mcp__sequential_thinking__{tool}", arguments)
+
+    def script(self, tool, arguments):
         """The default model calls tools only from a script."""
-        call = f"tools.mcp__sequential_thinking__{tool}({json.dumps(arguments)})"
-        return Call("exec", f"text(await {call})", "functions")
+        return Call("exec", f"text(await tools.{tool}({json.dumps(arguments)}))", "functions")
+
+    def allow_work(self):
+        self.options += ["-c", "features.shell_tool=true", "-s", "workspace-write"]
+
+    def shell(self, command):
+        return self.script("exec_command", {"cmd": command})
+
+    def create(self, *names):
+        files = "".join(f"*** Add File: {name}\n+x\n" for name in names)
+        return [self.script("apply_patch", f"*** Begin Patch\n{files}*** End Patch")]
 
     def delegate(self, prompt, *steps):
         self.model.on(prompt, *steps)
@@ -150,6 +246,7 @@ class Gemini(Agent):
     """Never run `gemini extensions` here: it sends usage statistics whatever the settings say."""
 
     name, prefix, program = "gemini", "mcp_sequential-thinking_", ".bin/gemini"
+    is_ready, history = "Type your message", ".gemini/tmp/*/logs.json"
 
     def isolate(self):
         self.environment |= {
@@ -179,7 +276,25 @@ class Gemini(Agent):
 
     def ask(self, prompt, chat=None):
         which = ["--resume", chat] if chat else []
-        return json.loads(self.run("gemini", "-p", prompt, "-o", "json", *which))["session_id"]
+        result = json.loads(self.run("gemini", "-p", prompt, "-o", "json", *which))
+        self.printed = result["response"]
+        return result["session_id"]
+
+    def headless(self):
+        return ["gemini", "-p"]
+
+    def interactive(self):
+        return ["gemini"]
+
+    def allow_work(self):
+        tools = {"useRipgrep": False, "allowed": ["run_shell_command", "write_file"]}
+        self.merge(".gemini/settings.json", {"tools": tools})
+
+    def shell(self, command):
+        return Call("run_shell_command", {"command": command})
+
+    def create(self, *names):
+        return [Call("write_file", {"file_path": name, "content": "x"}) for name in names]
 
     def delegate(self, prompt, *steps):
         self.model.on(prompt, *steps, Call("complete_task", {"result": {"response": "Done."}}))

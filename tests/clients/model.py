@@ -54,7 +54,7 @@ class Model(http.server.ThreadingHTTPServer):
         for message in reversed(messages):
             # The call that starts a sub-agent holds its prompt too.
             if message.get("role") == "user" or message.get("type") == "agent_message":
-                for prompt, steps in self._scripts.items():
+                for prompt, steps in reversed(self._scripts.items()):
                     if prompt in str(message):
                         return steps.popleft() if steps else "Done."
         return "Done."
