@@ -19,7 +19,8 @@ def run(databases, folder):
     reports, queries = (asking.json_lines(folder / f"{n}.jsonl") for n in ("reports", "queries"))
     tables.start(
         f"Finding {len(queries)} known duplicates among {len(reports):,} reports",
-        "Ranking | Database | Search, in the top three | Recall tells it | in `related` "
+        "Ranking | Database | Search, in the top three | `recall`, any field "
+        "| A thought is told it | in `related` "
         "| With no known duplicate, `related` speaks | Either field speaks",
     )
     for (name, model), database in itertools.product(asking.MODELS.items(), databases):
@@ -31,10 +32,12 @@ async def _measure(server, reports, queries):
     async with Client(server.port, server.first_token) as client:
         session_of = {report["id"]: await store(client, report) for report in reports}
         await asking.settle(server)
-        found = told = surely = 0
+        found = listed = told = surely = 0
         for query in queries:
             wanted = {session_of[earlier] for earlier in query["earlier"]}
             found += not wanted.isdisjoint(await search(client, query["query"]))
+            reply = str(await client.call("recall", query=query["query"]))
+            listed += any(each in reply for each in wanted)
             sure, either = await asking.ask(client, query["query"])
             told += not wanted.isdisjoint(either)
             surely += not wanted.isdisjoint(sure)
@@ -47,7 +50,7 @@ async def _measure(server, reports, queries):
             noise.append(await asking.ask(client, f"{report['title']}\n{report['text']}"))
             await store(client, report)
     shares = (sum(map(bool, column)) / len(noise) for column in zip(*noise, strict=True))
-    return found, told, surely, *(f"{share:.0%} of {len(noise):,}" for share in shares)
+    return found, listed, told, surely, *(f"{share:.0%} of {len(noise):,}" for share in shares)
 
 
 async def store(client, report):

@@ -18,12 +18,14 @@ CROWD_RANK = 10
 
 # On the scale of a cosine, to which shared words add by their rarity.
 LISTED = 0.25
+BEST_LISTED = 0.33
 NEAR = 0.40
 LIKELY = 0.45
 LIKELY_LEAD = 0.17
 SURE = 0.54
 SURE_LEAD = 0.27
 PER_RARE_WORD = 0.015
+PER_RARE_WORD_LISTED = 0.01
 # Later in a chain there are many chances to be wrong, and the caller has less need to hear.
 LATER_THOUGHT_PENALTY = 0.08
 
@@ -56,7 +58,7 @@ class Closeness:
         without: Set[int],
         is_opening: bool,
     ) -> None:
-        self._query, self._words = query, words
+        self._query, self._words, self._alike = query, words, alike
         self._penalty = 0 if is_opening else LATER_THOUGHT_PENALTY
         self._whole = sum(words.weights.values())
         # A longer text shares more by chance, as the square root of the part that was read.
@@ -77,9 +79,12 @@ class Closeness:
     def scores(self, least: Grade) -> dict[int, float]:
         """The best, best first. Empty if none would have that grade even without a crowd."""
         keys = self._by_words.keys() | self._by_meaning.keys()
-        if all(self._grade(key, 0, 0) < least for key in keys):
+        if not any(self._grade(key, 0, 0) >= least and self._is_in_reach(key) for key in keys):
             return {}
-        return {key: self._score(key) for key in sorted(keys, key=self._score, reverse=True)}
+        # A list has room for what words find and meaning misses.
+        extra = PER_RARE_WORD_LISTED * (least is Grade.LISTED) / self._words.rarest
+        scores = ((self._score(key) + extra * self._by_words.get(key, 0), key) for key in keys)
+        return {key: score for score, key in sorted(scores, reverse=True)}
 
     def best_by_words(self, count: int) -> list[int]:
         return list(self._by_words)[:count]
@@ -106,6 +111,11 @@ class Closeness:
         """The version of the session's step that has most of the words, or 0."""
         return postings.split(self._documents.get(key, key))[1]
 
+    def _is_in_reach(self, key: int) -> bool:
+        """Any text has a nearest session, which does not make that one worth listing."""
+        is_alike = self._by_meaning.get(key, BEST_LISTED) >= BEST_LISTED
+        return is_alike or self._grade_by_words(key, 0) >= Grade.NEAR
+
     def _score(self, key: int) -> float:
         if key in self._by_meaning:
             return self._by_meaning[key]
@@ -121,7 +131,9 @@ class Closeness:
         # Later in a chain, remarks on how the work is going resemble each other.
         if score >= SURE and lead >= SURE_LEAD and (not self._penalty or self._shares(key)):
             return Grade.SURE
-        if score >= LIKELY and lead >= LIKELY_LEAD and self._is_specific:
+        # A neighbour often shares a rare word, so that earns no hint.
+        is_alike = self._alike and (self._alike.of(key) or 0) >= LIKELY + self._penalty
+        if is_alike and lead >= LIKELY_LEAD and self._is_specific:
             return Grade.LIKELY
         # A vector holds only a session's start and its answer, so words find what lies between.
         if score >= NEAR or by_words is Grade.SURE:
@@ -153,7 +165,7 @@ class Closeness:
 
     @cached_property
     def _is_specific(self) -> bool:
-        return sum(is_telling(word[-1]) for word in self._asked) > 1
+        return sum(is_telling(word[-1]) for word in self._asked) >= TELLING_WORDS
 
     @cached_property
     def _asked(self) -> list[Sequence[str]]:

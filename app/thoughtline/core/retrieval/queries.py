@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from thoughtline.core import failures, subjects, text
+from thoughtline.core import failures, subjects
 from thoughtline.core.derived.matrix import Similarities
 from thoughtline.core.derived.service import QUERY_CHARS, Meaning
 from thoughtline.core.knowledge import everyday_words
@@ -21,6 +21,8 @@ class Passage(NamedTuple):
     text: str
     alike: Similarities | None
     is_error: bool
+    is_guess: bool
+    """It may be only a closing remark, so what it matches must stand out."""
 
 
 class Query(NamedTuple):
@@ -36,10 +38,13 @@ async def of_text(db: Database, meaning: Meaning, caller: Caller, said: str) -> 
 async def of_parts(
     db: Database, meaning: Meaning, caller: Caller, errors: list[str], prose: str = ""
 ) -> Query:
-    gists = filter(None, map(subjects.gist, (prose, _point(prose))))
+    questions, ending = _points(prose)
+    asked = [*errors[:ERRORS_ASKED], subjects.gist(prose), questions]
     passages = [
-        Passage(each, await meaning.similarities(db, caller, each), each in errors)
-        for each in dict.fromkeys([*errors[:ERRORS_ASKED], *gists])
+        Passage(
+            each, await meaning.similarities(db, caller, each), each in errors, each not in asked
+        )
+        for each in dict.fromkeys(filter(None, [*asked, ending]))
     ]
     return Query(passages, errors)
 
@@ -50,10 +55,15 @@ def is_telling(term: str) -> bool:
     return not is_common and (len(term) > 2 or not term.isascii())
 
 
-def _point(prose: str) -> str:
-    """Of a long text, its questions, or else its last sentence."""
+def _points(prose: str) -> tuple[str, str]:
+    """The gist of a long text's last questions, and of its last sentence."""
     if len(prose) <= QUERY_CHARS and prose.count("\n") < SHORT_TEXT_LINES:
-        return ""
-    sentences = [each for each in _SENTENCE.split(prose) if each.strip()]
-    questions = [each for each in sentences if each.rstrip().endswith(("?", "？"))]
-    return text.line(" ".join(questions[-2:] or sentences[-1:]), QUERY_CHARS)
+        return "", ""
+    sentences = list(filter(None, map(str.strip, _SENTENCE.split(prose))))
+    questions = [each for each in sentences if each.endswith(("?", "？"))]
+    return _gist(questions[-2:]), _gist(sentences[-1:])
+
+
+def _gist(sentences: list[str]) -> str:
+    gist = subjects.gist(" ".join(sentences)[-QUERY_CHARS:])
+    return gist if any(map(is_telling, subjects.terms(gist))) else ""

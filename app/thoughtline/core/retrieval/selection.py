@@ -93,7 +93,8 @@ def matches(tx: Tx, caller: Caller, query: Query, asker: Asker) -> list[Related]
 def _matches(
     tx: Tx, caller: Caller, query: Query, passage: Passage, asker: Asker
 ) -> Iterator[Related]:
-    said, alike, is_error = passage
+    said, alike, is_error, is_guess = passage
+    asker = asker._replace(least=max(asker.least, Grade.LIKELY)) if is_guess else asker
     # Looking up a word's variants costs statements, and the model knows most of them.
     expanded = "" if alike else said
     words = bm25.score(tx, caller, subjects.all_terms(said), budget=POSTINGS_READ, query=expanded)
