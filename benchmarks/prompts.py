@@ -44,7 +44,7 @@ def run(database):
         of_errors.append((*labels, *_measure_errors(server, errors)))
     tables.start(
         "Pasted errors",
-        "Ranking | Others on like subjects | Met again elsewhere | Others that draw a match or a hint",
+        "Ranking | Others on like subjects | Met again elsewhere | Others, told of anything",
     )
     for row in of_errors:
         tables.row(*row)

@@ -148,3 +148,13 @@ def test_a_hint_comes_once_from_the_same_project_and_the_whole_entry_can_follow(
     assert chat.prompt(asking) == ""
     assert ids(chat.prompt(problem)) == [earlier]
     assert chat.prompt(problem) == chat.prompt(asking) == ""
+
+
+def test_a_prompt_of_everyday_words_brings_nothing(model_team):
+    ana = model_team.join("ana")
+    record(ana, "Set up previews for open pull requests.", "One namespace for each.")
+    cors = record(ana, "500 responses lack CORS headers.", "Wrap the whole app.")["sessionId"]
+    model_team.wait_for_vectors()
+
+    assert chat_of(ana).prompt("open a pull request") == ""
+    assert cors in chat_of(ana).prompt("why do our 500 responses have no CORS headers?")

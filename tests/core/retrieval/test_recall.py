@@ -18,11 +18,13 @@ from tests.tools.calls import (
     finalize,
     merge,
     note,
+    record,
     reopen,
     solve,
     think,
     thought,
     told,
+    update,
 )
 from thoughtline.core.retrieval import recall
 from thoughtline.db import tables
@@ -353,3 +355,34 @@ def test_an_unsplit_history_tells_each_answer_for_its_own_problem_only(solo, ask
     problem, answer = (CRON, CRON_FIX) if is_finalized else (WAL, WAL_FIX)
     _, stated, answered, *_ = brief(asker, session).split("## ")
     assert (problem in stated, answer in answered) == (True, True)
+
+
+def test_the_recall_tool_lists_the_next_nearest_that_the_caller_may_see(team):
+    ana, ben = team.join("ana", project="shop"), team.join("ben", project="blog")
+    made = [
+        record(ana, f"The {name} pool is exhausted. {'語' * 90}", name, conversationId=name)
+        for name in ("Redis", "LDAP", "SMTP", "gRPC", "thread", "worker", "socket", "proxy", "GPU")
+    ]
+    update(ana, made[0]["sessionId"], mark="wrong", reason="It was DNS.")
+    secret = record(ana, CHECKOUT, "A leak.", private=True)["sessionId"]
+
+    reply = ben.call("recall", query=CHECKOUT)
+    listed = {entry["sessionId"]: entry for entry in reply.pop("candidates")}
+    assert (reply, listed.keys()) == ({"related": []}, {each["sessionId"] for each in made})
+    assert (listed[made[0]["sessionId"]]["mark"], secret in listed) == ("wrong", False)
+    assert {entry["project"] for entry in listed.values()} == {"shop"}
+    sent = json.dumps([*listed.values()], ensure_ascii=False, separators=(",", ":"))
+    assert len(sent.encode()) <= 1_500
+    assert told(think(ben, CHECKOUT)) == []
+    own = ana.call("recall", query=CHECKOUT)
+    assert (told(own)[0], len(told(own)) + len(own["candidates"])) == (secret, 10)
+
+
+@pytest.mark.parametrize("opening", [CRON, "Fix the Sunday cron."])
+def test_a_remark_on_how_the_work_is_going_recalls_nothing(model_team, opening):
+    ana, ben = model_team.join("ana"), model_team.join("ben")
+    solve(ana, "The test still fails.", "That did not work. Let me re-read the test.", WAL_FIX)
+    model_team.wait_for_vectors()
+
+    think(ben, opening)
+    assert told(think(ben, "That didn't work. The test still fails. Let me re-read it.", 2)) == []

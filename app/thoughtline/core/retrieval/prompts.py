@@ -64,7 +64,9 @@ def _on_error(tx: Tx, caller: Caller, query: Query) -> list[Related]:
 def _news(tx: Tx, caller: Caller, query: Query, said: str) -> News:
     own, prose = _own_ids(tx, caller), failures.read(said).prose
     asker = Asker(caller.current_project, own, least=Grade.LIKELY)
-    best = selection.choose(tx, caller, query, asker)
+    # Most prompts are like "open a pull request", which is about no problem.
+    specific = [p for p in query.passages if p.is_error or queries.has_a_telling_word(p.text)]
+    best = selection.choose(tx, caller, query._replace(passages=specific), asker)
     sure = [each for each in best if each.is_sure]
     hint = [each for each in best if each.card.is_answered][:1]
     of_files = files.findings(tx, caller, files.named_in(prose), own_ids=own)

@@ -55,6 +55,10 @@ def is_telling(term: str) -> bool:
     return not is_common and (len(term) > 2 or not term.isascii())
 
 
+def has_a_telling_word(said: str) -> bool:
+    return any(map(is_telling, subjects.terms(said)))
+
+
 def _points(prose: str) -> tuple[str, str]:
     """The gist of a long text's last questions, and of its last sentence."""
     if len(prose) <= QUERY_CHARS and prose.count("\n") < SHORT_TEXT_LINES:
@@ -66,4 +70,4 @@ def _points(prose: str) -> tuple[str, str]:
 
 def _gist(sentences: list[str]) -> str:
     gist = subjects.gist(" ".join(sentences)[-QUERY_CHARS:])
-    return gist if any(map(is_telling, subjects.terms(gist))) else ""
+    return gist if has_a_telling_word(gist) else ""
