@@ -46,6 +46,12 @@ QUESTION = "why do our 500 responses have no CORS headers?"
             "error: cannot find symbol, symbol: variable y",
         ),
         ("thread 'main' panicked at src/main.rs:2:5:\nno such tenant", "panic: no such tenant"),
+        (
+            ">   assert total\nE   assert 0\n\na.py:5: AssertionError",
+            "AssertionError: assert total",
+        ),
+        ("Error response from daemon: no space left", "Error response from daemon: no space left"),
+        ("level=error msg=disk-full", "msg=disk-full"),
         ("bash: line 1: pnpm: command not found", "pnpm: command not found"),
         (
             "2031-03-04T10:15:02Z ERROR job 0b8f3a52-77c1-4b7e-9d55-3f2a1c9e8d10 has no owner",
@@ -91,6 +97,7 @@ def test_the_prose_is_found_wherever_it_stands(output, layout):
     "said",
     [
         "Checkout is slow.\n\n- It began on Monday\n- v2.1\n\nThe pool is fine.",
+        "The pool is small.\nThe disk is fine.\nThe cache is cold.\nThe queue is long.",
         "The error: nobody closes the reader.",
         "数据库连接池耗尽。\n请求全部超时。\n为什么？\n重试泄漏了连接。",
     ],

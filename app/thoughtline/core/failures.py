@@ -11,7 +11,7 @@ from collections.abc import Sequence, Set
 from enum import IntEnum
 from typing import NamedTuple
 
-from thoughtline.core import text
+from thoughtline.core import analysis, text
 
 MOST_ERRORS = 5
 ERROR_CHARS = 300
@@ -37,9 +37,9 @@ _LABEL = re.compile(
     r"(?: ?\[\w+\]| [A-Z]*\d+(?: \(\w+\))?)?:(?= |$)|panicked at \S+|Segmentation fault)"
 )
 _NAME = re.compile(r"[A-Za-z_][\w.]*(?::(?= )|$)")
-_LEVEL = re.compile(r"\b(?:ERROR|FATAL|CRITICAL|SEVERE|ERR!|npm error|level\W+error\b)\W*\s")
+_LEVEL = re.compile(r"\b(?:ERROR|FATAL|CRITICAL|SEVERE|ERR!|npm error)\W*\s|\blevel\W+error\W+")
 _LEAD = re.compile(
-    rf"\s*{_PLACE}:\d+:\d+: (?!warning|note)"
+    rf"\s*{_PLACE}:\d+:\d+: (?!warning|note)|(?=Error(?: \w+){{1,4}}: )"
     rf"|\s*(?:{_LOCATION}:|{_TIME}) (?!\W*(?i:warn|note|info|debug))(?=.*?{_FAILED})"
     rf"|[a-z/][\w./-]*: (?:(?:line )?\d+: )?(?=[\W\d]*{_FAILED}|[^:]*: .*?{_FAILED})"
 )
@@ -49,6 +49,7 @@ _AFTERMATH = re.compile(
     r"|(?:build|compilation|command|tests?) fail(?:ed|ure)\W*$"
 )
 
+_TRACEBACK = "Traceback (most recent call last):"
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _FRAME = re.compile(
     r"""\s*(?:(?:File|in) ".*, line \d|at \S.*(?:\d|\))(?: \{)?$|(?:\d+ )?\|(?: |$))"""
@@ -124,7 +125,8 @@ def read(said: str) -> Reading:
             output.add(at)
     output |= _pasted(lines, output)
     errors = dict.fromkeys(each.said for each in sorted(found, key=lambda each: each.rank))
-    prose = "\n".join(line for at, line in enumerate(lines) if at not in output).strip()
+    typed = (line.removesuffix(_TRACEBACK) for at, line in enumerate(lines) if at not in output)
+    prose = "\n".join(typed).strip()
     return Reading(list(errors)[:MOST_ERRORS], prose if output else said)
 
 
@@ -189,9 +191,9 @@ def _neighbour(lines: Sequence[str], at: int) -> str:
     following = lines[at + 1] if at + 1 < len(lines) else ""
     if lines[at].endswith(":") or _FRAME.match(following):
         return following.strip()[:ERROR_CHARS]
-    before = reversed(lines[max(at - DETAIL_WITHIN_LINES, 0) : at])
-    code = (line for line in before if line.startswith((" ", "E ")) and not _CARETS.match(line))
-    return next(code, "").removeprefix("E ")[:ERROR_CHARS]
+    before = reversed(lines[max(at - 2 * DETAIL_WITHIN_LINES, 0) : at])
+    code = (line for line in before if line.startswith((" ", ">")) and not _CARETS.match(line))
+    return next(code, "").removeprefix(">")[:ERROR_CHARS]
 
 
 def _cleaned(error: str) -> str:
@@ -202,7 +204,7 @@ def _cleaned(error: str) -> str:
 def _pasted(lines: Sequence[str], output: Set[int]) -> set[int]:
     """The lines of output that nothing marks: they have few words, or all begin alike."""
     rest = {at: line.split() for at, line in enumerate(lines) if at not in output and line}
-    starts = Counter(words[0] for words in rest.values() if words[0][1:].isalpha())
+    starts = Counter(words[0] for words in rest.values() if _is_a_term(words[0]))
     first_output = min(output, default=len(lines))
     odd = {
         at
@@ -213,6 +215,10 @@ def _pasted(lines: Sequence[str], output: Set[int]) -> set[int]:
         or (at > first_output and len(words) < PASTED_LINES and lines[at].isascii())
     }
     return odd if output or len(odd) >= PASTED_LINES else set()
+
+
+def _is_a_term(word: str) -> bool:
+    return word.isalpha() and bool(analysis.of_word(word))
 
 
 def _count_words(line: str) -> int:
