@@ -92,7 +92,9 @@ def test_a_file_brings_its_own_projects_findings_once_and_newest_first(team):
     assert notice(team, notices.for_file, DB, project="shop") == ""
 
 
-@pytest.mark.parametrize("named", [DB, f"`{DB}:12`,", f"@{DB}.", f"/home/ben/shop/{DB}"])
+@pytest.mark.parametrize(
+    "named", [DB, f"`{DB}:12`,", f"@{DB}.", f"/home/ben/shop/{DB}", f"\na.py\nb.py\n{DB}"]
+)
 def test_a_prompt_or_a_query_that_names_the_file_brings_them_too(sqlite_team, named):
     ana = sqlite_team.join("ana", project="shop")
     earlier = record(ana, CRON, CRON_FIX, files=[DB])["sessionId"]

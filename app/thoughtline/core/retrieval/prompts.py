@@ -35,7 +35,7 @@ async def news(db: Database, meaning: Meaning, caller: Caller, prompt: str) -> N
     """Like the two below, it stores nothing. Whoever passes it on calls `told.claim`."""
     said = _ends(prompt, PROMPT_CHARS)
     async with db.turn("recall", caller.workspace_id):
-        return await _news(db, caller, await queries.of_text(db, meaning, caller, said), said)
+        return await _news(db, caller, await queries.of_text(db, meaning, caller, said))
 
 
 async def on_error(db: Database, meaning: Meaning, caller: Caller, output: str) -> list[Related]:
@@ -61,17 +61,17 @@ def _on_error(tx: Tx, caller: Caller, query: Query) -> list[Related]:
 
 
 @reads
-def _news(tx: Tx, caller: Caller, query: Query, said: str) -> News:
-    own, prose = _own_ids(tx, caller), failures.read(said).prose
+def _news(tx: Tx, caller: Caller, query: Query) -> News:
+    own = _own_ids(tx, caller)
     asker = Asker(caller.current_project, own, least=Grade.LIKELY)
     # Most prompts are like "open a pull request", which is about no problem.
     specific = [p for p in query.passages if p.is_error or queries.has_a_telling_word(p.text)]
     best = selection.choose(tx, caller, query._replace(passages=specific), asker)
     sure = [each for each in best if each.is_sure]
     hint = [each for each in best if each.card.is_answered][:1]
-    of_files = files.findings(tx, caller, files.named_in(prose), own_ids=own)
+    of_files = files.findings(tx, caller, files.named_in(query.typed), own_ids=own)
     related = _untold(tx, caller, own, selection.once([*sure, *of_files, *hint]))
-    typed = "\n".join([*query.errors[:1], _ends(prose, KNOWLEDGE_CHARS)])
+    typed = "\n".join([*query.errors[:1], _ends(query.typed, KNOWLEDGE_CHARS)])
     entries = {told.knowledge_item(e): e for e in triggers.triggered(tx, caller, typed)}
     known = told.known(tx, caller, [told.NO_SESSION, *own], [*entries, told.COMPACTION])
     knowledge = [entry for item, entry in entries.items() if item not in known]

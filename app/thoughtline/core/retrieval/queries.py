@@ -28,11 +28,15 @@ class Passage(NamedTuple):
 class Query(NamedTuple):
     passages: list[Passage]
     errors: list[str]
+    typed: str = ""
+    """Where files and keys count as named. Frames and long logs name many by the way."""
 
 
 async def of_text(db: Database, meaning: Meaning, caller: Caller, said: str) -> Query:
     errors, prose = failures.read(said)
-    return await of_parts(db, meaning, caller, errors, prose if prose or errors else said)
+    prose = prose if prose or errors else said
+    query = await of_parts(db, meaning, caller, errors, prose)
+    return query._replace(typed=prose if errors or len(said) > QUERY_CHARS else said)
 
 
 async def of_parts(

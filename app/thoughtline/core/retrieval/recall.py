@@ -6,7 +6,7 @@ import logging
 import prometheus_client as prometheus
 import sqlalchemy as sa
 
-from thoughtline.core import failures, ids
+from thoughtline.core import ids
 from thoughtline.core.derived import cards
 from thoughtline.core.derived.service import Meaning
 from thoughtline.core.log import chains, sessions, told
@@ -48,16 +48,16 @@ _IN_SESSION = _EARLIER.where(
 async def by_query(db: Database, meaning: Meaning, caller: Caller, said: str) -> list[Related]:
     """The best, and then the next nearest with the grade `LISTED`. Stores nothing."""
     async with db.heavy_call(caller.workspace_id):
-        return await _nearest(db, caller, await queries.of_text(db, meaning, caller, said), said)
+        return await _nearest(db, caller, await queries.of_text(db, meaning, caller, said))
 
 
 @reads
-def _nearest(tx: Tx, caller: Caller, query: Query, said: str) -> list[Related]:
+def _nearest(tx: Tx, caller: Caller, query: Query) -> list[Related]:
     asker = Asker(caller.current_project, least=Grade.LISTED)
     matches = selection.matches(tx, caller, query, asker)
     best = selection.best(matches, asker.project)
     sure = [each for each in best if each.is_sure]
-    of_files = files.findings(tx, caller, files.named_in(failures.read(said).prose))
+    of_files = files.findings(tx, caller, files.named_in(query.typed))
     found = selection.once([*sure, *of_files, *best])[: selection.MOST]
     rest = (each._replace(grade=Grade.LISTED) for each in [*of_files, *best, *matches])
     return selection.once([*found, *rest])[: selection.MOST_LISTED]
