@@ -59,7 +59,7 @@ def test_a_writer_curates_a_session_on_a_phone_with_hostile_text(sqlite_team, br
     send(
         page, "Finalize", evidence="main:2", open_questions=HOSTILE, **dict.fromkeys(names, HOSTILE)
     )
-    assert page.locator("#brief .outcome").inner_text().count(HOSTILE) == 7
+    assert page.locator("#brief .outcome").inner_text().count(HOSTILE) == 8
     for elsewhere in ("/", "/?q=onerror", "/decisions", handoff, path):
         page.goto(elsewhere)
         assert_is_only_text(page)

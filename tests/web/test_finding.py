@@ -52,3 +52,12 @@ def test_an_outdated_session_links_to_what_replaced_it(sqlite_team, solo, visito
     new = calls.record(solo, "The bastion refuses SSH.", "Use 40022.", replaces=old)["sessionId"]
     page = visitor(sqlite_team, "ben").get(f"/sessions/{old}")
     assert link(page, "The bastion refuses SSH.").startswith(f"/sessions/{new}")
+
+
+def test_an_old_handoff_shows_what_was_found_since(sqlite_team, solo, visitor):
+    session = calls.record(solo, "Which port has the bastion?", "It is 22.")["sessionId"]
+    path = f"/handoffs/{solo.call('sequentialthinking_handoff')['filename']}"
+    ben = visitor(sqlite_team, "ben")
+    assert "The session now" not in ben.read(path)
+    calls.record(solo, "Which port has the bastion?", "It is 40022.", sessionId=session)
+    assert "The session now Stated It is 40022. Brief Answer It is 22." in ben.read(path)

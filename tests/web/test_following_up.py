@@ -51,4 +51,4 @@ def test_the_digest_is_a_page_or_markdown_in_the_browsers_time_zone(sqlite_team,
     assert "Use <i>Kafka</i>." in page.inner_text(".digest")
     markdown = page.request.get("/digest?since=today").text()
     assert markdown.startswith("# Digest")
-    assert r"- Use \<i\>Kafka\</i\>. — [Nightly report is slow](http://" in markdown
+    assert r"- Use \<i>Kafka\</i>. — [Nightly report is slow](http://" in markdown

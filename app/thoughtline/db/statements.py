@@ -31,11 +31,7 @@ def insert_one(table: sa.Table, prefix: str) -> Template:
 
 
 def upsert_one(table: sa.Table, prefix: str) -> Template:
-    return Template(prefix, upsert(table, parameters(prefix, table.c)))
-
-
-def upsert(table: sa.Table, values: dict[str, Any] | list[dict[str, Any]]) -> sa.Executable:
     """SQLite spells `ON CONFLICT` as Postgres does, so the Postgres construct serves both."""
-    insert = postgresql.insert(table).inline().values(values)
+    insert = postgresql.insert(table).inline().values(parameters(prefix, table.c))
     updates = {c.name: insert.excluded[c.name] for c in table.c if not c.primary_key}
-    return insert.on_conflict_do_update(index_elements=table.primary_key, set_=updates)
+    return Template(prefix, insert.on_conflict_do_update(None, table.primary_key, None, updates))

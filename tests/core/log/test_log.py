@@ -6,8 +6,8 @@ import dataclasses
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from thoughtline.core.log import reading
 from thoughtline.core.transfer.replay import Replay, as_forked
+from thoughtline.core.views import documents
 from thoughtline.errors import ThoughtlineError
 from thoughtline.tools import catalog
 from thoughtline.tools.calling.registry import Context
@@ -166,7 +166,7 @@ def test_the_store_agrees_with_the_model(team, script):
     ]
 
     # An import derives the marks afresh, and must arrive at those that were stored one by one.
-    stored = team.run(lambda db: reading.transcript(db, caller, session["session_id"]))
+    stored = team.run(lambda db: documents.transcript(db, caller, session["session_id"]))
     replay = Replay(
         dataclasses.replace(stored.session, status="active", version=0, outcome_id=None)
     )

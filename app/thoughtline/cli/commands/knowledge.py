@@ -199,5 +199,6 @@ def _in_force(use: Use = Use.READ, /, **arguments: str | None) -> "list[Entry]":
 def _row(entry: "Entry") -> list[object]:
     value = entry["value"]
     shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    shown = f"[its session is marked {entry['mark']}] {shown}" if "mark" in entry else shown
     facts = [entry["key"], entry.get("project"), entry["version"], entry["author"]]
     return [*facts, datetime.fromisoformat(entry["updated_at"]), text.line(shown, 80)]

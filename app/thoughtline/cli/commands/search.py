@@ -56,7 +56,7 @@ def _hit(hit: "SearchHit") -> str:
     recorded = {
         "Problem": hit.get("problem"),
         answers.CHECKED: hit.get("checked"),
-        "Ruled out": "; ".join(hit.get("ruledOut", ())),
+        "Ruled out": " · ".join(hit.get("ruledOut", ())),
         "Files": ", ".join(hit.get("files", ())),
     }
     lines += [told, *(f"{name}: {said}" for name, said in recorded.items() if said)]

@@ -87,10 +87,10 @@ def _heading(transcript: Transcript) -> Iterator[str]:
     if mark := session.mark:
         yield styled(f"Marked {mark}", fg="red" if mark.is_warning else None)
     if finding.answer:
-        yield styled(f"{answers.heading(finding)}: {finding.answer_text}", fg="green")
+        yield styled(f"{answers.heading(finding)}: {text.flat(finding.answer_text)}", fg="green")
         yield styled(answers.basis(finding), dim=True)
     for name, said in answers.sequel(finding).items():
-        yield styled(f"{name}: {said}", fg="yellow")
+        yield styled(f"{name}: {text.flat(said)}", fg="yellow")
     yield ""
 
 
@@ -131,5 +131,5 @@ def _step(step: Step, steps: dict[str, Step], full: bool) -> Iterator[str]:
     if full:
         yield from (f"    {styled(line)}" for line in step.content.expandtabs(4).splitlines())
     for name, said in markdown.particulars(step).items() if step.kind is Kind.FINDING else ():
-        whole = f"{name}: {'; '.join(said)}"
-        yield f"    {styled(text.line(whole, len(whole) if full else LINE_CHARS), dim=True)}"
+        whole = f"{name}: {' · '.join(map(text.flat, said))}"
+        yield f"    {styled(whole if full else text.cut(whole, LINE_CHARS), dim=True)}"

@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 import pydantic_core
 import sqlalchemy as sa
 
-from thoughtline.core import findings, projects, text
+from thoughtline.core import projects, text
 from thoughtline.core.accounts import audit
+from thoughtline.core.findings.marks import applied
 from thoughtline.core.log import sessions, visibility
 from thoughtline.db import Change, Tx, one_of, reads, tables, writes
 from thoughtline.db.tables import knowledge, steps, workspaces
@@ -158,11 +159,7 @@ def _warnings(tx: Tx, caller: Caller, step_ids: Collection[str]) -> dict[str | N
     query = sa.select(*sessions.COLUMNS, steps.c.id).select_from(steps.join(tables.sessions))
     query = query.where(visibility.visible(tables.sessions, caller), one_of(steps.c.id, step_ids))
     owners = {row[-1]: sessions.from_row(row) for row in tx.rows(query)} if step_ids else {}
-    by_id = {session.id: session for session in owners.values()}
-    heard = findings.heard(tx, caller, by_id)
-    may_inherit = [s for s in by_id.values() if any(each.source.mark for each in heard[s.id])]
-    if may_inherit:
-        by_id |= {key: f.session for key, f in findings.load(tx, caller, may_inherit).items()}
+    by_id = applied(tx, caller, owners.values())
     marks = {step_id: by_id[session.id].mark for step_id, session in owners.items()}
     return {step_id: mark for step_id, mark in marks.items() if mark and mark.is_warning}
 

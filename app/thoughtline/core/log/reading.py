@@ -8,10 +8,10 @@ import sqlalchemy as sa
 
 from thoughtline.core import text
 from thoughtline.core.log import actions, labels, outcomes, sessions, standing, steps
-from thoughtline.db import Tx, one_of, reads, snapshots, tables
+from thoughtline.db import Tx, one_of, reads, tables
 from thoughtline.errors import NotFound
 from thoughtline.limits import VERSION_BITS
-from thoughtline.models import Caller, Kind, Session, Step, Transcript
+from thoughtline.models import Caller, Kind, Session, Step
 
 STEPS_AT_ONCE = 500
 
@@ -58,12 +58,6 @@ def in_batches(tx: Tx, caller: Caller, session: Session) -> Iterator[Step]:
     for start in range(0, session.version, STEPS_AT_ONCE):
         batch = _STEPS.version.between(start + 1, start + STEPS_AT_ONCE)
         yield from steps.fetch(tx, steps.IN_SESSION.where(batch), sessions.key(caller, session.id))
-
-
-@snapshots
-def transcript(tx: Tx, caller: Caller, session_id: str) -> Transcript:
-    session = sessions.resolve(tx, caller, session_id)
-    return Transcript(session, all_steps(tx, caller, session))
 
 
 @reads

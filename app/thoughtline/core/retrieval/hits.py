@@ -11,6 +11,7 @@ from thoughtline.core import analysis, cursors, findings
 from thoughtline.core.derived import documents, postings
 from thoughtline.core.derived.matrix import Similarities
 from thoughtline.core.derived.service import Meaning
+from thoughtline.core.findings import marks
 from thoughtline.core.log import actions, sessions, steps
 from thoughtline.core.retrieval import filters, fusion, listing, ranker, snippets
 from thoughtline.core.retrieval.filters import Filter
@@ -25,14 +26,12 @@ _BOTH = tables.steps.join(tables.sessions)
 
 
 class Hit(NamedTuple):
+    session: Session
     step: Step | None
     """None when only the title matched, or the session as a whole did by meaning."""
     snippet: str
-    finding: findings.Finding
-
-    @property
-    def session(self) -> Session:
-        return self.finding.session
+    finding: findings.Finding | None
+    """For a hit on the session as a whole, on its opening, or on what may be its result."""
 
 
 class HitPage(NamedTuple):
@@ -61,7 +60,7 @@ async def search(
 
 async def best_sessions(
     db: Database, caller: Caller, query: str, *, limit: int, meaning: Meaning
-) -> list[findings.Finding]:
+) -> list[Session]:
     """Like `search`, but each session counts once, by its best match."""
     async with db.heavy_call(caller.workspace_id):
         if query.strip():
@@ -70,7 +69,7 @@ async def best_sessions(
             found = [match.session for match in matches]
         else:
             found = await reads(listing.latest)(db, caller, listing.Filter(), limit)
-        return list((await findings.of_sessions(db, caller, found)).values())
+        return list((await reads(marks.applied)(db, caller, found)).values())
 
 
 @reads
@@ -136,22 +135,31 @@ def _hits(
     tx: Tx, caller: Caller, found: Sequence[tuple[Session, Step | None]], terms: Collection[str]
 ) -> list[Hit]:
     """Of a session with several problems, the best hit chooses the finding."""
-    owners = list({session.id: session for session, _ in found}.values())
-    at_versions = {session.id: step.version for session, step in reversed(found) if step}
-    by_id = findings.load(tx, caller, owners, at_versions=at_versions)
-    return [
-        Hit(step, snippets.around(_shown(step, by_id[s.id], terms), terms), by_id[s.id])
-        for s, step in found
-    ]
+    owners = marks.applied(tx, caller, (session for session, _ in found))
+    key = [(session, step) for session, step in found if _needs_the_answer(step)]
+    at_versions = {session.id: step.version for session, step in reversed(key) if step}
+    wanted = list({session.id: session for session, _ in key}.values())
+    by_id = findings.load(tx, caller, wanted, at_versions=at_versions) if wanted else {}
+
+    def hit(session: Session, step: Step | None) -> Hit:
+        finding = by_id[session.id] if _needs_the_answer(step) else None
+        shown = _shown(session, step, finding, terms)
+        return Hit(owners[session.id], step, snippets.around(shown, terms), finding)
+
+    return list(itertools.starmap(hit, found))
 
 
-def _shown(step: Step | None, finding: findings.Finding, terms: Collection[str]) -> str:
+def _needs_the_answer(step: Step | None) -> bool:
+    return step is None or step.version == 1 or step.states_a_finding
+
+
+def _shown(
+    session: Session, step: Step | None, finding: findings.Finding | None, terms: Collection[str]
+) -> str:
     if step is None:
         # A session that was found by meaning has no matching text, so it is shown by its answer.
-        title = finding.session.title
-        return (
-            finding.answer_text or title if set(terms).isdisjoint(analysis.terms(title)) else title
-        )
+        is_by_meaning = set(terms).isdisjoint(analysis.terms(session.title))
+        return (finding.answer_text if finding and is_by_meaning else "") or session.title
     # A finding's other parts are shown beside its answer.
     is_enough = step.content and (not terms or step.kind is Kind.FINDING)
     return step.content if is_enough else documents.searched_text(step)

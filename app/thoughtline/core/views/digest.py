@@ -5,7 +5,7 @@ Everything is as it stood at the period's end, so a past period does not change.
 
 import functools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from thoughtline.core.retrieval import reach
 from thoughtline.core.views import answers, past
 from thoughtline.db import Database, Tx, snapshots, tables
 from thoughtline.errors import InvalidInput
-from thoughtline.models import Caller, Kind, Session, Step, Transcript, now
+from thoughtline.models import Caller, Kind, Mark, Session, Step, Transcript, now
 
 USUAL_AGE = "7d"
 MOST_SESSIONS = 1_000
@@ -64,14 +64,16 @@ class Item(NamedTuple):
     time: datetime
     step_id: str | None = None
     label: str = ""
-    sequel: tuple[tuple[str, str], ...] = ()
+    sequel: Sequence[tuple[str, str]] = ()
+    is_answer: bool = False
     rank: int = 0
     """In its section, a lower rank comes before a later time."""
 
     @property
-    def byline(self) -> str:
+    def mark(self) -> Mark | None:
+        """A confirmation is of the answer alone."""
         mark = self.session.mark
-        return f"{self.credit}, marked {mark.kind}" if mark else self.credit
+        return None if mark and mark.kind == "confirmed" and not self.is_answer else mark
 
 
 class Section(NamedTuple):
@@ -203,8 +205,9 @@ def _unfinished(finding: findings.Finding, last: Step) -> Item:
     session, reopened, latest = finding.session, finding.reopened, finding.latest
     if reopened:
         return _item(session, reopened, reopened.content or answers.NO_REASON, answers.REOPENED)
-    item = _item(session, latest or last, latest.content if latest else "", "Not concluded")
-    return item._replace(step_id=None, time=last.created_at)
+    answer = _answer(finding) if latest is finding.answer else None
+    item = answer or _item(session, latest or last, latest.content if latest else "")
+    return item._replace(label="Not concluded", step_id=None, time=last.created_at)
 
 
 def _item(session: Session, step: Step, said: str, label: str = "") -> Item:
@@ -216,8 +219,8 @@ def _answer(finding: findings.Finding) -> Item | None:
     if finding.answer is None:
         return None
     item = _item(finding.session, finding.answer, finding.answer_text, finding.basis.capitalize())
-    after = answers.sequel(finding).items()
-    return item._replace(sequel=tuple((name, text.line(said, LINE_CHARS)) for name, said in after))
+    after = [(name, text.line(said, LINE_CHARS)) for name, said in answers.sequel(finding).items()]
+    return item._replace(sequel=after, is_answer=True)
 
 
 def _reached(finding: findings.Finding, telling: reach.Reach, totals: Counter[str]) -> list[Item]:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from thoughtline.core import findings
+from thoughtline.core.findings import marks
 from thoughtline.core.log import reading, sessions, visibility
 from thoughtline.db import Tx, snapshots
 from thoughtline.models import Caller, Transcript
@@ -16,7 +16,7 @@ def transcript(tx: Tx, caller: Caller, session_id: str, *, is_kept: bool = False
     """
     stored = sessions.resolve(tx, caller, session_id)
     reader = caller if stored.private_to else visibility.any_teammate(caller)
-    session = findings.load(tx, reader, [stored])[stored.id].session
+    session = marks.applied(tx, reader, [stored])[stored.id]
     if is_kept and session.mark and session.mark != stored.mark:
         reason = "It repeats an answer that has this mark."
         session = replace(session, mark=replace(session.mark, reason=reason, replaced_by=None))

@@ -50,4 +50,4 @@ def of_session(tx: Tx, caller: Caller, session_id: str | None) -> Summary:
 
 def _sentence(words: str) -> str:
     said = text.line(words, SENTENCE_CHARS)
-    return said if said.rstrip("\"')”").endswith(tuple(".!?。！？…")) else f"{said}."
+    return said if said.rstrip("\"')”").endswith(tuple(".!?:。！？：…")) else f"{said}."

@@ -57,4 +57,5 @@ def _line(item: Item, base_url: str | None) -> str:
     )
     said = [(item.label, item.text), *item.sequel]
     parts = [": ".join(map(for_chat, filter(None, pair))) for pair in said]
-    return " — ".join(filter(None, [*parts, f"{named}, {for_chat(item.byline)}"]))
+    marked = f", marked {item.mark.kind}" if item.mark else ""
+    return " — ".join(filter(None, [*parts, f"{named}, {for_chat(item.credit)}{marked}"]))

@@ -62,7 +62,9 @@ def _caption(step: Step) -> str:
         head = f"{step.number}" if step.kind == Kind.THOUGHT else f"{step.number} {step.kind}"
     lines = [f"{head}. {step.content}" if step.content else head]
     if step.kind is Kind.FINDING:
-        lines += (f"{name}: {'; '.join(said)}" for name, said in markdown.particulars(step).items())
+        lines += (
+            f"{name}: {' / '.join(said)}" for name, said in markdown.particulars(step).items()
+        )
     return "<br>".join(map(_label, lines))
 
 

@@ -2,6 +2,8 @@
 
 import re
 
+from thoughtline.core.text import flat
+
 # An underscore between two letters means nothing to Markdown, so snake_case is left alone.
 _EDGE_UNDERSCORE = r"(?<![^\W_])_|_(?![^\W_])"
 _INLINE_MARKUP = re.compile(rf"[\\`*\[\]<>&#|~$]|{_EDGE_UNDERSCORE}")
@@ -17,7 +19,7 @@ _STAR_MARKER = re.compile(r"\A\*(?= |\Z)")
 
 def inline(text: str) -> str:
     """For a heading or a list item: on one line, with all markup escaped."""
-    escaped = _INLINE_MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+    escaped = _INLINE_MARKUP.sub(r"\\\g<0>", flat(text))
     return _LIST_MARKER.sub(r"\1\\\2", escaped)
 
 
@@ -31,12 +33,12 @@ def for_chat(text: str) -> str:
         if not found[0].startswith("`"):
             return "\\" + found[0]
         # A bare address runs on to the next space, and would take the opening backtick with it.
-        word = flat[: found.start()].rpartition(" ")[2].lower()
+        word = line[: found.start()].rpartition(" ")[2].lower()
         gap = " " if "://" in word or "www." in word else ""
         return gap + (found["code"] or "`{0} {0} {0}`".format(found[0]))
 
-    flat = _STAR_MARKER.sub("•", " ".join(text.strip().splitlines()))
-    return _LIST_MARKER.sub(r"\1\\\2", _CHAT_MARKUP.sub(escaped, flat))
+    line = _STAR_MARKER.sub("•", flat(text))
+    return _LIST_MARKER.sub(r"\1\\\2", _CHAT_MARKUP.sub(escaped, line))
 
 
 def block(text: str) -> str:

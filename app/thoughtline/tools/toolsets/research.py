@@ -54,7 +54,7 @@ async def search(context: Context, args: SearchArguments) -> Reply[Results]:
     found = await hits.best_sessions(
         context.db, context.caller, args.query, limit=MOST_RESULTS, meaning=context.meaning
     )
-    return Reply({"results": [_result(context, each.session) for each in found]})
+    return Reply({"results": [_result(context, session) for session in found]})
 
 
 class FetchArguments(Arguments):

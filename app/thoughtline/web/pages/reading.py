@@ -59,7 +59,12 @@ async def handoff(visit: Visit) -> Response:
     path = links.handoff_path(snapshot.name)
     visit.way_back = visit.url(path)
     step_page = step_pages.of_transcript(transcript, _page_request(visit))
-    return await _log_page(visit, "handoff.html", path, step_page, brief, handoff=snapshot)
+    now = await sessions.get(visit.db, visit.caller, snapshot.session_id)
+    at_outcome = {now.id: now.version} if now.outcome_id else None
+    present = await findings.of_sessions(visit.db, visit.caller, [now], at_versions=at_outcome)
+    return await _log_page(
+        visit, "handoff.html", path, step_page, brief, handoff=snapshot, present=present[now.id]
+    )
 
 
 async def _log_page(

@@ -118,7 +118,7 @@ async def search_thoughts(context: Context, args: SearchArguments) -> Reply[Sear
 
 
 def _shown(hit: hits.Hit, own_project: str | None) -> SearchHit:
-    (step, snippet, finding), session = hit, hit.session
+    session, step, snippet, finding = hit
     made = step or session
     shown: SearchHit = {
         "id": made.id,
@@ -140,10 +140,13 @@ def _shown(hit: hits.Hit, own_project: str | None) -> SearchHit:
         "replacedBy": session.mark.replaced_by or "" if session.mark else "",
     }
     shown |= without_empty(state)
-    if answers.goes_with(finding, step):
+    if finding and answers.goes_with(finding, step):
         shown |= cast(SearchHit, labels.answer(finding, TEXT_BYTES))
     if step is None:
-        listed: SearchHit = {"status": session.status, "concluded": finding.is_concluded}
+        listed: SearchHit = {
+            "status": session.status,
+            "concluded": bool(finding and finding.is_concluded),
+        }
         return shown | without_empty(listed)
     for name, value in step_views.recorded(step, TEXT_BYTES).items():
         shown |= cast(SearchHit, {to_camel(name): value})
