@@ -1,104 +1,183 @@
-"""Spots sentences that state a conclusion or rule something out, by their English wording.
+"""Tells what each sentence of a thought does: plan, state, conclude or rule something out.
 
-Most models record both in plain thoughts, and never as a decision or an abandoned branch.
+Lists, headings and code count in any language, and wording counts in a few. Each pattern is kept
+for a gain that `benchmarks/excerpts.py` shows.
 """
 
+import functools
 import re
-from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from typing import NamedTuple
 
 from thoughtline.core import subjects, text
+from thoughtline.limits import MAX_FINDING_CHARS
 
-READ_CHARS = 4_000
+DEAD_END_HINTS = (
+    *("ruled ", "rules ", "rule out", "red herring", "dead end", "no difference", "no effect"),
+    *("changed nothing", "t help", "t fix", "not the ", "'t the ", "’t the ", "not it."),
+    *(". not ", "\nnot ", "it is not ", "it's not ", "it’s not "),
+    *("escart", "o resolveu", " problema", "es nicht", "не в ", "排除"),
+)
+"""A text with a dead end, put after a full stop, has one of these. By them SQL can find it."""
 
 _CONCLUDES = re.compile(
-    r"\b(?:root cause|the cause|caused by|culprit|turn(?:s|ed) out|found (?:it|the|that)|therefore"
-    r"|the (?:fix|solution|answer)|(?:fix|cause|solution|conclusion|decision|answer)(?=\**:)"
-    r"|fixe[ds]|solve[ds]|decided|confirm(?:s|ed)|(?:that|this|which)(?:['’]s| is) why|explains"
-    r"|the (?:real |actual )?(?:problem|bug|issue|reason) (?:is|was))\b",
-    re.IGNORECASE,
+    r"\b(?:(?:root|the|real|actual) cause(?: of [^,:]{1,60}?| here)?|culprit"
+    r"|(?:real|actual) (?:problem|issue)) (?:is|was|\w+s to be)\b"
+    r"|\b(?:is|was) the (?:root cause|cause|culprit)"
+    r"|\b(?:caused by|turn(?:s|ed) out|(?:i|we) (?:recommend|decided)|go with)\b"
+    r"|(?:^|: )(?:root |final |primary )?"
+    r"(?:cause|ursache|conclusion|decision|recommendation|answer)(?: \w+)? ?(?::|$)"
+    r"|\bcausa ra[ií]z (?:é|es)\b|\bje recommande|причина в|原因[是は]|원인은",
+    re.MULTILINE,
 )
-_EXPLAINS = re.compile(r"\b(?:because|due to|so (?:the|it|we|they))\b", re.IGNORECASE)
-_NOT = r"(?: not|n['’]t)"
+_EXPLAINS = re.compile(
+    r"\b(?:because|due to|(?:that|this|which)(?:'s| is) why|fixe[ds]|solve[ds]|confirmed|found it"
+    r"|the (?:problem|bug|issue|reason|fix|solution) (?:is|was)|problema (?:é|es))\b"
+    r"|(?:^|, )so |^(?:key )?(?:fix|solution|insight|summary|findings)(?::|$)"
+)
 _RULES_OUT = re.compile(
-    r"\b(?:rule[ds] (?:\w+ )?out|can rule out|red herring|dead end|no (?:difference|effect)"
-    rf"|(?:is|was|are|were|['’]s){_NOT} (?:the|a) (?:cause|problem|issue|culprit|reason)"
-    rf"|(?:did|does|would|wo){_NOT} (?:help|fix|change anything|explain)|did{_NOT} work"
-    r")\b"
-    rf"|^(?:so,? )?(?:not|(?:it|this|that)(?:['’]s| is| was){_NOT}|it can(?:not|['’]t) be)\b"
-    rf"|(?:['’]s| is| was){_NOT} it\W*$",
+    r"\b(?:rule[ds] (?:\w+ )?out|can rule out|a (?:red herring|dead end)|changed nothing"
+    r"|made no difference|had no effect|did(?: not|n't) (?:help|fix))\b"
+    r"|(?: not|n't) the (?:root )?(?:cause|problem|issue|culprit)\b|(?: is|'s) not it\."
+    rf"|(?:^|(?<=\bso ))(?:it's |it is )?not (?=(?:(?-i:[A-Z])\w+|{text.INLINE}+"
+    r"|the (?!\w+st\b|same|only|case|right|end)\w+(?: \w+)?|a \w+ problem)[.,:;])"
+    r"|\b(?:descart(?:ei|é)|não resolveu|(?:não é o|no es el) problema|liegt es nicht|дело не в)\b"
+    r"|可以排除",
     re.IGNORECASE,
 )
-_DOUBT = re.compile(
-    r"(?:\bnot|n['’]t) (?:yet |been |so |very )*(?:sure|certain|clear|obvious|only|just|easy"
-    r"|simple|trivial|ruled|fixed|solved|confirmed|decided|found the)\b"
-    r"|\b(?:is|was|remains|still) (?:unknown|unclear)\b",
-    re.IGNORECASE,
+_DOUBTS = re.compile(
+    r"\b(?:if|whether|unless|maybe|perhaps|might|may|could|would|possible|hypothes[ie]s|verify"
+    r"|check that|to confirm)\b|\b(?:unknown|unclear)\W*$"
+    r"|(?:\bnot|n't|\bnever|\bnothing) (?:yet |been |be )*(?:sure|clear|think|mean|rule|a red)"
 )
-_INTENTION = re.compile(
-    r"\b(?:let me|let['’]s|I['’]ll|I (?:need|should|will|want|must)|the user|maybe|perhaps|if)\b"
-    r"|[?？]\W*$",
-    re.IGNORECASE,
+_RETRACTS = re.compile(
+    r"(?P<corrects>^(?:hmm, |wait, )?(?:no[,.]|actually\b)|\bis actually\b)"
+    r"|\b(?:i|that|this)(?: was| is|'s) (?:wrong|not right)"
+    r"|\b(?:scratch that|second thought|still (?:fails|happens)|(?:that|it) did(?: not|n't) work)"
+    r"|me enganei|me equivoqué|suis trompé|geirrt|я ошиб|错了|間違いでした|틀렸"
 )
-
-
 _NO_CHECK = re.compile(
-    r"\W*(?:(?:yes|no|none|nothing|true|false|null|n/?a|todo|tbd)?\W*$"
-    r"|un(?:test|check|verifi|confirm)ed"
-    r"|not (?:yet\b|(?:been )?(?:tested|checked|verified|confirmed|run|tried)))",
+    r"\W*+(?:(?:yes|no|none|nothing|true|false|null|n/?a|todo|tbd|pending)?\W*$"
+    r"|un(?:test|check|verifi|confirm)ed|(?:i |we |it )?(?:will|should|needs?|to be) "
+    r"|(?:i |we |it )?(?:ha[sv]e?|did|could|was)? ?n[o'’]t "
+    r"(?:yet\b|(?:been |be |able to )?(?:test|check|verif|confirm|run\b|tried)))",
     re.IGNORECASE,
 )
 
 
-def excerpt(texts: Sequence[str], *, opens_with_problem: bool) -> tuple[int, str] | None:
-    """Which of these thoughts best says how the work came out, and its words that do."""
-    latest_first = list(enumerate(texts))[::-1]
-    concluding = (each for each in latest_first if each is latest_first[0] or concludes(each[1]))
-    undenied = (each for each in latest_first if not rules_out(each[1]))
-    for at, said in (*concluding, *undenied):
-        stated = "" if is_question(said) else subjects.statement(said)
-        if explains(stated) if at == 0 and opens_with_problem else stated:
-            return at, said
-    return None
+class Role(IntEnum):
+    """From `STATES` on, a sentence can be an excerpt, and a higher role tells more."""
+
+    NARRATES = 0
+    PLANS = 1
+    """So does a question, a guess, or an item of a list that no conclusion heads."""
+    RULES_OUT = 2
+    RETRACTS = 3
+    STATES = 4
+    EXPLAINS = 5
+    CONCLUDES = 6
+
+
+_ANNOUNCED = (Role.PLANS, Role.EXPLAINS, Role.CONCLUDES)
+
+
+class Sentence(NamedTuple):
+    place: slice
+    role: Role
+    takes_back: bool
+    """It puts what came before in doubt."""
+
+    @property
+    def objects(self) -> bool:
+        return self.takes_back or self.role is Role.RULES_OUT
+
+
+@functools.lru_cache(maxsize=256)
+def read(said: str) -> tuple[Sentence, ...]:
+    mask = text.masked(said[:MAX_FINDING_CHARS])
+    found: list[Sentence] = []
+    handed_down, is_under_a_plan = None, False
+    for place in text.sentence_places(mask):
+        written = mask[place]
+        unmarked = text.without_item_mark(written)
+        is_item = unmarked != written
+        plain = unmarked.replace("’", "'").replace("*", "").lstrip("# ")
+        worded, has_subject = _by_wording(plain)
+        is_heading = _is_heading(written, plain, mask[place.stop : place.stop + 4])
+
+        plan = worded is Role.PLANS and subjects.INTENTION.match(plain.lower())
+        is_under_a_plan = bool(plan and plan["label"]) or (is_under_a_plan and written[0] != "#")
+        role = worded
+        if not has_subject or (is_heading and worded is Role.STATES):
+            role = Role.NARRATES
+        elif worded in (Role.STATES, Role.EXPLAINS):
+            role = handed_down or (Role.PLANS if is_item or is_under_a_plan else worded)
+        # A heading such as "Root cause:" says what the sentence or the list after them does.
+        if not is_item:
+            announces = is_heading or (worded > Role.STATES and not has_subject)
+            handed_down = worded if announces and worded in _ANNOUNCED else None
+
+        retraction = worded is not Role.PLANS and _RETRACTS.search(plain.lower())
+        if retraction and role is Role.STATES and not retraction["corrects"]:
+            role = Role.RETRACTS
+        denies_the_last = worded is Role.RULES_OUT and not has_subject
+        found.append(Sentence(place, role, bool(retraction) or denies_the_last))
+    return tuple(found)
+
+
+def _is_heading(written: str, plain: str, following: str) -> bool:
+    """Words that lead into a block of code are not one, since they belong with it."""
+    is_bold = written.startswith("**") and written.endswith("**") and plain[-1:].isalnum()
+    leads_in = plain.endswith((":", "：")) and text.FENCED not in following
+    return written.startswith("#") or is_bold or leads_in
+
+
+def _by_wording(plain: str) -> tuple[Role, bool]:
+    """What a sentence does, and whether it has a subject beside the words that say so."""
+    lower = plain.lower()
+    if lower.endswith(("?", "？")):
+        return Role.PLANS, True
+    doubt, plan = _DOUBTS.search(lower), subjects.INTENTION.search(lower)
+    denial, conclusion = _RULES_OUT.search(plain), _CONCLUDES.search(lower)
+    if conclusion and not (denial and denial.start() <= conclusion.end()):
+        # An "if" that comes later is part of the cause.
+        if doubt and (doubt.start() < conclusion.end() or doubt.end() == len(lower)):
+            return Role.PLANS, True
+        return Role.CONCLUDES, _names_it(lower, conclusion)
+    if denial and not plan and not (doubt and doubt.start() < denial.end()):
+        return Role.RULES_OUT, _names_it(plain, denial)
+    turn = min((each.start() for each in (doubt, plan) if each), default=None)
+    # "The pool is too small, so I'll raise it" says something before it turns to a plan.
+    if turn is not None and len(subjects.terms(lower[:turn].rpartition(": ")[2])) < 2:
+        return Role.PLANS, True
+    reason = _EXPLAINS.search(lower[:turn])
+    return Role.EXPLAINS if reason else Role.STATES, _has_subject(lower, reason)
+
+
+def _names_it(sentence: str, wording: re.Match[str]) -> bool:
+    """What follows may be all words of narration, as in "The root cause is a missing check"."""
+    has_object = sentence.startswith((" a ", " an ", " the ", " that "), wording.end())
+    return has_object or _has_subject(sentence, wording)
+
+
+def _has_subject(sentence: str, wording: re.Match[str] | None) -> bool:
+    rest = sentence.replace(wording[0], " ") if wording else sentence
+    return text.INLINE in rest or text.FENCED in rest or bool(subjects.terms(rest))
+
+
+def concludes(said: str) -> bool:
+    return any(each.role is Role.CONCLUDES for each in read(said))
 
 
 def dead_ends(said: str) -> list[str]:
-    """The sentences that plainly rule something out."""
-    return list(_claims(said, _RULES_OUT))
+    """The sentences that plainly rule something out, and say what."""
+    lower = ". " + said[:MAX_FINDING_CHARS].lower()
+    if not any(hint in lower for hint in DEAD_END_HINTS):
+        return []
+    ruling = (said[each.place] for each in read(said) if each.role is Role.RULES_OUT)
+    return list(map(text.without_item_mark, ruling))
 
 
 def tells_of_a_check(said: str) -> bool:
     """False for what a caller writes to say that there was none."""
     return not _NO_CHECK.match(said)
-
-
-def repeats(said: str, told: str, asked: str) -> bool:
-    """Whether an answer only repeats what its author was `told`. Words of `asked` do not count."""
-    known = set(subjects.terms(asked))
-    own, heard = set(subjects.terms(said)) - known, set(subjects.terms(told)) - known
-    shared, new = own & heard, own - heard
-    if not shared or any(not term.isalpha() for term in new) or dead_ends(said):
-        return False
-    return len(shared) >= 0.6 * min(len(own), len(heard)) and len(new) <= 8 + len(shared)
-
-
-def concludes(said: str) -> bool:
-    return any(not _RULES_OUT.search(each) for each in _claims(said, _CONCLUDES))
-
-
-def explains(said: str) -> bool:
-    """Weaker than `concludes`: the text gives a reason for something."""
-    return concludes(said) or any(_claims(said, _EXPLAINS))
-
-
-def rules_out(said: str) -> bool:
-    return any(_claims(said, _RULES_OUT))
-
-
-def is_question(said: str) -> bool:
-    return all(sentence.endswith(("?", "？")) for sentence in text.sentences(said[:READ_CHARS]))
-
-
-def _claims(said: str, wording: re.Pattern[str]) -> Iterator[str]:
-    """The sentences with this wording that are neither questions, plans, guesses nor doubts."""
-    sentences = filter(wording.search, text.sentences(said[:READ_CHARS]))
-    return (each for each in sentences if not (_INTENTION.search(each) or _DOUBT.search(each)))

@@ -8,7 +8,8 @@ import functools
 import re
 from collections.abc import Iterable, Sequence, Set
 
-from thoughtline.core import analysis, text
+from thoughtline.core import analysis, failures, text
+from thoughtline.limits import MAX_FINDING_CHARS
 
 READ_CHARS = 2_000
 TITLE_CHARS = 100
@@ -55,12 +56,13 @@ _ENGLISH = """
     okay ok alright well hmm hello hi yes now today already far even instead rather together without
     out up down off over back around ahead along across under away else every enough
     since though although whatever whichever whenever however anyway either unless choose pick
-    great happy thanks ready complete wrap unpack multi multistep subtask
+    great happy thanks perfect excellent ready complete wrap unpack multi multistep subtask
 """
 _OTHER_LANGUAGES = """
     ich mich mir lass lasst uns zuerst zunächst schritt für das dieses der die den ein eine und zu
     nachdenken überlegen analysieren verstehen muss möchte werde will benutzer nutzer
     voy vamos déjame primero paso por el la este esto problema pensar analizar entender necesito
+    análisis análise concluída terminée abgeschlossen
     je vais dois abord le ce problème étape par réfléchir analyser comprendre commençons
     давайте сначала нужно мне я шаг за шагом подумаем подумать разберёмся проблему проблеме
 """
@@ -72,10 +74,15 @@ _UNSPACED_NARRATION = re.compile(
 # Each of its words is narration, but together they name a fault.
 _TIMES_OUT = re.compile(r"[Tt]im(?:e|es|ed|ing)[ -]out\b")
 _NARRATOR = re.compile(r"\b(?:I|[Mm]e|[Mm]y|[Ll]et['’]?s|[Tt]he user)\b")
-_ABOUT_ITSELF = re.compile(
-    r"\b[Ll]et(?: me|['’]?s)\b|\bI(?:['’](?:ll|d|ve)|(?:['’]m| am) (?:going|now|ready)"
-    r"| (?:need|should|will|would|want|must|think|now|have|can(?= )))\b"
+INTENTION = re.compile(
+    r"\blet(?: me|['’]?s)\b|\bi(?:['’](?:ll|d)|(?:['’]m| am) (?:going|now|ready|confident)"
+    r"| (?:need|should|will|want|must|now|can(?= )|have (?:a|all|everything|enough)))\b"
+    r"|\bnow i\b|^the user\b|\b(?:for|to|with) the user\W*$|^(?:time|ready) to\b"
+    r"|^(?P<label>(?:\w+:? ){0,3}(?:plan|next(?: steps?)?|to-?do|remaining work) ?(?:[:-]|$)"
+    r"|(?:step|phase) 1:)"
+    r"|\b(?:vou|voy a|je vais|ich werde|теперь я)\b|我将|^.*겠습니다"
 )
+"""Where a sentence, in lower case, turns to what its writer will do."""
 # Only words make a label, so the colon of `ok ? 1 : 0` ends none.
 _LABEL = re.compile(r"[\w *#'’,.()/-]{1,80}:[*_]*\s+|#+ [^\n]*\n")
 # A whole line that is not the start of a wrapped sentence, and any bullet after it.
@@ -117,9 +124,22 @@ def statement(said: str) -> str:
 
 def title(*texts: str) -> str:
     """An automatic title: the first statement in `texts`, or failing that the first sentence."""
-    stated = next(filter(None, map(statement, texts)), "")
+    stated = next(filter(None, (problem(said, TITLE_CHARS) for said in texts)), "")
     opening = stated or next(text.sentences("".join(texts[:1])[:READ_CHARS]), "")
     return text.line(opening, TITLE_CHARS) or UNTITLED
+
+
+def problem(said: str, chars: int) -> str:
+    """The statement of `said` in `chars` characters. Of pasted output it has only the error."""
+    if "\n" in said:
+        # A traceback gives its exception last.
+        half = MAX_FINDING_CHARS // 2
+        ends = said if len(said) <= 2 * half else f"{said[:half]}\n{said[-half:]}"
+        errors, prose = failures.read(ends)
+        if errors and prose != ends:
+            lead = text.line(statement(prose), max(chars - len(errors[0]) - 1, chars // 3))
+            return text.line(f"{lead} {errors[0]}", chars)
+    return text.line(statement(said), chars)
 
 
 def gist(said: str) -> str:
@@ -159,7 +179,7 @@ def _has_subject(sentence: str) -> bool:
         return False
     named = {term for term in terms(sentence) if len(term) > 2 or not term.isdigit()}
     # One unlisted word is not enough where the model is plainly talking about itself.
-    return len(named) > 1 or (bool(named) and not _ABOUT_ITSELF.search(sentence))
+    return len(named) > 1 or (bool(named) and not INTENTION.search(sentence.lower()))
 
 
 def _without_lead_in(sentence: str) -> str:

@@ -17,23 +17,24 @@ FENCED, INLINE = "\1", "\2"
 
 # A fence that is never closed runs to the end, as it does in Markdown and in a clipped text.
 _CODE = re.compile(
-    r"(?P<fence>```+(?!`)|^~~~+(?=\w*\r?$))(?:[\w+#-]*+[ \t\r]*+\n)?"
+    r"(?P<fence>`{3,9}+|^~{3,9}+(?=\w*\r?$))`*+(?:[\w+#-]*+[ \t\r]*+\n)?"
     r"(?P<lines>(?s:.*?))(?:(?P=fence)[`~]*|\Z)"
     r"|(?<!`)(?P<ticks>``?)(?!`)[^\n]+?(?<!`)(?P=ticks)(?!`)",
     re.MULTILINE,
 )
-_ENDS_AS_PROSE = re.compile(r"""(?:[^\s./][.!?:,]|[。！？：，…⏎])[*_"”)]*\Z|\w\*\*\Z""")
-_ONLY_WORDS = re.compile(r"(?:#+ )?[^\W\da-z_][^\W\dA-Z_]*(?:[ ,'’]+\w+)*")
-
-ITEM = r"[ \t]*(?:[-*•] |\d{1,2}[.)] |\d{1,2}、)"
-"""A pattern for the start of a list's item."""
+# A line that ends as a sentence does, or that starts with a capital and has nothing but words.
+_PROSE = re.compile(
+    r""".*(?:(?:[^\s./][.!?:,]|[。！？：，…⏎])[*_"”)]{0,4}|\w\*\*)"""
+    r"|(?:#+ )?[^\W\da-z_][^\W\dA-Z_]*(?:[ ,'’]+\w+)*"
+)
+_ITEM = r"[ \t]*(?:[-*•✅☐] |\d{1,2}[.)] |\d{1,2}、)"
 _ABBREVIATIONS = ("e.g", "i.e", "vs", "cf", "approx", "incl", "fig", "dr", "mr", "mrs", "prof")
 _NOT_ABBREVIATED = "".join(rf"(?<!\b(?i:{re.escape(short)})\.)" for short in _ABBREVIATIONS)
 _SENTENCE_END = re.compile(
     # A mark that stands alone is code, as in `find . -name` and `ok ? 1 : 0`, or else French.
-    rf"""[.!?](?<![\s./].){_NOT_ABBREVIATED}(?<!^\d\.)(?<!^\d\d\.)(?<![:\s]\s\d\.)[*"”)]*(?=\s)"""
+    rf"""[.!?](?<![\s./].){_NOT_ABBREVIATED}(?<!^\d\.)(?<!^\d\d\.)(?<![.:\s]\s\d\.)[*"”)]*(?=\s)"""
     r"|(?:[!?]|\.\.\.|/\.)(?=\s+[A-ZÀ-Ý][a-zà-ÿ'’]+ \w)|[。！？]\**"
-    rf"|\n(?=[ \t\r]*\n|{ITEM}|#+ [^a-z])|^#+ [^a-z\n].*|{FENCED}+|(?s:.)(?={FENCED})",
+    rf"|\n(?=[ \t\r]*\n|{_ITEM}|#+ [^a-z])|^#+ [^a-z\n].*|{FENCED}+|(?s:.)(?={FENCED})",
     re.MULTILINE,
 )
 
@@ -59,8 +60,7 @@ def flat(text: str, enough: int | None = None) -> str:
     shown, last = "", ""
     for each in _lines(text.strip()):
         if last:
-            is_prose = _ENDS_AS_PROSE.search(last[-8:]) or _ONLY_WORDS.fullmatch(last)
-            shown += " " if is_prose else f" {LINE_BREAK} "
+            shown += " " if _PROSE.fullmatch(last) else f" {LINE_BREAK} "
         shown, last = shown + each, each
         if enough is not None and len(shown) > enough:
             break
@@ -70,12 +70,16 @@ def flat(text: str, enough: int | None = None) -> str:
 def _lines(text: str) -> Iterator[str]:
     """Those that are not blank, with the spaces outside code collapsed."""
     start = 0
-    for code in _CODE.finditer(text):
+    for code in _code(text):
         if code["fence"]:
             yield from filter(None, map(_collapsed, text[start : code.start()].splitlines()))
             yield from map(_span, filter(str.strip, textwrap.dedent(code["lines"]).splitlines()))
             start = code.end()
     yield from filter(None, map(_collapsed, text[start:].splitlines()))
+
+
+def _code(text: str) -> Iterable[re.Match[str]]:
+    return _CODE.finditer(text) if "`" in text or "~~~" in text else ()
 
 
 def _collapsed(prose: str) -> str:
@@ -100,7 +104,7 @@ def cut(text: str, chars: int) -> str:
     head = text[: chars - 1]
     words = head if text[chars - 1].isspace() else head.rpartition(" ")[0]
     end = len(words) if len(words) > min(chars * 0.7, chars - 8) else len(head)
-    code = next((each for each in _CODE.finditer(text) if each.end() > end), None)
+    code = next((each for each in _code(text) if each.end() > end), None)
     if code and code.start() < end:
         if start := text.rfind("\n", code.start(), end) + 1:
             return text[:start] + ELLIPSIS
@@ -110,6 +114,8 @@ def cut(text: str, chars: int) -> str:
 
 def masked(text: str) -> str:
     """`text` with each character of code replaced, so that no pattern takes code for prose."""
+    if not any(_code(text)):
+        return text
     return _CODE.sub(lambda code: (FENCED if code["fence"] else INLINE) * len(code[0]), text)
 
 
@@ -137,6 +143,11 @@ def sentence_places(mask: str) -> Iterator[slice]:
         if said := mask[start:end].lstrip():
             yield slice(end - len(said), end - len(said) + len(said.rstrip()))
         start = end
+
+
+def without_item_mark(sentence: str) -> str:
+    mark = re.match(_ITEM, sentence)
+    return sentence[mark.end() :] if mark else sentence
 
 
 def quoted(text: str, chars: int = 60) -> str:

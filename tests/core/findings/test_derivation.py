@@ -20,7 +20,7 @@ from tests.tools.calls import (
     think,
 )
 from tests.web.visitors import Visitor
-from thoughtline.core import conclusions, subjects
+from thoughtline.core import subjects
 
 PROBLEM = "The nightly cron job skips Sundays in the Berlin timezone."
 
@@ -85,28 +85,25 @@ def test_a_terse_or_wrapped_problem_is_kept(said):
     assert subjects.title(said) == subjects.statement(said) == said.replace("\n", " ")
 
 
+TRACEBACK = "Traceback (most recent call last):\n{}KeyError: 'tenant'"
+FRAME = '  File "/app/jobs.py", line 12, in run\n    load(row["tenant"])\n'
+
+
 @pytest.mark.parametrize(
-    ("said", "rules_out", "concludes"),
+    ("said", "title"),
     [
-        ("It is not DNS.", True, False),
-        ("Not the disk: it is idle.", True, False),
-        ("DNS is ruled out.", True, False),
-        ("Raising the timeout made no difference.", True, False),
-        ("The disk is idle, so that is not it.", True, False),
-        ("Not sure why this happens.", False, False),
-        ("It is not clear why.", False, False),
-        ("This is not trivial.", False, False),
-        ("Not only that, it also leaks.", False, False),
-        ("We have not ruled out DNS.", False, False),
-        ("DNS hasn't been ruled out yet.", False, False),
-        ("The root cause is still unknown.", False, False),
-        ("The leak is not fixed yet.", False, False),
-        ("The root cause is an unknown host.", False, True),
-        ("The root cause is that the lock is not released.", False, True),
+        (TRACEBACK.format(FRAME), "KeyError: 'tenant'"),
+        (TRACEBACK.format(FRAME * 300), "KeyError: 'tenant'"),
+        (
+            f"Let me look. The import crashes:\n```\n{TRACEBACK.format(FRAME)}\n```",
+            "The import crashes: KeyError: 'tenant'",
+        ),
+        ("TypeError: x is null\n    at run (/app/a.js:3:9)", "TypeError: x is null"),
     ],
+    ids=["bare", "long", "fenced", "javascript"],
 )
-def test_doubt_neither_rules_out_nor_concludes(said, rules_out, concludes):
-    assert (conclusions.rules_out(said), conclusions.concludes(said)) == (rules_out, concludes)
+def test_a_title_names_a_tracebacks_exception(said, title):
+    assert subjects.title(said) == title
 
 
 def test_a_vague_title_gives_way_to_the_first_subject_and_then_stays(ana):
@@ -139,6 +136,7 @@ def test_a_note_that_resolves_an_action_is_no_problem_statement(solo):
     finalize(solo, session, outcome="The key is new.")
 
     assert "Rotated" not in brief(solo, session).split("## ")[1]
+    assert "## Context\n\n> Rotated" not in exported(solo, session, "decision")
 
 
 @pytest.mark.parametrize("title", ["Debugging", "Let me think", "Slow report"])

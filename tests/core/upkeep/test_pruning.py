@@ -66,6 +66,7 @@ def test_old_sessions_go_with_all_that_they_have_once_confirmed(team, rivals, ro
 def test_empty_spares_each_kind_of_finding(team, root):
     answered = calls.solve(root, "Checkout is slow.", "The cause is the cache.")
     ruled_out = calls.chain(root, "Mail is late.", "That rules out the provider.")["sessionId"]
+    planned = calls.solve(root, "Uploads hang.", "The pool is tiny.", "I'll enlarge the pool.")
     decided, reopened, confirmed, noted, blank = (calls.create(root) for _ in range(5))
     calls.note(root, decided, "Use a queue.", "decision")
     calls.finalize(root, reopened, outcome="Done.")
@@ -75,7 +76,7 @@ def test_empty_spares_each_kind_of_finding(team, root):
     age(team, *left(root))
 
     assert ids(prune(root, empty=True, force=True)["sessions"]) == {noted, blank}
-    assert left(root) == {answered, ruled_out, decided, reopened, confirmed}
+    assert left(root) == {answered, ruled_out, planned, decided, reopened, confirmed}
 
 
 def test_what_is_still_in_use_stays_unless_forced(team, root):

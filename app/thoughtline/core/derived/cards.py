@@ -74,7 +74,8 @@ def from_finding(finding: findings.Finding) -> Card:
 
     session, latest = finding.session, finding.latest
     told = finding.answer or latest or finding.problem
-    dead_ends = [each for each in finding.ruled_out if finding.answer or each.step is not told]
+    said = finding.answer_text or (latest.content if latest else finding.problem_line)
+    dead_ends = [each for each in finding.ruled_out if not (each.text and each.text == said)]
     has_content = finding.steps or finding.answer or finding.ruled_out
     opening = (
         finding.problem_text,
@@ -83,7 +84,7 @@ def from_finding(finding: findings.Finding) -> Card:
     )
     return Card(
         title=finding.title,
-        said=cut(finding.answer_text or (told.content if told else "")),
+        said=cut(said),
         kind=told.kind.value if told else Kind.THOUGHT.value,
         author=(finding.answer or session).author,
         written_at=iso(finding.answer.created_at if finding.answer else session.updated_at),

@@ -4,8 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from thoughtline.core import conclusions, subjects, text
-from thoughtline.core.findings.finding import Finding, Quote, is_resolution, problem_in, statement
+from thoughtline.core import subjects, text
+from thoughtline.core.findings import excerpts, repetition
+from thoughtline.core.findings.finding import (
+    Finding,
+    Quote,
+    can_state_a_problem,
+    problem_in,
+    statement,
+)
 from thoughtline.core.log import standing
 from thoughtline.models import MAIN, Kind, Session, Step
 
@@ -20,6 +27,8 @@ class _Answer(NamedTuple):
     as_of: int
     """The version up to which it takes the log into account."""
     earlier: Quote | None = None
+    sequel: Quote | None = None
+    """What the same chain went on to state."""
 
 
 def derive(session: Session, log: Sequence[Step], *, at_version: int | None = None) -> Finding:
@@ -132,7 +141,7 @@ def _problem(session: Session, part: list[Step], by_id: Mapping[str, Step]) -> S
         while step.superseded_by and step.superseded_by in by_id:
             step = by_id[step.superseded_by]
         if _written(session, [step]) and subjects.statement(problem_in(step)):
-            return step if step.kind.can_state_a_problem and not is_resolution(step) else None
+            return step if can_state_a_problem(step) else None
     return None
 
 
@@ -148,7 +157,7 @@ def _answer(said: list[Step], problem: Step | None) -> _Answer | None:
     if stated.kind not in (Kind.FINDING, Kind.OUTCOME):
         ending = _excerpt([step for step in said if step.version > stated.version], problem)
         asked = subjects.statement(problem_in(problem)) if problem else ""
-        if ending and not conclusions.repeats(ending.quote.text, quote.text, asked):
+        if ending and not repetition.repeats(ending.quote.step.content, quote.text, asked):
             return ending._replace(earlier=earlier or quote)
     return _Answer(quote, stated.version, earlier)
 
@@ -166,24 +175,28 @@ def _excerpt(said: list[Step], problem: Step | None) -> _Answer | None:
         or step is end
     ]
     texts = [step.content for step in thoughts]
-    if picked := conclusions.excerpt(texts, opens_with_problem=problem in thoughts[:1]):
-        return _Answer(Quote(thoughts[picked[0]], picked[1]), end.version)
-    return None
+    if (picked := excerpts.pick(texts, opens_with_problem=problem in thoughts[:1])) is None:
+        return None
+    at, words = picked
+    # The fix often follows the cause, and so may a correction in words that we do not know.
+    rest = excerpts.pick(texts[at + 1 :], opens_with_problem=False)
+    sequel = rest and Quote(thoughts[at + 1 + rest[0]], rest[1])
+    return _Answer(Quote(thoughts[at], words), end.version, sequel=sequel)
 
 
 def _later(written: list[Step], answer: _Answer) -> Quote | None:
-    """The last word, and before it any that names a cause. A to-do says nothing of the answer."""
+    """The last word, and before it any that concludes or objects. A to-do says neither."""
     after = [s for s in written if s.version > answer.as_of and s.kind is not Kind.NEXT_ACTION]
     if not after:
-        return None
-    after = after[-LAST_STEPS:]
-    texts = [" ".join(filter(None, [s.content, s.details.get("summary")])) for s in after]
-    at, picked = conclusions.excerpt(texts, opens_with_problem=False) or (len(texts) - 2, "")
-    if at == len(texts) - 1:
-        return Quote(after[-1], picked)
-    # "That did not work" has no subject, and is followed by a plan as often as not.
-    before = [picked or texts[at]] if at >= 0 else []
-    return Quote(after[-1], f" {text.ELLIPSIS} ".join([*before, texts[-1]]))
+        return answer.sequel
+    texts = [
+        "\n\n".join(filter(None, [step.content, step.details.get("summary")]))
+        for step in after[-LAST_STEPS:]
+    ]
+    last = len(texts) - 1
+    at = max(range(len(texts)), key=lambda at: (excerpts.weight(texts[at]), at))
+    words = (excerpts.telling(texts[each]) for each in sorted({at, last}))
+    return Quote(after[-1], f" {text.ELLIPSIS} ".join(words))
 
 
 def _ending(session: Session, log: Sequence[Step]) -> Step | None:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core import conclusions, subjects
+from thoughtline.core import subjects
+from thoughtline.core.findings import repetition
 from thoughtline.core.findings.finding import Finding, statement
 from thoughtline.core.log import sessions, steps, visibility
 from thoughtline.db import Tx, one_of, tables
-from thoughtline.models import Caller, Session
+from thoughtline.models import Caller, Session, Step
 
 ANSWER_CHARS = 3_000
 
@@ -56,21 +57,23 @@ def traced(finding: Finding, told: Sequence[Heard]) -> Finding:
     session, mark, answer = finding.session, finding.session.mark, finding.answer
     if mark and mark.kind == "confirmed" and answer and mark.created_at < answer.created_at:
         session = replace(session, mark=None)
-    if finding.answer is None:
+    if answer is None:
         sure = (each.source for each in told if each.is_sure and not finding.latest)
         return replace(finding, source=next(sure, None))
     if finding.own_basis == "checked":
         return replace(finding, session=session)
-    source = next((each.source for each in told if _repeats(finding, each)), None)
+    source = next((each.source for each in told if _repeats(finding, answer, each)), None)
     if source and source.mark and source.mark.is_warning and not session.mark:
         reason = f"It repeats session {source.id}, which has this mark. {source.mark.reason}"
         session = replace(session, mark=replace(source.mark, reason=reason.strip()))
     return replace(finding, session=session, source=source)
 
 
-def _repeats(finding: Finding, told: Heard) -> bool:
+def _repeats(finding: Finding, answer: Step, told: Heard) -> bool:
     if told.source.created_at >= finding.session.created_at:
         return False
     asked = " ".join([subjects.statement(finding.problem_text), told.source.title, told.source.id])
-    said = " ".join([finding.answer_text, finding.later.text if finding.later else ""])
-    return conclusions.repeats(said, told.answer, asked)
+    # An excerpt leaves out what its thought rules out, which may be the very answer that was told.
+    own = statement(answer) or answer.content
+    said = "\n\n".join([own, finding.later.text if finding.later else ""])
+    return repetition.repeats(said, told.answer, asked)

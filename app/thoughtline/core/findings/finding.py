@@ -1,11 +1,12 @@
 """A finding as every reply, page and file gets it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 from thoughtline.core import conclusions, subjects
+from thoughtline.core.findings import excerpts
 from thoughtline.models import Kind, Mark, Session, Step
 
 Basis: TypeAlias = Literal["checked", "stated", "excerpt"]
@@ -56,6 +57,13 @@ class Finding:
         return problem_in(step) if step else ""
 
     @property
+    def problem_line(self) -> str:
+        """For where it may be cut: a long thought without its narration and its stack frames."""
+        said = self.problem_text
+        is_plain = self.recorded or len(said) <= excerpts.LIST_CHARS
+        return said if is_plain else subjects.problem(said, subjects.READ_CHARS)
+
+    @property
     def checked(self) -> str:
         """How the answer was seen to hold, in its author's words."""
         return self.answer.details.get("checked", "") if self.answer else ""
@@ -81,19 +89,28 @@ class Finding:
         closed = [Quote(marker, marker.content) for marker in self.abandoned]
         if self.recorded and (listed := self.recorded.details.get("ruled_out")):
             return [Quote(self.recorded, each) for each in listed] + closed
+        # What the answer names was not ruled out after all, or is told already.
+        answered = set(subjects.terms(self.answer_text))
         return closed + [
             Quote(step, sentence)
             for step in self.steps
             if step.kind is Kind.THOUGHT and step is not self.problem
             for sentence in conclusions.dead_ends(step.content)
-            if sentence not in self.answer_text
+            if not answered.issuperset(subjects.terms(sentence) or [""])
         ]
 
-    @property
+    @cached_property
     def latest(self) -> Step | None:
-        """How far the work has got: its last step that says something beyond the problem."""
-        later = (step for step in reversed(self.steps) if step is not self.problem)
-        return next((step for step in later if subjects.statement(step.content)), None)
+        """How far the work has got: its last step beyond the problem, from its telling words on.
+
+        Once the work has ended a plan does not count, since it would pass for the result.
+        """
+        for step in reversed(self.steps):
+            said = step.content
+            is_progress = not self.is_concluded and subjects.statement(said)
+            if step is not self.problem and (is_progress or excerpts.weight(said)):
+                return replace(step, content=excerpts.telling(said))
+        return None
 
 
 def statement(step: Step) -> str:
@@ -116,6 +133,10 @@ def problem_in(step: Step) -> str:
 
 def is_resolution(step: Step) -> bool:
     return bool(step.resolves_id) or "resolves_action" in step.details
+
+
+def can_state_a_problem(step: Step) -> bool:
+    return step.kind.can_state_a_problem and not is_resolution(step)
 
 
 def confirmed(mark: Mark | None, author: str, written_at: datetime) -> bool:

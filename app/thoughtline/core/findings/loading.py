@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from thoughtline.core import conclusions
 from thoughtline.core.findings import echoes
 from thoughtline.core.findings.derivation import FIRST_STEPS, LAST_STEPS, derive
 from thoughtline.core.findings.finding import Finding
@@ -14,6 +15,7 @@ from thoughtline.db import Tx, one_of, reads, tables
 from thoughtline.limits import MAX_FINDING_CHARS
 from thoughtline.models import MAIN, Caller, Kind, Session, Step
 
+# Further back than this, only the thoughts that may hold a dead end are read, and as many again.
 MOST_THOUGHTS = 1_000
 
 _LANDMARK_KINDS = (Kind.FINDING, Kind.DECISION, Kind.ABANDON, Kind.REOPEN, Kind.OUTCOME)
@@ -21,14 +23,20 @@ _LANDMARK_KINDS = (Kind.FINDING, Kind.DECISION, Kind.ABANDON, Kind.REOPEN, Kind.
 
 def _query(*, with_dead_ends: bool) -> sa.Select[*tuple[Any, ...]]:
     step, session = tables.steps.c, tables.sessions.c
+    content = sa.func.lower(sa.literal(". ") + step.content)
+    may_rule_out = sa.or_(
+        step.version > session.version - MOST_THOUGHTS,
+        *(content.like(f"%{hint}%") for hint in conclusions.DEAD_END_HINTS),
+    )
     is_landmark = sa.or_(
         step.version <= FIRST_STEPS,
         step.version > session.version - 2 * LAST_STEPS,
-        *(step.kind == each for each in (*_LANDMARK_KINDS, *[Kind.THOUGHT] * with_dead_ends)),
+        *(step.kind == each for each in _LANDMARK_KINDS),
         step.supersedes_id.is_not(None),
         (step.number == 1) & (step.branch == MAIN),
         tables.ENDS_A_CHAIN,
         step.has_summary,
+        *[(step.kind == Kind.THOUGHT) & may_rule_out] * with_dead_ends,
     )
     recency = sa.func.row_number().over(
         partition_by=step["session_id", "kind"], order_by=step.version.desc()
@@ -39,7 +47,7 @@ def _query(*, with_dead_ends: bool) -> sa.Select[*tuple[Any, ...]]:
         .where(visibility.visible(tables.steps), one_of(step.session_id, "ids"), is_landmark)
         .subquery()
     )
-    most = sa.case((found.c.kind == Kind.THOUGHT, MOST_THOUGHTS), else_=LAST_STEPS)
+    most = sa.case((found.c.kind == Kind.THOUGHT, 2 * MOST_THOUGHTS), else_=LAST_STEPS)
     is_kept = (found.c.version <= FIRST_STEPS) | (found.c.recency <= most)
     return sa.select(found).where(is_kept).order_by(found.c.version)
 

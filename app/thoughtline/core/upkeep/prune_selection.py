@@ -69,7 +69,9 @@ def _has_a_finding(session: Session, log: Sequence[Step]) -> bool:
     was_finalized = any(step.kind.is_status for step in log)
     is_confirmed = session.mark is not None and session.mark.kind == "confirmed"
     each = findings.of_each_problem(session, log)
-    return was_finalized or is_confirmed or any(f.answer or f.ruled_out for f in each)
+    # A chain that ends on a plan has no excerpt, but may well hold the answer.
+    is_told = any(f.answer or f.ruled_out or (f.is_concluded and f.latest) for f in each)
+    return was_finalized or is_confirmed or is_told
 
 
 def _uses(tx: Tx, caller: Caller, old: Sequence[Session], since: datetime) -> dict[str, str]:

@@ -38,14 +38,13 @@ _URL = _Decoder(
     re.compile("%(?:[0-7][0-9A-F]|[C-F][0-9A-F](?:%[89AB][0-9A-F]){1,3})", re.IGNORECASE),
     lambda escape: unquote(escape[0]),
 )
-# `text.flat` marks each line break, and puts each line of a fenced block in backticks.
-_LINE_BREAKS = _Decoder(re.compile(text.LINE_BREAK), lambda _: "\n")
-_CODE_LINES = _Decoder(re.compile(f"`{{1,3}} \n(?: `+|(?={text.ELLIPSIS}))"), lambda _: "\n")
+# `text.flat` puts each line of a fenced block in backticks.
+_CODE_LINES = _Decoder(re.compile("`{1,3} ⏎(?: `+|(?=…))"), lambda _: "\n")
 # Outermost first: an export can quote JSON that holds JSON, or a URL that holds another.
 _LAYERS = (*[_BACKSLASHES] * 4, _MERMAID, _BACKSLASHES, _BACKSLASHES, _URL, _BACKSLASHES, _URL)
 # The last class holds every letter that `casefold` turns into several.
 _FOLDING = _Decoder(
-    re.compile(r"(\s\s+|[^\S ])|(\\\\+)|([İı])|[ßŉǰΐΰևẖ-ẞὐ-ῼﬀ-ﬗ]"),
+    re.compile(r"([\s⏎]{2,}|[^\S ]|⏎)|(\\\\+)|([İı])|[ßŉǰΐΰևẖ-ẞὐ-ῼﬀ-ﬗ]"),
     lambda found: " \\i"[found.lastindex - 1] if found.lastindex else found[0].casefold(),
 )
 _LONGEST_ESCAPE = 25
@@ -152,7 +151,7 @@ class Spellings:
 def _redacted(said: str, find: Callable[[str], Iterable[Span]]) -> str:
     spans = [
         folded.stored_span(*span)
-        for folded in (reading.decoded(_FOLDING) for reading in _readings(said))
+        for folded in (reading.decoded(_FOLDING) for reading in _with_code_lines(_readings(said)))
         for span in find(folded.text.casefold())
     ]
     parts: list[str] = []
@@ -166,6 +165,13 @@ def _redacted(said: str, find: Callable[[str], Iterable[Span]]) -> str:
 
 def _readings(said: str) -> Iterator[_Reading]:
     yield (reading := _Reading(said))
-    for decoder in (*_LAYERS, _LINE_BREAKS, _CODE_LINES):
+    for decoder in _LAYERS:
         if (decoded := reading.decoded(decoder)) is not reading:
             yield (reading := decoded)
+
+
+def _with_code_lines(readings: Iterable[_Reading]) -> Iterator[_Reading]:
+    for reading in readings:
+        yield reading
+        if text.LINE_BREAK in reading.text:
+            yield reading.decoded(_CODE_LINES)

@@ -113,7 +113,7 @@ def _blocks(brief: Brief, budget: int) -> Iterator[Block]:
     finding, title = brief.finding, brief.finding.title
     problem, said = finding.recorded or finding.problem, finding.problem_text
     stated = [] if problem and subjects.title(said) == title else [Item("", title)]
-    stated += [_item(problem)._replace(content=said)] if problem else []
+    stated += [_item(problem)._replace(content=finding.problem_line)] if problem else []
     yield Block("Problem", 3, stated, len(stated), "")
     outcome = list(_outcome(brief.completion, finding.outcome)) if brief.completion else []
     if finding.answer and finding.answer.kind is Kind.OUTCOME:

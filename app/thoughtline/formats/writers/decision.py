@@ -39,7 +39,7 @@ def record(transcript: Transcript) -> str:
     is_replaced = answer and answer.version > outcome.version and outcome.kind is Kind.OUTCOME
     noted_actions = (step for step in current if step.kind == Kind.NEXT_ACTION)
     next_actions = [*actions.listed_by(finding.outcome), *noted_actions]
-    opening = [step for step in finding.steps[:1] if step.kind.can_state_a_problem]
+    opening = list(filter(findings.can_state_a_problem, finding.steps[:1]))
     sections = {
         "Context": _blocks([finding.problem_text or "".join(step.content for step in opening)]),
         answers.heading(finding) if is_excerpt else "Decision": told,

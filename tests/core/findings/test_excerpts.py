@@ -1,0 +1,184 @@
+"""What is picked from a chain that states no result, and what never is."""
+
+import json
+
+import pytest
+
+from benchmarks import excerpts as labelled
+from tests.tools.calls import brief, chain, note, recalled, record, solve, think
+from thoughtline.core import conclusions, text
+from thoughtline.core.findings import repetition
+
+PROBLEM = "Password reset mails land in spam."
+CAUSE = "The root cause is the rotated DKIM key."
+PADDING = "The gauge shows a flat line all through the night, as on other hosts. " * 10
+TO_DO_LISTS = [
+    "Plan:\n1. Publish the DNS record\n2. Resend the mails",
+    "Next steps: 1. Publish the DNS record. 2. Resend the mails.",
+    "TODO: publish the DNS record. Resend the mails.",
+    "Step 1: Publish the DNS record\n\nStep 2: Resend the mails",
+    "## Tehtävät\n- [ ] Julkaise DNS-tietue\n- [ ] Lähetä viestit uudelleen",
+    "I'll publish the DNS record and resend the mails.",
+]
+
+
+def answer(*thoughts):
+    return labelled.derive([PROBLEM, *thoughts]).answer_text
+
+
+@pytest.mark.parametrize(
+    "cause",
+    [
+        CAUSE,
+        "The root cause is a missing if statement.",
+        "The root cause is that the user table has no index.",
+        "The autoscaler did not work because its role expired, and that is the root cause.",
+    ],
+)
+@pytest.mark.parametrize(
+    "ending", ["I now have a complete understanding. I'll write up my findings.", TO_DO_LISTS[0]]
+)
+def test_the_excerpt_is_the_cause_and_not_what_the_chain_ends_on(cause, ending):
+    assert answer(cause, ending) == cause
+    assert answer(f"{PADDING}\n\n## Result\n{cause}\n\n{ending}") == cause
+
+
+@pytest.mark.parametrize("to_do", TO_DO_LISTS)
+def test_a_to_do_list_is_never_told_and_overtakes_nothing(solo, to_do):
+    session = solve(solo, PROBLEM, "Only Gmail files them there.", to_do)
+    (entry,) = recalled(solo, PROBLEM)
+    assert entry["latest"] == "Only Gmail files them there."
+    assert answer("Only Gmail files them there.", to_do) == ""
+
+    note(solo, session, "Send through Postmark.", "decision")
+    think(solo, to_do, 4, more=False, sessionId=session)
+    assert recalled(solo, PROBLEM)[0]["decision"] == "Send through Postmark."
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "I was wrong.",
+        "That didn't help.",
+        "Wait, scratch that.",
+        "Restoring the rotated DKIM key made no difference.",
+        "The DKIM key is not the cause.",
+    ],
+)
+def test_a_cause_that_is_taken_back_is_not_picked(later):
+    assert answer(CAUSE, later) == answer(f"{CAUSE} {later}") == ""
+    assert labelled.derive([PROBLEM, CAUSE, later]).latest.content == later
+    assert answer(CAUSE, later, "The SPF record is too long.") == "The SPF record is too long."
+
+
+def test_the_fix_that_follows_a_cause_is_told_with_it_and_its_commands_stay_apart(solo):
+    solve(solo, PROBLEM, CAUSE, "Run these:\n```sh\ndkim export\ndns push\n```", "Done.")
+    (entry,) = recalled(solo, PROBLEM)
+    assert (entry["latest"], entry["later"]) == (CAUSE, "Run these: `dkim export` ⏎ `dns push`")
+
+
+def test_the_telling_words_of_a_long_thought_survive_the_cut(solo):
+    session = chain(solo, PROBLEM, f"{PADDING} {CAUSE} {PADDING}")["sessionId"]
+    assert recalled(solo, PROBLEM)[0]["latest"].startswith(CAUSE)
+
+    record(solo, PROBLEM, "Publish the new key.")
+    think(solo, f"{PADDING} Publishing the key did not help. {PADDING}", 3, sessionId=session)
+    think(solo, f"{PADDING} The SPF record has 11 lookups.", 4, sessionId=session)
+    assert recalled(solo, PROBLEM)[0]["later"].startswith("Publishing the key did not help.")
+
+
+def test_the_problem_survives_a_long_opening(solo):
+    session = chain(solo, "Let me think this through. " * 60 + PROBLEM)["sessionId"]
+    assert PROBLEM in brief(solo, session, maxBytes=3_000)
+
+
+@pytest.mark.parametrize(
+    "dead_end",
+    [
+        "It is not DNS.",
+        "Not the disk: it is idle.",
+        "Not Redis, which answers in 1 ms.",
+        "DNS is ruled out.",
+        "Raising the timeout made no difference.",
+        "The disk is idle, so that is not it.",
+        "Ruled out the CDN, since it is stale even if we bypass it.",
+        "The TLS warning was a red herring.",
+    ],
+)
+def test_a_dead_end_is_only_the_sentence_that_rules_something_out(dead_end):
+    assert conclusions.dead_ends(dead_end) == [dead_end]
+    assert conclusions.dead_ends(f"The queue is long. {dead_end}\nIt drains at night.") == [
+        dead_end
+    ]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "The autoscaler did not work because its role expired, and that is the root cause.",
+        "The root cause is that the retry did not help.",
+        "Not all webhooks are affected.",
+        "Upgrading has no effect on the API.",
+        "Not sure why this happens.",
+        "It is not clear why.",
+        "It is not the first outage.",
+        "Not only that, it also leaks.",
+        "We have not ruled out DNS.",
+        "DNS hasn't been ruled out yet.",
+        "I can't rule out DNS.",
+        "Let me check that DNS is not the cause.",
+        "If DNS is not the cause, the proxy is.",
+        "Is DNS ruled out?",
+        "The DNS warning is not a red herring.",
+        "The log says `retry did not help`.",
+    ],
+)
+def test_a_doubt_a_plan_or_a_cause_is_no_dead_end(said):
+    assert conclusions.dead_ends(said) == []
+
+
+def test_a_dead_end_that_turns_out_to_be_the_cause_is_not_listed():
+    assert labelled.derive([PROBLEM, "It is not DKIM.", CAUSE]).ruled_out == []
+
+
+@pytest.mark.parametrize("count", [60, pytest.param(2_500, marks=pytest.mark.slow)])
+def test_a_dead_end_is_in_the_brief_however_long_the_session_is(ana, count):
+    said = [PROBLEM, *(f"Host {n} is idle." for n in range(count))]
+    said[20] = "Ruled out the CDN."
+    thoughts = [{"thought": each, "thoughtNumber": n} for n, each in enumerate(said, 1)]
+    session = ana.call("import_session", content=json.dumps({"thoughts": thoughts}))["session_id"]
+
+    assert said[20] in brief(ana, session)
+    assert recalled(ana, PROBLEM)[0]["deadEnds"] == said[20]
+
+
+@pytest.mark.parametrize(
+    ("said", "tells"),
+    [
+        *((each, False) for each in ["", "N/A", "Not tested.", "I haven't run it.", "Will test."]),
+        *((each, True) for each in ["No errors in 200 runs.", "Could not reproduce it since."]),
+    ],
+)
+def test_saying_that_there_was_no_check_is_none(said, tells):
+    assert conclusions.tells_of_a_check(said) == tells
+
+
+@pytest.mark.parametrize("half", labelled.HALVES)
+def test_no_labelled_correction_is_a_repeat(half):
+    pairs = labelled.cases("repeats", half)
+    assert [pair for pair in pairs if labelled.repeats(pair) and not pair["repeats"]] == []
+
+
+def test_a_repeat_may_credit_its_source_and_end_on_a_plan():
+    said = "According to the earlier session it is port 22, so I'll edit the deploy script."
+    asked = "Which port does the vendor use?"
+    assert repetition.repeats(said, "The vendor uses port 22.", asked)
+    assert not repetition.repeats(f"{said} I'll try 2222.", "The vendor uses port 22.", asked)
+
+
+def test_every_excerpt_is_its_authors_exact_words():
+    for case in labelled.cases("chains", "development"):
+        finding = labelled.derive(case["thoughts"])
+        if finding.answer:
+            assert finding.answer_text in finding.answer.content
+            assert text.masked(finding.answer_text) in text.masked(finding.answer.content)
