@@ -23,7 +23,7 @@ REPLY_BYTES, LIST_BYTES = 500, 160
 def run(halves=HALVES):
     tables.start(
         "Excerpts",
-        "Half | Answer in a reply | in a list | Wrong excerpt | Silent with no answer "
+        "Half | Answer within 500 bytes | within 160 | Wrong excerpt | Silent with no answer "
         "| Dead ends found | false | Repeats found | false | CPU for a chain",
     )
     for half in halves:
