@@ -14,6 +14,12 @@ JsonObject: TypeAlias = dict[str, Any]
 M = TypeVar("M", bound=Mapping[str, object])
 
 MAIN = "main"
+IMPORTED = " (imported)"
+"""Ends the name of a commit's or a record's author. No member's name may end so."""
+
+
+def is_imported(author: str) -> bool:
+    return author.endswith(IMPORTED)
 
 
 def without_none(values: M) -> M:
@@ -150,6 +156,12 @@ SessionStatus: TypeAlias = Literal["active", "finalized"]
 BranchStatus: TypeAlias = Literal["open", "merged", "abandoned"]
 MarkKind: TypeAlias = Literal["confirmed", "outdated", "wrong", "duplicate"]
 MarkChoice: TypeAlias = Literal[MarkKind, "none"]
+SourceKind: TypeAlias = Literal[
+    "commit", "decision record", "postmortem", "issue", "pull request", "chat"
+]
+SourceStatus: TypeAlias = Literal[
+    "", "proposed", "rejected", "deprecated", "superseded", "reverted", "reopened", "not planned"
+]
 
 
 class ThoughtDetails(TypedDict, total=False):
@@ -334,6 +346,27 @@ class Mark:
         return f"{signed}: {self.reason}" if self.reason else signed
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SessionSource:
+    """Where an imported session came from."""
+
+    kind: SourceKind
+    collection: str
+    """What was imported together, such as `git:shop`."""
+    ref: str
+    """A commit id, a path, a number or a chat."""
+    url: str = ""
+    """Empty, or http or https."""
+    status: SourceStatus = ""
+    """What the source itself says of it, whatever mark a member has set."""
+    as_of: str = ""
+    """The time of the copy that was read, so that an older copy undoes nothing."""
+
+    def __str__(self) -> str:
+        named = f"{self.kind} {self.ref[:12] if self.kind == 'commit' else self.ref}"
+        return f"{named} ({self.status})" if self.status else named
+
+
 @dataclass(slots=True, kw_only=True)
 class Session:
     id: str
@@ -357,6 +390,7 @@ class Session:
     private_to: str | None = None
     """Its owner while it is private, and None while it is shared."""
     mark: Mark | None = None
+    source: SessionSource | None = None
 
     def next_number(self, branch: str) -> int:
         return self.branches[branch].last_number + 1

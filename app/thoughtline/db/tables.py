@@ -231,6 +231,9 @@ sessions = _workspace_table(
     _column("updated_at", Time),
     _private_to(),
     _optional("mark", Json),
+    _optional("source", Json),
+    # That of `source`, for queries.
+    _optional("collection", Name),
     sa.UniqueConstraint("search_key", "workspace_id"),
     _partial_index(
         "private_sessions", "workspace_id", "id", "private_to", where="private_to IS NOT NULL"

@@ -8,6 +8,7 @@ from thoughtline.core.accounts import policies
 from thoughtline.core.accounts.screening import Screen
 from thoughtline.core.knowledge import knowledge
 from thoughtline.core.transfer import (
+    import_plans,
     import_redactions,
     imports,
     previously_deleted,
@@ -22,7 +23,8 @@ from thoughtline.formats import splitting
 from thoughtline.formats.knowledge_file import Fact
 from thoughtline.formats.readers import detection
 from thoughtline.formats.readers.building import ReadContext
-from thoughtline.models import Caller, Role, Session, Step
+from thoughtline.formats.writers import archive
+from thoughtline.models import Caller, Role, Session, Step, is_imported
 
 MAX_REPAIRS = 20
 
@@ -52,7 +54,9 @@ class Report:
     came_back: list[str] = field(default_factory=list)
     """The ids of the sessions, or the keys, that had been deleted on purpose."""
     left_out: list[str] = field(default_factory=list)
-    """The file's keys whose entries would bring back what was redacted."""
+    """The file's sessions or keys that would bring back what was deleted or redacted."""
+    skipped: dict[str, str] = field(default_factory=dict)
+    """Why a session was neither added nor changed, by its id."""
     is_legacy: bool = False
     """Whether the imported session becomes the caller's `legacy` session."""
 
@@ -70,8 +74,10 @@ class Report:
         changed = [imported for imported in self.sessions if imported.changed]
         if self.entries_added:
             return f"{verb} {text.counted(self.added, 'knowledge entry', 'knowledge entries')}."
+        if not changed and self.left_out and not self.entries:
+            return "Nothing was added."
         if not changed:
-            has_any = self.sessions or self.entries
+            has_any = self.sessions or self.entries or self.skipped
             return (
                 f"Nothing to add: {'the workspace has it already' if has_any else 'it is empty'}."
             )
@@ -91,6 +97,7 @@ async def import_file(
     session_id: str | None = None,
     dry_run: bool = False,
     split: bool | None = None,
+    bring_back: bool = False,
 ) -> Report:
     """Stores everything or nothing. New sessions and knowledge go to `caller.project`.
 
@@ -112,10 +119,12 @@ async def import_file(
         read, screen = (incoming, contents.knowledge, context.all_repairs()), Screen()
         masked = await asyncio.to_thread(_masked, screen, *read)
         incoming, facts, repaired = masked if await screen.settle(db, caller) else read
-        plan = await imports.add(db, caller, incoming, dry_run=dry_run)
+        options = import_plans.Options(contents.format == archive.SOURCE_FORMAT, bring_back)
+        plan = await imports.add(db, caller, incoming, options, dry_run=dry_run)
         repairs = [*advice, *repaired, *plan.remarks]
         report = Report(contents.format, dry_run, repairs, screen.warnings)
         report.sessions = list(map(_imported, plan.additions))
+        _note_left_out(report, plan.left_out)
         if new := [each.session for each in report.sessions if each.is_new]:
             _note_deletions(
                 report, await previously_deleted.of_sessions(db, caller, new), "session"
@@ -126,7 +135,7 @@ async def import_file(
     if report.added and not dry_run:
         first_id = report.sessions[0].session.id if report.sessions else None
         await screen.record(db, caller, "an import", first_id)
-    if session_id == legacy.ID and len(chosen) == 1:
+    if session_id == legacy.ID and len(chosen) == 1 and report.sessions:
         report.is_legacy = any("stage" in step.details for step in chosen[0].transcript.steps)
     if report.is_legacy and not dry_run:
         await legacy.adopt(db, caller, report.sessions[-1].session.id)
@@ -170,6 +179,19 @@ def _count_numbered(steps: list[Step]) -> int:
     return sum(step.kind.has_number for step in steps)
 
 
+def _note_left_out(report: Report, reasons: dict[str, str]) -> None:
+    report.skipped = reasons
+    unchecked = [key for key, reason in reasons.items() if reason == previously_deleted.UNCHECKED]
+    report.left_out += unchecked
+    if unchecked:
+        report.repairs.insert(
+            0,
+            f"Left out {text.counted(len(unchecked), 'deleted session')} that may hold a text "
+            "which was redacted here. `thoughtline import --bring-back` imports such sessions as "
+            "they are. Then redact the text again.",
+        )
+
+
 def _note_deletions(report: Report, described: dict[str, str], noun: str) -> None:
     """The remark goes first, where a long list of repairs cannot push it out."""
     report.came_back += described
@@ -181,7 +203,8 @@ def _note_deletions(report: Report, described: dict[str, str], noun: str) -> Non
 async def _at_risk_of_pruning(db: Database, caller: Caller, new: list[Session]) -> list[str]:
     policy = await policies.get(db, caller.workspace_id)
     rule = pruning.of_rule(policy)
-    old = sum(each.updated_at < rule.before and not each.private_to for each in new) if rule else 0
+    at_risk = (each for each in new if not (each.private_to or is_imported(each.author)))
+    old = sum(each.updated_at < rule.before for each in at_risk) if rule else 0
     remark = (
         f"This workspace prunes sessions after {policy.prune}, so it may delete "
         f"{text.counted(old, 'session')} of the file within the hour. An admin can change the rule."

@@ -21,8 +21,12 @@ SESSIONS_LISTED = 10_000
 
 def prune(
     older_than: Annotated[
-        str, typer.Option(metavar="AGE", help="Time since the last step, such as 90d, or a date.")
-    ],
+        str | None,
+        typer.Option(metavar="AGE", help="Time since the last step, such as 90d, or a date."),
+    ] = None,
+    source: Annotated[
+        str | None, typer.Option(help="What was imported from this source, such as git:shop.")
+    ] = None,
     empty: Annotated[bool, typer.Option("--empty", help="Only sessions with no finding.")] = False,
     force: Annotated[
         bool, typer.Option("--force", help="Also those still in use, such as by open next actions.")
@@ -35,11 +39,14 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List, and delete nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Delete old sessions, for good. Other members' private sessions stay."""
+    """Delete old sessions, or those from one source. Other members' private sessions stay."""
     from thoughtline.core.upkeep import ages
 
+    if older_than is None and not source:
+        raise InvalidInput("say what to delete, with --older-than or --source.")
     # A date is read here, in this machine's time zone, which no server knows.
-    wanted = {"older_than": ages.cutoff(older_than, zone=None).isoformat()}
+    before = "0s" if older_than is None else ages.cutoff(older_than, zone=None).isoformat()
+    wanted = {"older_than": before, "source": source}
     options = {"empty": empty, "force": force, "limit": SESSIONS_LISTED}
 
     def call(confirm: str | None) -> "PruneResult":

@@ -1,16 +1,19 @@
 """The record of who made or revoked a token, and who changed or deleted what."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from thoughtline.core import text
 from thoughtline.db import Tx, one_of, reads
 from thoughtline.db.tables import audit
 from thoughtline.models import Caller, Role, Session, now
+
+LISTED_CHARS = 1_000
 
 
 class About(NamedTuple):
@@ -60,6 +63,15 @@ def record_on(tx: Tx, caller: Caller, action: str, session: Session, detail: str
     """For an action on one session. The event is as private as the session is."""
     subject = f"{session.id} ({detail})" if detail else session.id
     record(tx, caller, action, subject, session.private_to)
+
+
+def record_on_all(tx: Tx, caller: Caller, action: str, sessions: Sequence[Session]) -> None:
+    """One event lists the shared sessions, and each private one has its own."""
+    if shared := " ".join(session.id for session in sessions if not session.private_to):
+        record(tx, caller, action, text.line(shared, LISTED_CHARS))
+    for session in sessions:
+        if session.private_to:
+            record_on(tx, caller, action, session)
 
 
 def follow_privacy(tx: Tx, caller: Caller, session: Session) -> None:

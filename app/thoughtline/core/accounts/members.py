@@ -9,7 +9,7 @@ from thoughtline import credentials
 from thoughtline.db import Tx, reads
 from thoughtline.db.tables import members, sessions
 from thoughtline.errors import InvalidInput
-from thoughtline.models import Caller, Role, now
+from thoughtline.models import IMPORTED, Caller, Role, now
 
 MAX_NAME_CHARS = 100
 
@@ -77,6 +77,8 @@ def checked_name(noun: str, name: str) -> str:
         raise InvalidInput(
             f"a {noun}'s name has 1 to {MAX_NAME_CHARS} printable characters, on one line."
         )
+    if name.casefold().endswith(IMPORTED):
+        raise InvalidInput(f"a {noun}'s name cannot end in{IMPORTED}, which marks old authors.")
     if found := credentials.find(name):
         raise InvalidInput(f"that {noun}'s name is a credential ({found[0].kind}). Give a name.")
     return name

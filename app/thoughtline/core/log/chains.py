@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from thoughtline.core import projects
-from thoughtline.core.log import sessions, told, visibility
+from thoughtline.core.log import history, sessions, told, visibility
 from thoughtline.core.log.visibility import visible
 from thoughtline.db import Bound, Tx, one_of, statements, tables
 from thoughtline.db.columns import Name, Time, opaque_limit, opaque_parameter
@@ -324,7 +324,7 @@ def last_used(tx: Tx, caller: Caller) -> SessionChain | None:
         .where(its_own | one_of(chains.c.holder, grant_ids))
         .order_by(sa.and_(its_own, is_recent).desc(), chains.c.used_at.desc())
     )
-    started = sa.select(table.c.id).where(table.c.owner == caller.member)
+    started = sa.select(table.c.id).where(table.c.owner == caller.member, history.IS_OWN_WORK)
     choices = [used, started.order_by(table.c.updated_at.desc())]
     if project := caller.current_project:
         choices[:0] = [each.where(projects.matches(table.c.project, project)) for each in choices]

@@ -13,7 +13,7 @@ from thoughtline.core.log.visibility import visible
 from thoughtline.db import Bound, Change, Tx, one_of, reads
 from thoughtline.db.tables import sessions
 from thoughtline.errors import Conflict, SessionFinalized, UnknownSession
-from thoughtline.models import Branch, Caller, JsonObject, Mark, Session, now
+from thoughtline.models import Branch, Caller, JsonObject, Mark, Session, SessionSource, now
 
 FIELDS = [field.name for field in dataclasses.fields(Session)]
 COLUMNS = [sessions.c[name] for name in FIELDS]
@@ -53,6 +53,8 @@ def from_row(row: Sequence[Any]) -> Session:
     values["branches"] = branches_from_json(values["branches"])
     if mark := values["mark"]:
         values["mark"] = Mark(**mark | {"created_at": datetime.fromisoformat(mark["created_at"])})
+    if source := values["source"]:
+        values["source"] = SessionSource(**source)
     return Session(**values)
 
 
@@ -62,6 +64,7 @@ def to_row(workspace_id: int, session: Session) -> JsonObject:
         "folded_title": session.title.casefold(),
         "search_key": ids.search_key(session.id),
         "branches": list(session.branches.values()),
+        "collection": session.source and session.source.collection,
     }
 
 

@@ -31,6 +31,8 @@ class Incoming:
     """Whether the file gave the session its id. If not, the file's parser derived one."""
     is_part: bool = False
     """Whether it is one problem of a history that was split."""
+    former_ids: Sequence[str] = ()
+    """The ids that its source would have given it before a file was renamed."""
 
 
 @dataclass(slots=True)
@@ -46,6 +48,8 @@ class Addition:
     handoffs: list[Handoff] = field(default_factory=list)
     handoff_names: list[str] = field(default_factory=list)
     """Every name under which the file's handoffs can now be resumed."""
+    before: Session | None = None
+    """The stored session, if it follows its source, which may change its title and its mark."""
 
     @property
     def changes_session(self) -> bool:
@@ -180,7 +184,7 @@ def _links(step: Step) -> object:
 
 def _blank(caller: Caller, given: Session, session_id: str) -> Session:
     blank = sessions.new(caller, given.title, project=given.project, session_id=session_id)
-    blank.author, blank.mark = given.author, given.mark
+    blank.author, blank.mark, blank.source = given.author, given.mark, given.source
     if given.private_to:
         blank.private_to = caller.member
     blank.created_at = blank.updated_at = given.created_at

@@ -27,7 +27,7 @@ class Moves:
         # None for a step that has gone to another member's private session.
         self._contents: dict[str, str | None] = tx.pairs(query.where(one_of(_STEPS.id, self._left)))
 
-    def __contains__(self, step_id: str) -> bool:
+    def __contains__(self, step_id: object) -> bool:
         return step_id in self._left
 
     def gone(self, incoming: Incoming, session_id: str, stored: Transcript | None) -> set[str]:

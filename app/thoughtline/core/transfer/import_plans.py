@@ -2,27 +2,46 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from thoughtline.core import ids, text
-from thoughtline.core.log import reading, sessions, visibility
-from thoughtline.core.transfer import import_diff, import_moves, markers
+from thoughtline.core.accounts import audit
+from thoughtline.core.log import reading, sessions, steps, visibility
+from thoughtline.core.transfer import (
+    following,
+    import_diff,
+    import_moves,
+    markers,
+    previously_deleted,
+)
 from thoughtline.core.transfer.import_diff import Addition, Incoming
 from thoughtline.core.views import handoffs
 from thoughtline.credentials import REDACTED
 from thoughtline.db import Tx, one_of, snapshots, tables
 from thoughtline.errors import InvalidInput
-from thoughtline.models import Caller, Handoff, Session, Transcript
+from thoughtline.models import Caller, Handoff, Session, Transcript, is_imported
+
+KNOWN = "here already"
+FROZEN = "edited, but not followed since a text in it was redacted"
+
+
+class Options(NamedTuple):
+    follows: bool = False
+    """The sessions were read from their sources, and not from a file that someone chose."""
+    bring_back: bool = False
+    """Also import what was deleted here, even if it may hold a text that was redacted."""
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    additions: list[Addition]
-    remarks: list[str]
+    additions: list[Addition] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The reason, by session id."""
 
 
 class Earlier(NamedTuple):
@@ -42,16 +61,19 @@ class _Destination(NamedTuple):
 
 
 @snapshots
-def make(tx: Tx, caller: Caller, incoming: Sequence[Incoming]) -> Plan:
-    planner = _Planner(tx, caller, incoming)
-    for each in incoming:
-        planner.add(each)
+def make(tx: Tx, caller: Caller, incoming: Sequence[Incoming], options: Options) -> Plan:
+    planner = _Planner(tx, caller, incoming, options)
+    if options.follows:
+        planner.follow(incoming)
+    else:
+        for each in incoming:
+            planner.add(each)
     return planner.plan
 
 
 @snapshots
 def imported_before(tx: Tx, caller: Caller, incoming: Sequence[Incoming]) -> list[Earlier]:
-    planner, found = _Planner(tx, caller, incoming), []
+    planner, found = _Planner(tx, caller, incoming, Options()), []
     for _, stored, gone, new_ids in map(planner.destination, incoming):
         present = {step.id for step in stored.steps} if stored else set()
         kept = {old for old, new in new_ids.items() if new in present}
@@ -60,9 +82,11 @@ def imported_before(tx: Tx, caller: Caller, incoming: Sequence[Incoming]) -> lis
 
 
 class _Planner:
-    def __init__(self, tx: Tx, caller: Caller, incoming: Sequence[Incoming]) -> None:
-        self._tx, self._caller = tx, caller
-        self.plan = Plan([], [])
+    def __init__(
+        self, tx: Tx, caller: Caller, incoming: Sequence[Incoming], options: Options
+    ) -> None:
+        self._tx, self._caller, self._options = tx, caller, options
+        self.plan = Plan()
         # These private sessions of others hold an id or a name of the file. No remark tells of one.
         self._hidden: set[str] = set()
         step_ids = [step.id for each in incoming for step in each.transcript.steps]
@@ -75,8 +99,90 @@ class _Planner:
         named = [each.transcript.session.id for each in incoming]
         self._unused = set(named) - self._sessions_of(tables.sessions.c.id, named).keys()
 
+    @functools.cached_property
+    def _deletions(self) -> previously_deleted.Deletions:
+        return previously_deleted.Deletions(self._tx, self._caller)
+
+    def _objection(self, incoming: Incoming, *other_ids: str) -> str | None:
+        if self._options.bring_back:
+            return None
+        known_as = incoming.transcript.session.id, *incoming.former_ids, *other_ids
+        log, follows = incoming.transcript.steps, self._options.follows
+        return self._deletions.objection(known_as, log, follows=follows)
+
+    def follow(self, incoming: Sequence[Incoming]) -> None:
+        """Like `add` for each. A session with no steps only brings news of a stored one."""
+        tx, caller = self._tx, self._caller
+        names = {each.transcript.session.id: each.former_ids for each in incoming}
+        marks = filter(None, (each.transcript.session.mark for each in incoming))
+        names = {mark.replaced_by: () for mark in marks if mark.replaced_by} | names
+        found = sessions.by_ids(tx, caller, (i for k, old in names.items() for i in (k, *old)))
+        logs = {key: Transcript(session, []) for key, session in found.items()}
+        query = steps.ALL.where(visibility.visible(tables.steps, caller))
+        query = query.where(one_of(tables.steps.c.session_id, found))
+        for step in steps.fetch(tx, query.order_by(tables.steps.c.version)):
+            logs[step.session_id].steps.append(step)
+        stored = {k: logs[i] for k, old in names.items() for i in (*old, k) if i in logs}
+
+        # A mark links only to a successor that all its readers can see.
+        successors = {key: it.session.id for key, it in stored.items() if not it.session.private_to}
+        for each in incoming:
+            given = each.transcript.session
+            if given.id not in stored and each.transcript.steps and not self._objection(each):
+                successors[given.id] = given.id
+        for each in incoming:
+            given = each.transcript.session
+            if given.mark:
+                successor = successors.get(given.mark.replaced_by or "")
+                given.mark = dataclasses.replace(given.mark, replaced_by=successor)
+            if given.id in stored:
+                self._update(each, stored[given.id])
+            elif each.transcript.steps:
+                self.add(each)
+
+    def _update(self, incoming: Incoming, stored: Transcript) -> None:
+        given, session = incoming.transcript.session, stored.session
+        if incoming.transcript.steps:
+            self.plan.left_out[given.id] = KNOWN
+        would_share = (given.private_to or self._caller.private) and not session.private_to
+        old, new = session.source, given.source
+        if not (old and new) or new.as_of < old.as_of or would_share:
+            return
+        if new.kind == "chat":
+            has_more = any(step.id not in self._step_owners for step in incoming.transcript.steps)
+            if has_more and session.status == "active":
+                del self.plan.left_out[given.id]
+                self.add(incoming)
+            return
+        # A commit cannot change, though another clone may read it differently.
+        is_read = bool(incoming.transcript.steps) and new.kind != "commit"
+        edits = following.edits(incoming.transcript, stored, self._moves) if is_read else []
+        is_frozen = REDACTED in repr(stored) and self._deletions.has_redactions
+        if is_frozen or not is_read:
+            given.source = dataclasses.replace(old, status=new.status, as_of=new.as_of)
+        if is_frozen:
+            given.mark = given.mark and dataclasses.replace(given.mark, reason="")
+            self.plan.left_out.update({given.id: FROZEN} if edits else {})
+            edits = []
+        title = given.title if edits and not self._is_titled_here(stored) else session.title
+        addition = following.addition(self._caller, incoming, stored, edits, title)
+        if addition.changes_session:
+            self.plan.left_out.pop(given.id, None)
+            self.plan.additions.append(addition)
+
+    def _is_titled_here(self, stored: Transcript) -> bool:
+        is_worked_on = not all(is_imported(step.author) for step in stored.steps)
+        return is_worked_on or stored.session.id in self._renamed
+
+    @functools.cached_property
+    def _renamed(self) -> Collection[str]:
+        return audit.by_subject(self._tx, self._caller, ["session.rename"])
+
     def add(self, incoming: Incoming) -> None:
         session_id, stored, gone, new_ids = self.destination(incoming)
+        if not stored and (objection := self._objection(incoming, session_id)):
+            self.plan.left_out[incoming.transcript.session.id] = objection
+            return
         if gone:
             self.plan.remarks.append(
                 f"Left out {text.counted(len(gone), 'step')} that had been moved elsewhere."

@@ -115,6 +115,8 @@ def _blank(step: Step) -> Step:
 def _like(given: Incoming, stored: Session, handoffs: Mapping[str, Row]) -> Incoming:
     """Carries over what is not in a step: the title, the project, the mark and the names."""
     session = _carried(stored, given.transcript.session, "title", "project")
+    if session.source and stored.source:
+        session.source = _carried(stored.source, session.source, "collection", "ref", "url")
     if session.mark and stored.mark:
         session.mark = _carried(stored.mark, session.mark, "reason")
     names = _handoff_names(given.handoffs, stored.id, handoffs)

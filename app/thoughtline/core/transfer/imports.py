@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from thoughtline.core import text
 from thoughtline.core.accounts import audit
-from thoughtline.core.derived import queue, segments
+from thoughtline.core.derived import queue, reset, segments
 from thoughtline.core.log import backlinks, sessions, steps
 from thoughtline.core.log.visibility import visible
 from thoughtline.core.transfer import import_plans
@@ -39,29 +39,39 @@ HANDOFF_WORK = 5_000_000
 HANDOFF_WORK_PER_STEP = 50
 BRANCH_WORK = 20
 
+_AS_A_FILE = import_plans.Options()
+
 
 class _StalePlan(Exception):
     """Another write came between the plan and its storing."""
 
 
 async def add(
-    db: Database, caller: Caller, incoming: Sequence[Incoming], *, dry_run: bool = False
+    db: Database,
+    caller: Caller,
+    incoming: Sequence[Incoming],
+    options: import_plans.Options = _AS_A_FILE,
+    *,
+    dry_run: bool = False,
 ) -> import_plans.Plan:
     caller.require(Role.WRITER)
     _check(incoming)
     done: list[Addition] = []
     remarks: list[str] = []
+    left_out: dict[str, str] = {}
     try:
         for _ in range(MAX_PLANS):
-            plan = await import_plans.make(db, caller, incoming)
+            plan = await import_plans.make(db, caller, incoming, options)
             if dry_run:
                 return plan
+            left_out |= plan.left_out
             before = len(done)
             with contextlib.suppress(_StalePlan):
                 for batch in _batches(plan.additions) if db.has_one_writer else [plan.additions]:
                     await _store_batch(db, caller, batch)
                     done += batch
-                return import_plans.Plan(done, list(dict.fromkeys(remarks + plan.remarks)))
+                remarks = list(dict.fromkeys(remarks + plan.remarks))
+                return import_plans.Plan(done, remarks, left_out)
             incoming = [addition.given for addition in plan.additions[len(done) - before :]]
             remarks += plan.remarks if len(done) > before else []
         raise StorageBusy(
@@ -132,13 +142,12 @@ def _store(tx: Tx, caller: Caller, additions: list[Addition]) -> None:
     except sa.exc.IntegrityError as error:
         raise _StalePlan from error
     queue.add(tx, ours, [each.id for each in new], [s.id for a in changed for s in a.steps])
+    if retitled := [a.before for a in changed if a.before and a.before.title != a.session.title]:
+        reset.reset(tx, ours, retitled)
     touched = [a.session for a in additions if a.adds_anything]
     # An archive names its own authors, so this is the record of who really brought it in.
-    if shared := " ".join(session.id for session in touched if not session.private_to):
-        audit.record(tx, caller, "session.import", text.line(shared, 1_000))
+    audit.record_on_all(tx, caller, "session.import", touched)
     for session in touched:
-        if session.private_to:
-            audit.record_on(tx, caller, "session.import", session)
         sessions.announce(tx, ours, session, relisted=True)
 
 
@@ -149,6 +158,10 @@ def _extend(tx: Tx, caller: Caller, addition: Addition) -> None:
     del row["workspace_id"], row["id"], row["search_key"], row["project"], row["mark"]
     if not tx.run(table.update().where(visible(table, caller), *unchanged).values(row)):
         raise _StalePlan
+    if addition.before and addition.before.mark != addition.session.mark:
+        if sessions.locked(tx, caller, addition.session.id).mark != addition.before.mark:
+            raise _StalePlan
+        sessions.update(tx, caller, addition.session, "mark")
     for outcome in (step for step in addition.relinked if "resolvers" in step.details):
         assignment.store_details(tx, caller, outcome)
     if links := [

@@ -16,7 +16,7 @@ from thoughtline.models import JsonObject
 Replace: TypeAlias = Callable[[str], str]
 
 WRITTEN = {
-    "sessions": "title project branches mark",
+    "sessions": "title project branches mark source collection",
     "steps": "branch content sources details",
     "chains": "connection track",
     "retry_keys": "key result knowledge_refs",
@@ -79,7 +79,7 @@ _COLUMNS = {table: columns.split() for table, columns in WRITTEN.items()}
 _NOT_WRITTEN_KEYS = frozenset(
     """
     id duplicate_of replaced_by kind status format author created_at provenance stage technique
-    direction assignee assignees resolvers resolves_action
+    direction assignee assignees resolvers resolves_action as_of
     """.split()  # noqa: SIM905
 )
 # Under these, JSON is no record of ours, so its keys and numbers are a member's text too.

@@ -8,15 +8,16 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from thoughtline.core import findings
-from thoughtline.core.log import marks, sessions
+from thoughtline.core.log import history, marks, sessions
 from thoughtline.core.log.visibility import visible
 from thoughtline.core.views import open_actions
 from thoughtline.db import Tx, one_of, reads, tables
-from thoughtline.models import Caller, Session, Step
+from thoughtline.models import Caller, Role, Session, Step
 
 SESSIONS_AT_ONCE = 100
 
 _SESSIONS = tables.sessions.c
+_IS_NO_HISTORY = history.by_a_member(_SESSIONS.author)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,8 @@ class Criteria:
     """Only sessions with no finding."""
     force: bool = False
     """Also those that are still in use."""
+    source: str | None = None
+    """Only what came from this source, which may then be imported again."""
 
 
 class Old(NamedTuple):
@@ -45,7 +48,11 @@ class Old(NamedTuple):
 def old_sessions(tx: Tx, caller: Caller, criteria: Criteria) -> list[Old]:
     """Oldest first. Others' private sessions are not among them, and have no say in what stays."""
     query = sa.select(_SESSIONS.id).where(visible(tables.sessions, caller))
-    ids = tx.values(query.where(_SESSIONS.updated_at < criteria.before))
+    # History is old from the day that it is imported, so age alone takes none of it.
+    is_meant = history.from_source(criteria.source) if criteria.source else _IS_NO_HISTORY
+    if criteria.source and caller.role is not Role.ADMIN:
+        query = query.filter_by(owner=caller.member)
+    ids = tx.values(query.where(is_meant, _SESSIONS.updated_at < criteria.before))
     found: dict[str, Old] = {}
     for start in range(0, len(ids), SESSIONS_AT_ONCE):
         batch = sessions.by_ids(tx, caller, ids[start : start + SESSIONS_AT_ONCE]).values()
@@ -85,7 +92,13 @@ def _uses(tx: Tx, caller: Caller, old: Sequence[Session], since: datetime) -> di
     chains, handoffs, entries = tables.chains, tables.handoffs, tables.knowledge
     cited = sa.select(entries.c.step_id).filter_by(workspace_id=caller.workspace_id)
     cited = cited.where(entries.c.latest, ~entries.c.deleted)
+    author = tables.steps.c.author
+    is_added = history.by_a_member(author) & (author != _SESSIONS.author)
+    its = _SESSIONS.workspace_id == caller.workspace_id, _SESSIONS.id == tables.steps.c.session_id
     by_use = {
+        "has a member's steps": having(
+            tables.steps, *its, is_added, _SESSIONS.collection.is_not(None)
+        ),
         "recently marked": [s.id for s in old if s.mark and s.mark.created_at >= since],
         "recently resumed": having(chains, chains.c.was_resumed, chains.c.used_at >= since),
         "recently handed off": having(handoffs, handoffs.c.created_at >= since),

@@ -60,7 +60,7 @@ def _counted(listed: list[Old]) -> str:
 
 
 async def preview(db: Database, caller: Caller, criteria: Criteria) -> Report:
-    caller.require(Role.ADMIN)
+    caller.require(Role.WRITER if criteria.source else Role.ADMIN)
     return await _report(db, caller, criteria)
 
 
@@ -112,7 +112,9 @@ def _begin_deleting(tx: Tx, caller: Caller, criteria: Criteria, ids: list[str]) 
     doomed = [found[old.id] for old in still_old if not old.kept_for]
     erasure.begin(tx, caller.workspace_id, doomed)
     actor = dataclasses.replace(caller, member=caller.member.strip() or RULE_ACTOR)
-    for session in doomed:
+    if criteria.source:
+        audit.record_on_all(tx, actor, "session.remove", doomed)
+    for session in () if criteria.source else doomed:
         audit.record_on(tx, actor, "session.prune", session, _described(session))
     return [session.id for session in doomed]
 

@@ -8,13 +8,17 @@ from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
+from thoughtline.core.accounts import audit
 from thoughtline.core.derived import reset
-from thoughtline.core.log import private_work, retries, sessions, steps
+from thoughtline.core.log import private_work, retries, sessions, steps, visibility
+from thoughtline.credentials import REDACTED
 from thoughtline.db import Database, Tx, database, one_of, reads, tables, writes
 from thoughtline.models import Session, Step
 
 STEPS_AT_ONCE = 1_000
 CHARS_AT_ONCE = 200_000
+WAS_REDACTED = "session.erase_redacted"
+"""An audit event that no member sees. It keeps an import from bringing back a redacted text."""
 
 _NOBODY = " deleted"
 """Whom a partly deleted session is private to. No member's name starts with a space."""
@@ -76,10 +80,22 @@ def _erase_batch(tx: Tx, workspace_id: int, ids: Sequence[str]) -> list[Session]
     reset.reset(tx, workspace_id, finished, batch)
     _unlink_knowledge(tx, workspace_id, batch)
     gone = [session.id for session in finished]
+    _note_redacted(tx, workspace_id, finished, batch)
     retries.forget(tx, workspace_id, gone)
     for key in (tables.told.c.session_id, _SESSIONS.id):
         tx.run(key.table.delete().filter_by(workspace_id=workspace_id).where(one_of(key, gone)))
     return finished
+
+
+def _note_redacted(tx: Tx, workspace_id: int, finished: list[Session], batch: list[Step]) -> None:
+    its = tables.handoffs.select().filter_by(workspace_id=workspace_id)
+    handoffs = tx.rows(its.where(one_of(tables.handoffs.c.session_id, (s.id for s in finished))))
+    named = [session.id for session in finished if REDACTED in repr(session)]
+    named += (row.session_id for row in handoffs if REDACTED in repr(tuple(row)))
+    named += (each for s in batch if REDACTED in repr(s) for each in (s.session_id, s.id))
+    if named:
+        nobody = visibility.whole_workspace(workspace_id)
+        audit.record(tx, nobody, WAS_REDACTED, " ".join(dict.fromkeys(named)), _NOBODY)
 
 
 def _delete_latest_steps(tx: Tx, workspace_id: int, session_ids: Sequence[str]) -> list[Step]:

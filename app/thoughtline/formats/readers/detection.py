@@ -78,7 +78,7 @@ def _read_json(source: str, context: ReadContext) -> Contents:
         return _knowledge(source, context)
     document = _parsed(source, context)
     match document.value:
-        case {"format": archive.FORMAT | own_archive.STORE_FORMAT as name}:
+        case {"format": archive.FORMAT | archive.SOURCE_FORMAT | own_archive.STORE_FORMAT as name}:
             return Contents(name, own_archive.read(document, context))
         case {"format": notes_archive.FORMAT} | {"session_id": _, "steps": _}:
             return Contents("notes-archive", notes_archive.read(document, context))

@@ -1,5 +1,7 @@
 """Reads our own archive, which may have been edited since it was written."""
 
+import dataclasses
+import re
 from typing import Annotated, Any, get_type_hints
 
 from pydantic import BeforeValidator, Field, create_model
@@ -28,11 +30,17 @@ from thoughtline.models import (
     Mark,
     MarkKind,
     Position,
+    SessionSource,
+    SourceKind,
+    SourceStatus,
+    iso,
 )
 
 STORE_FORMAT = "notes-sqlite"
 """What the command calls the archive that it makes of a SQLite store, to send it as text."""
 
+# With no credentials before the host.
+_WEB_ADDRESS = re.compile(r"https?://[^\s/@\\]+(?:/\S*)?")
 # The search index has room for a version of so many bits, and a session must be able to go on.
 _Version = Annotated[int, Field(ge=0, lt=2 ** (VERSION_BITS - 1))]
 _Name = Annotated[str, Field(min_length=1, max_length=255)]
@@ -95,6 +103,23 @@ class _Mark(fields.Record):
     replaced_by: _Name | None = None
 
 
+class _Source(fields.Record):
+    kind: SourceKind
+    collection: _Name
+    ref: str = Field(min_length=1, max_length=MAX_REASON_CHARS)
+    url: str = Field("", max_length=2_000)
+    status: SourceStatus = ""
+    as_of: fields.Time | None = None
+
+    def stored(self) -> SessionSource:
+        return dataclasses.replace(
+            SessionSource(**dict(self)),
+            collection=self.collection.casefold(),
+            url=self.url if _WEB_ADDRESS.fullmatch(self.url) else "",
+            as_of=iso(self.as_of) if self.as_of else "",
+        )
+
+
 class _Session(fields.Record):
     id: str
     title: str
@@ -105,6 +130,8 @@ class _Session(fields.Record):
     version: _Version = 0
     private: bool = False
     mark: _Mark | None = None
+    source: _Source | None = None
+    former_ids: list[_Name] = Field(default_factory=list, max_length=100)
     branches: list[_Branch] = Field(default_factory=list)
     handoffs: list[_Handoff] = Field(default_factory=list)
 
@@ -130,6 +157,7 @@ def _incoming(given: _Session, written_steps: list[Any], context: ReadContext) -
     builder.session.project = projects.label(given.project)
     builder.session.private_to = builder.session.author if given.private else None
     builder.session.mark = Mark(**dict(given.mark)) if given.mark else None
+    builder.session.source = given.source.stored() if given.source else None
     _add_branches(builder, given)
     for step, written in zip(given.steps, written_steps, strict=True):
         _add_step(builder, step, written.get("details") or {})
@@ -137,7 +165,7 @@ def _incoming(given: _Session, written_steps: list[Any], context: ReadContext) -
         branch.origin_id = builder.link(branch.origin_id, branch.name)
     builder.session.version = max(builder.session.version, given.version)
     handoffs = [_handoff(builder, handoff) for handoff in given.handoffs]
-    return Incoming(builder.log.transcript(), handoffs, named=True)
+    return Incoming(builder.log.transcript(), handoffs, named=True, former_ids=given.former_ids)
 
 
 def _add_branches(builder: SessionBuilder, given: _Session) -> None:

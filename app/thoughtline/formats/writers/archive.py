@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 
 import pydantic_core
 
-from thoughtline.models import MAIN, Handoff, JsonObject, Mark, Step, Transcript, iso
+from thoughtline.models import MAIN, Handoff, JsonObject, Mark, Step, Transcript, iso, without_empty
 
 FORMAT = "thoughtline-archive"
 VERSION = 2
+SOURCE_FORMAT = "thoughtline-source"
+"""An archive of what was read from a source, such as git. Its stored sessions follow it."""
 
 # The text around the sessions, for a writer that holds only one of them at a time.
 OPENING = f'{{"format": "{FORMAT}", "version": {VERSION}, "sessions": [\n'
@@ -33,6 +35,7 @@ def entry(transcript: Transcript, handoffs: Sequence[Handoff] = ()) -> JsonObjec
         "created_at": iso(session.created_at),
         **({"private": True} if session.private_to else {}),
         **({"mark": _mark_entry(session.mark)} if session.mark else {}),
+        **({"source": without_empty(dataclasses.asdict(session.source))} if session.source else {}),
         "branches": [
             _picked(branch, "name", "parent", "origin_id", "origin_number", "status")
             for branch in session.side_branches

@@ -5,7 +5,7 @@ from typing import Annotated, NotRequired, TypedDict
 from pydantic import Field
 
 from thoughtline.core.upkeep import ages, moves, prune_selection, pruning, renaming
-from thoughtline.models import Role, iso, without_none
+from thoughtline.models import iso, without_none
 from thoughtline.tools.calling import fields
 from thoughtline.tools.calling.registry import Context, Effect, Reply, tool
 from thoughtline.tools.calling.schemas import UNLISTED, Arguments
@@ -71,7 +71,10 @@ async def move_step(context: Context, args: MoveArguments) -> Reply[MoveResult]:
 
 class PruneArguments(Arguments):
     older_than: str = Field(
-        max_length=100, description="Time since the last step, such as 90d, or a date"
+        max_length=100, description="Time since the last step, such as 90d or 0s, or a date"
+    )
+    source: fields.Name | None = Field(
+        None, description="Only what was imported from it, such as git:shop"
     )
     empty: bool = Field(False, description="Only sessions with no finding")
     force: bool = Field(False, description="Also those that a preview keeps as still in use")
@@ -105,13 +108,14 @@ class PruneResult(TypedDict):
 
 @tool(
     "List the old sessions that a clear-out would delete. Called again with confirm, it deletes "
-    "them for good, and returns a new confirm while some are left.",
+    "them for good, and returns a new confirm while some are left. It takes an admin, except "
+    "for one's own imports from a source.",
     title="Prune old sessions",
     effect=Effect.DESTROYS,
-    role=Role.ADMIN,
 )
 async def prune_sessions(context: Context, args: PruneArguments) -> Reply[PruneResult]:
-    criteria = prune_selection.Criteria(ages.cutoff(args.older_than), args.empty, args.force)
+    before = ages.cutoff(args.older_than)
+    criteria = prune_selection.Criteria(before, args.empty, args.force, args.source)
     if args.confirm and not args.dry_run:
         report = await pruning.prune(context.db, context.caller, criteria, args.confirm)
         listed = report.deleted

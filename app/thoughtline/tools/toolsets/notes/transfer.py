@@ -1,6 +1,7 @@
 """Exporting a session, and importing one from any server that this one replaces."""
 
 import dataclasses
+from collections import Counter
 from typing import TYPE_CHECKING, Annotated, Any, NotRequired, TypedDict
 
 import pydantic_core
@@ -107,6 +108,9 @@ class ImportArguments(Arguments):
         None,
         description="A session for each problem of a staged history. Default: for each new one",
     )
+    bring_back: Annotated[bool, UNLISTED] = Field(
+        False, description="Also what was deleted here, even if it may hold a redacted text"
+    )
     upload: Annotated[str, UNLISTED] = Field(
         "", max_length=64, description="For a file sent in parts: an id of your choice"
     )
@@ -137,6 +141,9 @@ class ImportResult(_TransferResult, total=False):
     repairs: list[str]
     came_back: list[str]
     left_out: list[str]
+    new_count: int
+    updated_count: int
+    skipped: dict[str, int]
 
 
 @tool(
@@ -181,6 +188,7 @@ async def import_session(context: Context, args: ImportArguments) -> Reply[Impor
         session_id=session_id,
         dry_run=args.dry_run,
         split=args.split,
+        bring_back=args.bring_back,
     )
     inherited = [private_work.INHERITED] * (inherits and any(s.is_new for s in report.sessions))
     return Reply(_reported(context, report), warnings=report.warnings + inherited)
@@ -203,7 +211,11 @@ def _reported(context: Context, report: "Report") -> ImportResult:
         "session_count": len(report.sessions),
         "sessions": listed,
         "repairs": report.repairs,
+        "new_count": sum(each.is_new for each in report.sessions),
+        "updated_count": sum(each.changed and not each.is_new for each in report.sessions),
     }
+    if report.skipped:
+        result["skipped"] = dict(Counter(report.skipped.values()))
     if report.came_back:
         result["came_back"] = report.came_back[:MOST_KEYS_LISTED]
     if report.left_out:
