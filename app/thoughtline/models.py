@@ -363,8 +363,8 @@ class SessionSource:
     """The time of the copy that was read, so that an older copy undoes nothing."""
 
     def __str__(self) -> str:
-        named = f"{self.kind} {self.ref[:12] if self.kind == 'commit' else self.ref}"
-        return f"{named} ({self.status})" if self.status else named
+        ref = self.ref[:12] if self.kind == "commit" else self.ref
+        return f"{self.status} {self.kind} {ref}".lstrip()
 
 
 @dataclass(slots=True, kw_only=True)

@@ -18,7 +18,11 @@ from thoughtline.tools.calling.registry import Context
 
 RELEASES = sorted(path.parent for path in record.FOLDER.glob("*/interface.json"))
 # The changelog says what to do about each.
-ON_PURPOSE = {"/tools/import_session/arguments/properties/split/default was False and is None"}
+ON_PURPOSE = {
+    "/tools/import_session/arguments/properties/split/default was False and is None",
+    # A writer may take out their own imports. Pruning by age still takes an admin.
+    "/tools/prune_sessions/role was 'admin' and is 'writer'",
+}
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)

@@ -1,97 +1,192 @@
-"""Finds the files that a command was given, and turns each into text that a tool can take.
+"""Reads commits, records, issues and chats on this machine, and sends them in batches."""
 
-The readers are imported late: they are slow to load, and are seldom needed to send a file.
-"""
-
-import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+import contextlib
+import functools
+import hashlib
+import itertools
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
-from thoughtline.core import text
+import pydantic_core
+import typer
+
+from thoughtline.cli import found_files, terminal, tool_client
+from thoughtline.cli.found_files import Found
+from thoughtline.clients import repository
+from thoughtline.core import projects, text
 from thoughtline.errors import InvalidInput, NotFound
-from thoughtline.formats import files
-from thoughtline.formats.parsing import decoding
+from thoughtline.formats.parsing import json_text
+from thoughtline.formats.readers import branches_handoff
+from thoughtline.formats.sources import commits, git, github, records, transcripts
+from thoughtline.formats.sources.entries import Item, Skipped
+from thoughtline.formats.writers import archive
+from thoughtline.models import JsonObject
 
-PEEK_BYTES = 4_096
-SQLITE_MAGIC = b"SQLite format 3\0"
-SKIPPED_FOLDERS = {".git", ".venv", "__pycache__", "node_modules", "venv"}
-EXAMPLE_SUFFIXES = {".example", ".sample", ".template"}
-
-
-@dataclass(frozen=True, slots=True)
-class Found:
-    path: Path
-    in_folder: bool
-    """A file that was found by searching a folder is skipped if its format is unknown."""
-
-    @property
-    def name(self) -> str:
-        return "" if self.path == files.STANDARD_STREAM else text.storable(self.path.name)
-
-    def read(self, repairs: list[str]) -> str:
-        path = self.path
-        start = read_bytes(path, PEEK_BYTES) if path.is_file() else b""
-        if start.startswith(SQLITE_MAGIC):
-            return _store_as_archive(path, repairs)
-        if self.in_folder and EXAMPLE_SUFFIXES.intersection(path.suffixes):
-            raise decoding.Unrecognised("the file is an example. Name it to import it.")
-        decoding.decode(start, [])  # Refuses a binary file before all of it is read.
-        content = decoding.decode(read_bytes(path), repairs)
-        if self.in_folder:
-            _check(content)
-        elif not content.strip():
-            raise InvalidInput("line 1: the file is empty.")
-        elif path.stem == "config":
-            content = _as_config(content, path.name, repairs)
-        return content
+# A batch is one write, which teammates' writes may have to wait for.
+SESSIONS_AT_ONCE = 100
+BYTES_AT_ONCE = 1_000_000
 
 
-def files_in(path: Path) -> Iterator[Found]:
-    """Sorted by name, which puts handoffs in order of time."""
+class Source(NamedTuple):
+    name: str
+    items: Iterable[Item]
+    total: int
+    """About how many items there are."""
+
+
+def of_git(path: Path, since: datetime | None) -> Source:
     if not path.is_dir():
-        yield Found(path, in_folder=False)
-        return
-    unlisted: list[OSError] = []
-    for folder, inner, names in os.walk(path, onerror=unlisted.append):
-        inner[:] = sorted(set(inner) - SKIPPED_FOLDERS)
-        paths = (Path(folder, name) for name in sorted(names))
-        yield from (Found(file, in_folder=True) for file in paths if file.is_file())
-    # A folder that cannot be listed is yielded too, so that reading it reports the error.
-    yield from (Found(Path(error.filename), in_folder=False) for error in unlisted)
+        raise NotFound(f"there is no folder {path}. Give --git the folder of a clone.")
+    name = repository.name(str(path)) or path.resolve().name
+    found = git.Repository(path, projects.of_repository(name) or "none")
+    return Source(f"git:{found.name}", commits.read(found, since), commits.count(found, since))
 
 
-def read_bytes(path: Path, size: int = -1) -> bytes:
-    try:
-        with files.reading(path) as file:
-            return file.read(size)
-    except OSError as error:
-        raise NotFound(f"cannot read {path}: {error.strerror}.") from None
+class FileReader:
+    """Reads the files that are sources. Outside a repository, `project` stands for one."""
+
+    def __init__(self, project: str | None) -> None:
+        self._project = project
+        self._shelves: dict[Path, records.Shelf] = {}
+
+    def __call__(self, found: Found, content: str) -> list[Item] | None:
+        uncommented = json_text.without_hash_comments(content)
+        if uncommented.strip() == "[]" and not found.in_folder:
+            return []
+        document = None
+        if '"number"' in content:
+            with contextlib.suppress(InvalidInput):
+                document = json_text.parse(uncommented, [])
+        if document and github.recognises(document.value):
+            return list(github.read(document, self._project or _project(".") or "none"))
+        may_be_markdown = found.path.suffix.lower() in records.SUFFIXES or not found.in_folder
+        if not (may_be_markdown and found.path.is_file()) or branches_handoff.recognises(content):
+            return None
+        folder = found.path.parent.resolve()
+        entry = self._shelf(folder).read(folder / found.path.name, content)
+        return [entry] if entry else None
+
+    def _shelf(self, folder: Path) -> records.Shelf:
+        top = _top(folder)
+        if (root := top or folder) not in self._shelves:
+            name = _project(str(top)) if top else self._project
+            name = name or projects.of_repository(root.name) or "none"
+            clone = git.Repository(top, name) if top else None
+            self._shelves[root] = records.Shelf(root, name, clone)
+        return self._shelves[root]
 
 
-def _check(content: str) -> None:
-    from thoughtline.formats.readers import detection
-
-    detection.check(content)
+def _top(folder: Path) -> Path | None:
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
 
 
-def _store_as_archive(path: Path, repairs: list[str]) -> str:
-    from thoughtline.formats.readers import building, notes_store, own_archive
-    from thoughtline.formats.writers import archive
-
-    context = building.ReadContext(author="")
-    found = notes_store.read(path, context)
-    repairs += context.all_repairs()
-    entries = [archive.entry(each.transcript) for each in found]
-    return archive.entry_text({"format": own_archive.STORE_FORMAT, "sessions": entries})
+def _project(folder: str) -> str:
+    return projects.of_repository(repository.name(folder) or "") or ""
 
 
-def _as_config(content: str, name: str, repairs: list[str]) -> str:
-    """Adds the projectKnowledge wrapper if it is missing, so that the server knows the format."""
-    from thoughtline.formats import knowledge_file
+def of_chats(named: Sequence[Path], *, here: bool, everywhere: bool) -> list[Item]:
+    """`here` is this repository with its worktrees, or outside one, this folder."""
+    folder = Path.cwd()
+    top = _top(folder)
+    listed = git.Repository(top, "").fields("worktree", "list", "--porcelain") if top else ()
+    lines = (line.partition(" ") for line in "".join(listed).splitlines())
+    roots = [Path(path) for key, _, path in lines if key == "worktree"] or [folder]
 
-    try:
-        _check(content)
-    except decoding.Unrecognised:
-        return knowledge_file.dumps(knowledge_file.read(content, repairs, name))
-    return content
+    @functools.cache
+    def anywhere(cwd: str) -> str:
+        return _project(cwd) if cwd else ""
+
+    @functools.cache
+    def if_here(cwd: str) -> str | None:
+        path = Path(text.storable(cwd)).resolve()
+        # A folder below may be another repository, or in a home folder, anything at all.
+        is_here = _top(path) in roots if top else path == folder
+        return anywhere(cwd) if cwd and is_here else None
+
+    paths = map(str, (*roots, folder))
+    by_hash = {hashlib.sha256(each.encode(errors="replace")).hexdigest(): each for each in paths}
+    own = transcripts.files() if here or everywhere else ()
+    return [
+        *transcripts.read(named, anywhere, by_hash),
+        *transcripts.read(own, anywhere if everywhere else if_here, by_hash),
+    ]
+
+
+def confirm_chats(items: Sequence[Item], *, private: bool, ask: bool) -> None:
+    chains = [item for item in items if not isinstance(item, Skipped)]
+    for chain in chains:
+        chain["private"] |= private
+        thoughts = text.counted(len(chain["steps"]), "thought")
+        facts = [chain["created_at"][:10], chain.get("project", "no project"), thoughts]
+        facts += ["private"] * chain["private"]
+        terminal.inform(f"{text.line(chain['title'], 70)} ({', '.join(facts)})")
+    if chains and ask:
+        verb = "Store privately" if private else "Share with your team"
+        question = f"{verb}: {text.counted(len(chains), 'chain')} of thoughts?"
+        if not sys.stdin.isatty():
+            raise InvalidInput(f"nothing was imported. {question} Add --yes to go ahead.")
+        typer.confirm(question, abort=True, err=True)
+
+
+def by_collection(items: Iterable[Item], name: str) -> list[Source]:
+    """What was skipped is told with the first, or under `name` if nothing was found."""
+    found: dict[str, list[Item]] = {}
+    skipped: list[Item] = []
+    for item in items:
+        if isinstance(item, Skipped):
+            skipped.append(item)
+        else:
+            found.setdefault(item["source"]["collection"], []).append(item)
+    found.setdefault(next(iter(found), name), []).extend(skipped)
+    return [Source(key, listed, len(listed)) for key, listed in found.items()]
+
+
+async def send(
+    tools: tool_client.Tools | None, source: Source, project: str | None, **options: object
+) -> JsonObject:
+    """With no `tools`, it only counts: a dry run must not send chats that nobody has agreed to."""
+    counts, skipped, notes = Counter[str](), Counter[str](), list[str]()
+    for batch in _batches(source.items, project, skipped):
+        if tools is None:
+            counts["new_count"] += len(batch)
+            continue
+        document = {"format": archive.SOURCE_FORMAT, "version": archive.VERSION}
+        content = pydantic_core.to_json(document | {"sessions": list(batch.values())}).decode()
+        result = await found_files.send(tools, content, **options)
+        counts.update({name: result[name] for name in ("new_count", "updated_count")})
+        skipped.update(result.get("skipped", {}))
+        notes += (n for n in (*result.get("warnings", ()), *result["repairs"]) if n not in notes)
+    counted = {name: counts[name] for name in ("new_count", "updated_count")}
+    told = {"skipped": dict(skipped.most_common()), "repairs": notes}
+    return {"source": source.name, "status": "success", **counted, **told}
+
+
+def _batches(
+    items: Iterable[Item], project: str | None, skipped: Counter[str]
+) -> Iterator[dict[str, JsonObject]]:
+    """By id, since a file may have been named twice."""
+    batch: dict[str, JsonObject] = {}
+    size = 0
+    for item in itertools.chain(items, [None]):
+        if isinstance(item, Skipped):
+            skipped[item.reason] += 1
+            continue
+        if batch and (item is None or len(batch) == SESSIONS_AT_ONCE or size > BYTES_AT_ONCE):
+            yield batch
+            batch, size = {}, 0
+        if item:
+            batch[item["id"]] = item | {"project": project} if project else item
+            size += len(pydantic_core.to_json(item))
+
+
+def report(result: JsonObject, *, dry_run: bool) -> list[str]:
+    added, updated = ("Would add", "update") if dry_run else ("Added", "updated")
+    new = text.counted(result["new_count"], "session")
+    return [
+        f"{result['source']}: {added} {new}, and {updated} {result['updated_count']:,}.",
+        *(f"  skipped {count:,}: {reason}" for reason, count in result["skipped"].items()),
+    ]

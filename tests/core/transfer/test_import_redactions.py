@@ -176,3 +176,18 @@ def test_a_marker_stands_for_any_text_and_nothing_else_does():
     assert not same("a [redacted]", "b [redacted]")
     assert not same("ab[redacted]ba", "aba")
     assert not same("a b", "a c")
+
+
+@pytest.mark.parametrize("order", ["redact delete", "delete redact"])
+def test_a_deleted_session_that_may_hold_a_redacted_text_stays_out_until_asked(team, root, order):
+    notes = pretty(files.notes_archive())
+    session = root.call("import_session", content=notes)["session_id"]
+    for act in order.split():
+        if act == "redact":
+            root.call("redact", text="buffers bodies", everywhere=True)
+        else:
+            version = root.call("list_sessions")["sessions"][0]["version"]
+            root.call("delete_session", session_id=session, expected_version=version)
+    assert root.call("import_session", content=notes)["left_out"] == [session]
+    assert "buffers bodies" not in stored(team)
+    assert root.call("import_session", content=notes, bring_back=True)["came_back"] == [session]

@@ -144,12 +144,12 @@ def delete_entry(
 
 
 def _read(file: Path, repairs: list[str]) -> "list[Fact]":
-    from thoughtline.cli import import_sources
+    from thoughtline.cli import found_files
     from thoughtline.formats import knowledge_file
     from thoughtline.formats.parsing import decoding
     from thoughtline.formats.readers import branches_handoff
 
-    source = decoding.decode(import_sources.read_bytes(file), repairs)
+    source = decoding.decode(found_files.read_bytes(file), repairs)
     if source.lstrip().startswith("#") and branches_handoff.recognises(source):
         return knowledge_file.read(branches_handoff.knowledge(source), repairs)
     return knowledge_file.read(source, repairs, file.name)

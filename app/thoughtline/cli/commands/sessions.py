@@ -20,11 +20,14 @@ def sessions(
     ] = None,
     author: OnlyAuthor = None,
     project: OnlyProject = None,
+    source: Annotated[
+        str | None, typer.Option(help="What was imported from it, such as git:shop. * is any.")
+    ] = None,
     limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     """List sessions, latest activity first."""
-    filters = {"status": status, "author": author, "project": project}
+    filters = {"status": status, "author": author, "project": project, "source": source}
     found = tool_client.first(
         limit, "list_sessions", "sessions", search=" ".join(words or ()), **filters
     )
@@ -33,10 +36,10 @@ def sessions(
     elif found:
         headings = ["id", "last step", "author", "status", "project", "title", "found"]
         terminal.print_table(headings, map(_row, found))
+    elif words or any(filters.values()):
+        terminal.inform("No session fits.")
     else:
-        terminal.inform(
-            "No session fits." if words or any(filters.values()) else "No sessions yet."
-        )
+        terminal.inform("No sessions yet. `--source '*'` lists imported history.")
 
 
 def _row(session: "ListedSession") -> list[object]:
@@ -49,7 +52,7 @@ def _row(session: "ListedSession") -> list[object]:
         session["id"],
         active_at,
         session["author"],
-        ", ".join(filter(None, [status, privacy, session.get("mark")])),
+        ", ".join(filter(None, [session.get("source") or status, privacy, session.get("mark")])),
         session.get("project"),
         title,
         answers.line(session, 80) or None,

@@ -12,7 +12,7 @@ from thoughtline.core.derived import documents, postings
 from thoughtline.core.derived.matrix import Similarities
 from thoughtline.core.derived.service import Meaning
 from thoughtline.core.findings import marks
-from thoughtline.core.log import actions, sessions, steps
+from thoughtline.core.log import actions, history, sessions, steps
 from thoughtline.core.retrieval import filters, fusion, listing, ranker, snippets
 from thoughtline.core.retrieval.filters import Filter
 from thoughtline.db import Database, Tx, reads, tables
@@ -86,6 +86,8 @@ def newest_steps(
     """With their content cut. Also returns the next cursor."""
     query = sa.select(*steps.clipped(2 * snippets.CHARS)).select_from(_BOTH)
     query = query.where(*filters.on_steps(tx, caller, wanted), _STEPS.kind != Kind.REOPEN)
+    if not (wanted.session_id or wanted.author):
+        query = query.where(history.by_a_member(_STEPS.author))
     if cursor:
         query = query.where(steps.older_than(cursor))
     # One row may be the outcome that the last page ended with, and give nothing more.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from thoughtline.core import cursors, projects
-from thoughtline.core.log import sessions
+from thoughtline.core.log import history, sessions
 from thoughtline.core.log.visibility import visible
 from thoughtline.db import Tx, reads, tables
 from thoughtline.db.columns import same_name
@@ -27,6 +27,8 @@ class Filter:
     contributor: str | None = None
     """Started the session, or wrote a step of it."""
     project: str | None = None
+    source: str | None = None
+    """A collection, or `*` for all. Without it or an author, imported history is left out."""
 
 
 class Listed(NamedTuple):
@@ -42,8 +44,11 @@ class SessionPage(NamedTuple):
 
 def conditions(caller: Caller, wanted: Filter) -> list[sa.ColumnElement[bool]]:
     words = wanted.words.casefold().split()[:MAX_WORDS]
+    is_named = wanted.source or wanted.author or wanted.contributor
     return [
         visible(tables.sessions, caller),
+        *([history.from_source(wanted.source)] if wanted.source else []),
+        *([] if is_named else [history.IS_OWN_WORK]),
         *(_SESSIONS.folded_title.contains(word, autoescape=True) for word in words),
         *([_SESSIONS.status == wanted.status] if wanted.status else []),
         *([projects.matches(_SESSIONS.project, wanted.project)] if wanted.project else []),
@@ -67,9 +72,9 @@ def latest(tx: Tx, caller: Caller, wanted: Filter, limit: int) -> list[Session]:
 @reads
 def suggested(tx: Tx, caller: Caller, typed: str, limit: int) -> list[Session]:
     """The sessions whose id starts with `typed`, or whose title has all its words."""
-    ours, *words = conditions(caller, Filter(words=typed))
+    ours, is_own, *words = conditions(caller, Filter(words=typed))
     fits = sa.or_(_SESSIONS.id.startswith(typed, autoescape=True), sa.and_(sa.true(), *words))
-    return _latest(tx, [ours, fits], limit)
+    return _latest(tx, [ours, is_own, fits], limit)
 
 
 def _latest(tx: Tx, where: list[sa.ColumnElement[bool]], limit: int) -> list[Session]:

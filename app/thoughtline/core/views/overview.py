@@ -7,11 +7,11 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from thoughtline.core import cursors, findings, projects
-from thoughtline.core.log import sessions, standing, steps
+from thoughtline.core.log import history, sessions, standing, steps
 from thoughtline.core.log.visibility import visible
 from thoughtline.core.views import answers, open_actions
 from thoughtline.db import Tx, reads, tables
-from thoughtline.models import Caller, Kind, Session, Step
+from thoughtline.models import Caller, Kind, Session, Step, is_imported
 
 VERDICT_KINDS = (Kind.FINDING, Kind.DECISION, Kind.ABANDON, Kind.OUTCOME, Kind.THOUGHT)
 """A thought is listed where it is the answer of a chain that ended."""
@@ -25,6 +25,7 @@ class Facets(NamedTuple):
 
     authors: list[str]
     projects: list[str]
+    sources: list[str]
 
 
 class Progress(NamedTuple):
@@ -70,12 +71,14 @@ def facets(tx: Tx, caller: Caller) -> Facets:
 
     The steps are too many to scan, so every member counts as an author once there is a session.
     """
-    query = sa.select(_SESSIONS.author, _SESSIONS.project).distinct()
-    pairs = tx.rows(query.where(visible(tables.sessions, caller)))
+    query = sa.select(_SESSIONS.author, _SESSIONS.project, _SESSIONS.collection).distinct()
+    rows = tx.rows(query.where(visible(tables.sessions, caller)))
     members = sa.select(tables.members.c.name).filter_by(workspace_id=caller.workspace_id)
+    authors = {row.author for row in rows if not is_imported(row.author)}
     return Facets(
-        sorted({author for author, _ in pairs}.union(tx.values(members) if pairs else ())),
-        projects.distinct(project for _, project in pairs),
+        sorted(authors.union(tx.values(members) if rows else ())),
+        projects.distinct(row.project for row in rows),
+        sorted({row.collection for row in rows if row.collection}),
     )
 
 
@@ -97,6 +100,7 @@ def verdicts(
     """Current steps of these kinds, newest first, with content cut just after `VERDICT_CHARS`."""
     query = sa.select(*steps.clipped(VERDICT_CHARS + 1))
     query = query.where(visible(tables.steps, caller), standing.IS_CURRENT)
+    query = query.where(history.by_a_member(_STEPS.author))
     if project:
         query = query.join(tables.sessions).where(projects.matches(_SESSIONS.project, project))
     if cursor:

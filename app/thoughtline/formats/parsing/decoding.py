@@ -7,10 +7,33 @@ import re
 from thoughtline.errors import InvalidInput
 
 _OPENING_FENCE = re.compile(r"(\s*+)(`{3,}+)\w*+(?=\n)")
+_JSON_START = re.compile(r"(?:(?:#|//).*\s+)?[{\[]")
+_TRANSCRIPT = re.compile(
+    r'"(?:parentUuid|leafUuid|projectHash)"\s*:'
+    r'|"type"\s*:\s*"(?:session_meta|response_item|file-history-snapshot|queue-operation)"'
+    r'|"type"\s*:\s*"(?:user|assistant)"\s*,[^{]{0,500}"message"\s*:\s*\{'
+)
 
 
 class Unrecognised(InvalidInput):
     """The file is in no format that can be imported, as opposed to being a damaged one."""
+
+
+class PassedOver(Unrecognised):
+    """The file looks like something to import, so a report says why it is not."""
+
+
+def is_transcript(text: str) -> bool:
+    start = text[:4_000].lstrip("\ufeff \t\r\n")
+    return bool(_JSON_START.match(start)) and bool(_TRANSCRIPT.search(start))
+
+
+def refuse_transcript(text: str) -> None:
+    if is_transcript(text):
+        raise Unrecognised(
+            "line 1: the file is an agent's transcript. Give its path to `thoughtline import`, "
+            "which takes only the thoughts from it."
+        )
 
 
 def fault(line: int, cause: str) -> InvalidInput:

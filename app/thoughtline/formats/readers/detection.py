@@ -28,7 +28,8 @@ _RECORD_TYPE = re.compile(r'"type"\s*:\s*"(?:header|thought)"')
 _KNOWLEDGE_KEY = re.compile(rf"""^["'\[]*+{knowledge_file.WRAPPER}\b""", re.MULTILINE)
 _KNOWN_FORMATS = (
     "Known are: a Sequential Thinking handoff, a session archive, JSON export or JSONL store of "
-    "mcp-sequential-thinking, a thoughts.json, a config.json and a Thoughtline archive"
+    "mcp-sequential-thinking, a thoughts.json, a config.json and a Thoughtline archive. "
+    "`thoughtline import PATH` also takes decision records, postmortems and the JSON of `gh`"
 )
 
 
@@ -43,6 +44,7 @@ def read(data: bytes | str, context: ReadContext) -> Contents:
     source = decoding.decode(data, context.repairs)
     if not source.strip():
         raise decoding.Unrecognised("line 1: the file is empty.")
+    decoding.refuse_transcript(source)
     uncommented = json_text.without_hash_comments(source)
     if _is_jsonl_store(uncommented):
         return Contents("notes-jsonl", staged_history.read_store(uncommented, context))

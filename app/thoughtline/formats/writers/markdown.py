@@ -22,6 +22,11 @@ def document(transcript: Transcript, *, handoff: Handoff | None = None) -> str:
     return _joined(_blocks(transcript, finding, handoff))
 
 
+def origin(session: Session) -> list[str]:
+    source = session.source
+    return [f"Imported from: {inline(f'{source} {source.url}'.strip())}"] if source else []
+
+
 def in_parts(transcript: Transcript, chars: int) -> list[str]:
     """The document, cut about every `chars` characters. Each part has the title and the mark."""
     finding = findings.of_outcome(transcript.session, transcript.steps)
@@ -103,6 +108,7 @@ def _facts(session: Session, handoff: Handoff | None) -> str:
         f"Started: {when(session.created_at)} by {inline(session.author)}",
         f"Size: {text.counted(session.step_count, 'step')}, {branches}",
     ]
+    facts += origin(session)
     if session.project:
         facts.append(f"Project: {inline(session.project)}")
     if session.private_to:

@@ -90,6 +90,7 @@ def _record(finding: findings.Finding, step: Step) -> JsonObject:
         "deadEnd": step.branch in session.dead_ends(),
         "sources": step.sources,
         "details": step.details,
+        "source": session.source and str(session.source),
         "mark": session.mark and session.mark.kind,
         "reason": session.mark and session.mark.reason,
         "replacedBy": session.mark and session.mark.replaced_by,

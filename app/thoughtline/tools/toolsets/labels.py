@@ -1,4 +1,4 @@
-"""The fields in which a reply gives a session's answer, and says that it is private or marked."""
+"""The fields in which a reply gives a session's answer, its source, its privacy and its mark."""
 
 from typing import TypedDict
 
@@ -11,6 +11,8 @@ REASON_BYTES = 200
 
 
 class Fields(TypedDict, total=False):
+    source: str
+    source_url: str
     private: bool
     mark: str
     reason: str
@@ -40,8 +42,11 @@ def answer(finding: Finding, size: int) -> Answer:
 
 
 def fields(session: Session, reason_bytes: int | None = REASON_BYTES) -> Fields:
-    """Empty for a shared session with no mark. A `reason_bytes` of None cuts nothing."""
+    """Empty for a shared session with no source or mark. A `reason_bytes` of None cuts nothing."""
     fields = Fields(private=bool(session.private_to))
+    if source := session.source:
+        fields["source"] = text.line_of_bytes(str(source), REASON_BYTES)
+        fields["source_url"] = source.url * (len(source.url) <= REASON_BYTES)
     if mark := session.mark:
         fields |= {
             "mark": mark.kind,

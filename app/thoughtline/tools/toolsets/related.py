@@ -109,6 +109,7 @@ def _candidate(related: Related, own_project: str | None, size: int) -> JsonObje
         "title": text.line_of_bytes(related.card.title, size),
         "mark": mark and mark.is_warning and mark.kind,
         "project": _other_project(related, own_project, size // 2),
+        "source": _source(related, size // 2),
     }
     return without_empty(entry)
 
@@ -123,6 +124,7 @@ def _line(related: Related) -> JsonObject:
             **_standing(related, LINE_BYTES),
             "answer": is_standing and text.line_of_bytes(card.said, LINE_BYTES),
             "basis": related.basis,
+            "source": _source(related, LINE_BYTES),
             "later": is_standing and text.line_of_bytes(card.later, LINE_BYTES),
             "inProgress": related.is_in_progress,
             "author": related.is_in_progress and text.line_of_bytes(session.author, 40),
@@ -140,6 +142,7 @@ def _entry(related: Related, room: _Room, own_project: str | None) -> JsonObject
         "title": text.line_of_bytes(card.title, 2 * room.name),
         "author": text.line_of_bytes(card.author, room.name),
         "when": f"{related.written_at:%Y-%m-%d}",
+        "source": _source(related, 2 * room.name),
         "status": session.status,
         "concluded": card.is_concluded,
         "inProgress": related.is_in_progress,
@@ -165,6 +168,10 @@ def _other_project(related: Related, own_project: str | None, size: int) -> str:
     return (
         "" if projects.are_same(project, own_project) else text.line_of_bytes(project or "", size)
     )
+
+
+def _source(related: Related, size: int) -> str:
+    return text.line_of_bytes(str(related.session.source or ""), size)
 
 
 def _first_files(files: Sequence[str], size: int) -> list[str]:

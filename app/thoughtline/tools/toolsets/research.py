@@ -86,8 +86,9 @@ async def fetch(context: Context, args: FetchArguments) -> Reply[Document]:
 
 
 def _result(context: Context, session: Session) -> Result:
-    # The shapes have no field for a mark, and a report cites its sources by title.
+    # The shapes have no field for a mark or a source, and a report cites its sources by title.
     label = f"[Marked {session.mark.name}] " if session.mark else ""
+    label += f"[{session.source}] " if session.source else ""
     return {
         "id": session.id,
         "title": label + session.title,

@@ -33,6 +33,7 @@ async def sessions(visit: Visit) -> Response:
         status=visit.choice("status", _STATUSES),
         contributor=author or None,
         project=projects.label(visit.query("project")),
+        source=visit.query("source") or None,
     )
     cursor = visit.query("cursor") or None
     async with db.heavy_call(caller.workspace_id) if author else contextlib.nullcontext():

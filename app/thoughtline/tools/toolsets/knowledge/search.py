@@ -57,6 +57,7 @@ class SearchHit(labels.Answer, total=False):
     deadEnd: bool
     resolved: bool
     outdated: bool
+    source: str
     private: bool
     mark: str
     replacedBy: str
@@ -135,6 +136,7 @@ def _shown(hit: hits.Hit, own_project: str | None) -> SearchHit:
     }
     state: SearchHit = {
         "project": "" if projects.are_same(session.project, own_project) else session.project or "",
+        "source": text.line_of_bytes(str(session.source or ""), 120),
         "private": bool(session.private_to),
         "mark": session.mark.kind if session.mark else "",
         "replacedBy": session.mark.replaced_by or "" if session.mark else "",

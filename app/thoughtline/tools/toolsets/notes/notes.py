@@ -129,6 +129,7 @@ class ListArguments(Arguments):
     status: SessionStatus | None = None
     author: fields.Name | None = None
     project: fields.Name | None = None
+    source: fields.Name | None = Field(None, description="* for imported history")
     cursor: fields.Cursor | None = None
     limit: int = Field(20, ge=1, le=100)
 
@@ -161,6 +162,7 @@ async def list_sessions(context: Context, args: ListArguments) -> Reply[ListResu
         words=args.search,
         status=args.status,
         author=args.author,
+        source=args.source,
         project=projects.scope(args.project),
     )
     page = await listing.page(

@@ -45,6 +45,7 @@ class HandoffResult(_Counts):
     summary: NotRequired[str | None]
     extracted: NotRequired[bool | None]
     basis: NotRequired[str | None]
+    source: NotRequired[str | None]
     mark: NotRequired[str | None]
 
 
@@ -77,6 +78,7 @@ async def sequentialthinking_handoff(
         "summary": None,
         "extracted": None,
         "basis": None,
+        "source": None,
         "mark": None,
     }
     data = without_none(data)
@@ -100,6 +102,9 @@ async def _summary(context: Context, args: HandoffArguments) -> Reply[HandoffRes
     if finding.answer:
         data["basis"] = finding.basis
         facts.append(answers.basis(finding))
+    if session.source:
+        data["source"] = text.line(str(session.source), 200)
+        facts.append(f"Imported from {data['source']}")
     if session.mark:
         data["mark"] = session.mark.kind
     unsaved = ["A summary saves nothing, so the note was not kept."] if args.note else []

@@ -1,0 +1,289 @@
+"""Decision records and postmortems in Markdown."""
+
+import contextlib
+import functools
+import os
+import re
+import urllib.parse
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from thoughtline.core import analysis, projects, text
+from thoughtline.errors import InvalidInput
+from thoughtline.formats.parsing import decoding
+from thoughtline.formats.parsing.decoding import PassedOver
+from thoughtline.formats.sources import entries, git, outline
+from thoughtline.formats.sources.outline import Outline, Section
+from thoughtline.formats.writers import markdown
+from thoughtline.models import JsonObject, Kind, SessionSource, SourceKind, SourceStatus
+
+SUFFIXES = ".md", ".markdown", ".mdx"
+MAX_BYTES = 1_000_000
+BARE_DECISION_CHARS = 200
+
+# Patterns for headings, the most telling first.
+_CONTEXT = r"context\b.*", r"(?:the )?problem\b.*", "why|motivation|background|issue"
+_DECISION = (r"(?:the |our )?decisions?(?: outcome| made| taken| (?:and|&) .*|:.*)?",)
+_PLAN = (
+    r"(?:chosen|proposed) \w+|outcome|solution|resolution|proposal|what's proposed",
+    "what",
+    "how",
+)
+_CAUSE = r"(?:.* )?root causes?\b.*", r"causes?|what caused .*|contributing .*", "trigger"
+_SUMMARY = r"(?:\w+ )?summary|overview", "what happened", "impact"
+_REVIEW = (r"action items|lessons .*|what went .*|follow.?ups?\b.*|next steps|resolution\b.*",)
+_OPTIONS = r"(?:considered |possible )?options(?: considered)?"
+_ALTERNATIVES = r"(?:\w+ )?alternatives?\b.*|(?:rejected|discarded|other) (?:options|ideas).*"
+_AFTERMATH = re.compile("consequences|confirmation|validation|pros and cons")
+
+_DECISIONS_PLACE = re.compile(r"(?<![a-z])adrs?(?![a-z])|decision", re.IGNORECASE)
+_INCIDENTS_PLACE = re.compile("post.?mortem|incident|outage", re.IGNORECASE)
+_PLACEHOLDER = re.compile(
+    r".*\{\{.*|[^{]*\{[^}]* [^}]*\}|\[[^]]*\]|<[^>]*>|NUMBER\. TITLE|.*YYYY.*"
+)
+_TITLE_NUMBER = re.compile(r"^(?:ADR[ -]?\d+\s*[.:–—-]?|\d{1,4}[.:])\s+", re.IGNORECASE)
+_SUPERSEDED = re.compile(r"\W*super[sc]eded[ -]by\W*?([\[\w].*)", re.IGNORECASE)
+_SUPERSEDES = re.compile(r"\W*super[sc]edes\W*?([\[\w].*)", re.IGNORECASE)
+_NAMES_ONE = re.compile(r"\d|\.md\b")
+_STATUSES: dict[str, SourceStatus] = {
+    r"(?:part\w+ )?(?:super[sc]eded|replaced)": "superseded",
+    "rejected|declined|withdrawn|abandoned": "rejected",
+    "deprecated|obsolete|retired": "deprecated",
+    "reverted": "reverted",
+    "accepted|approved|active|adopted|agreed|decided|implemented|done|final|complete|amend|$": "",
+}
+
+
+@dataclass(frozen=True)
+class _Record:
+    path: Path
+    kind: SourceKind
+    document: Outline
+
+    @functools.cached_property
+    def said_status(self) -> str:
+        return outline.plain(re.sub("~~.*?~~", "", self.document.field("status|state")))
+
+    @property
+    def status(self) -> SourceStatus:
+        """Only its start counts: a record may keep its template's list of the others."""
+        said = re.sub(r"^[\W_]+", "", self.said_status).casefold()
+        known = (status for start, status in _STATUSES.items() if re.match(start, said))
+        # A postmortem's status is that of the write-up, or of the work that follows from it.
+        return next(known, "" if self.kind == "postmortem" else "proposed")
+
+    def links(self, relation: re.Pattern[str]) -> list[str]:
+        document = self.document
+        near = [document.sections[0], *document.find("status"), *document.find("links|more info.*")]
+        lines = [f"{name}: {value}" for name, value in document.front_matter.items()]
+        lines += [document.field("status"), *(line for each in near for line in each.lines)]
+        found = filter(None, map(relation.match, lines))
+        return [each[1] for each in found if _NAMES_ONE.search(each[1])]
+
+    def is_named_in(self, link: str) -> bool:
+        if files := re.findall(r"([^/\s()<>\[\]]++)(?<=\.md)", urllib.parse.unquote(link)):
+            return self.path.name in files
+        number = re.search(r"\d+", self.path.name)
+        named = re.findall(r"(?:^|ADR\W?|, | and )(\d{1,8})\b", outline.plain(link), re.IGNORECASE)
+        return bool(number) and int(number[0] if number else 0) in map(int, named)
+
+
+@dataclass
+class Shelf:
+    """The records of one repository, or of one folder outside any."""
+
+    root: Path
+    project: str
+    repository: git.Repository | None
+    _folders: dict[Path, list[_Record]] = field(default_factory=dict)
+
+    def read(self, path: Path, source: str) -> JsonObject | None:
+        """None for other Markdown."""
+        if record := self._record(path, source):
+            return self._entry(record)
+        if _is_index(path) and self._beside(path):
+            raise PassedOver("it is an index.")
+        return None
+
+    def _record(self, path: Path, source: str) -> _Record | None:
+        if path.name.upper() in ("CLAUDE.MD", "AGENTS.MD", "GEMINI.MD"):
+            raise PassedOver("agents read this file already.")
+        if markdown.SIGNATURE in source[:2_000] and re.search(
+            r"^\W+Status: ", source, re.MULTILINE
+        ):
+            raise PassedOver("it was exported from Thoughtline.")
+        if _is_index(path) or len(source) > MAX_BYTES or markdown.SIGNATURE in source[:2_000]:
+            return None
+        document = outline.parse(source)
+        kind = _kind(document, str(path.relative_to(self.root.parent)))
+        # A numbered record may well be about templates.
+        is_blank = "template" in path.name.casefold() and not re.search("[1-9]", path.name)
+        if kind and (is_blank or _PLACEHOLDER.fullmatch(document.title)):
+            raise PassedOver("it is a template.")
+        return kind and _Record(path, kind, document)
+
+    def _beside(self, path: Path) -> list[_Record]:
+        """A record may be superseded by one that is not being imported."""
+        if path.parent not in self._folders:
+            found = self._folders[path.parent] = []
+            for file in sorted(f for f in path.parent.iterdir() if f.suffix.lower() in SUFFIXES):
+                with contextlib.suppress(OSError, InvalidInput):
+                    source = decoding.decode(file.read_bytes(), []) if file.is_file() else ""
+                    found += filter(None, [self._record(file, source)])
+        return self._folders[path.parent]
+
+    def _successor(self, record: _Record) -> Path | None:
+        others = [other for other in self._beside(record.path) if other.path != record.path]
+        for link in record.links(_SUPERSEDED):
+            for target in re.findall(r"\]\(([^()#]++)", link):
+                path = Path(os.path.normpath(record.path.parent / urllib.parse.unquote(target)))
+                if path.is_relative_to(self.root) and os.path.isfile(path):  # noqa: PTH113
+                    return path
+            if len(named := [other.path for other in others if other.is_named_in(link)]) == 1:
+                return named[0]
+        decided = (other for other in others if other.status not in ("proposed", "rejected"))
+        newer = (o.path for o in decided if any(map(record.is_named_in, o.links(_SUPERSEDES))))
+        return next(newer, None)
+
+    @functools.cached_property
+    def _origins(self) -> dict[str, tuple[str, datetime, list[str]]]:
+        """Who added each file and when, and the paths that it has had."""
+        found: dict[str, tuple[str, datetime, list[str]]] = {}
+        if not (self.repository and self.repository.as_of):
+            return found
+        options = "--reverse", "--name-status", "-M", "--diff-filter=AR", "HEAD", "--"
+        patterns = (f"*{suffix}" for suffix in SUFFIXES)
+        for author, seconds, *changes in self.repository.log("%aN %at", *options, *patterns):
+            for change in (names := iter(changes)):
+                path = next(names)
+                if change == "A":
+                    found[path] = author, git.time(seconds), []
+                else:
+                    by, at, former = found.pop(path, (author, git.time(seconds), []))
+                    found[next(names)] = by, at, [*former, path]
+        return found
+
+    def _entry(self, record: _Record) -> JsonObject:
+        document, ref = record.document, self._ref(record.path)
+        written = datetime.fromtimestamp(record.path.stat().st_mtime, UTC)
+        by, added, former = self._origins.get(ref, ("", written, []))
+        by = outline.plain(document.field(r"deciders?|decision.makers?|authors?(?:\(s\))?")) or by
+        at = _date(document.field("date")) or _date(record.path.name) or added
+        successor = self._successor(record)
+        status = "superseded" if successor or record.links(_SUPERSEDED) else record.status
+        repository, mark = self.repository, None
+        if status not in ("", "proposed"):
+            reason = record.said_status if status == record.status else "Superseded."
+            replaced_by = self._id(self._ref(successor)) if successor else None
+            mark = entries.outdated(reason, by, at, replaced_by)
+        source = SessionSource(
+            kind=record.kind,
+            collection=f"records:{self.project}",
+            ref=ref,
+            url=repository.url(f"blob/HEAD/{urllib.parse.quote(ref)}") if repository else "",
+            status=status,
+            as_of=(repository and repository.as_of) or entries.time(datetime.now(UTC)),
+        )
+        title = _TITLE_NUMBER.sub("", document.title) or record.path.stem
+        gone = [self._id(path) for path in former[-100:] if not (self.root / path).exists()]
+        project = projects.label(self.project) if repository else None
+        steps = _steps(record, title)
+        return entries.entry(
+            self._id(ref), source, title, by, at, steps, project=project, mark=mark, former_ids=gone
+        )
+
+    def _ref(self, path: Path) -> str:
+        return text.storable(path.relative_to(self.root).as_posix())
+
+    def _id(self, ref: str) -> str:
+        return entries.session_id("records", projects.normalized(self.project), ref)
+
+
+def _is_index(path: Path) -> bool:
+    """A record may have a numbered folder to itself."""
+    is_named_so = path.stem.casefold() in ("readme", "index", "_index", "toc")
+    return is_named_so and not re.search(r"\d{3}.*[A-Za-z]", path.parent.name)
+
+
+def _kind(document: Outline, place: str) -> SourceKind | None:
+    """The headings suffice where they are the usual ones. Others count only in a likely place."""
+    has, status = document.find, document.field("status")
+    if has(*_DECISION) and (has(*_CONTEXT) or status):
+        return "decision record"
+    if has("timeline.*") and (has(*_CAUSE) or (has(*_REVIEW) and has("what went .*|impact"))):
+        return "postmortem"
+    is_a_report = has(*_CAUSE) or (has("timeline.*") and has(*_SUMMARY, *_REVIEW))
+    if is_a_report and _INCIDENTS_PLACE.search(place + document.title):
+        return "postmortem"
+    is_a_record = has(*_DECISION) or (has(*_PLAN) and (status or has(*_CONTEXT)))
+    return "decision record" if is_a_record and _DECISIONS_PLACE.search(place) else None
+
+
+def _steps(record: _Record, title: str) -> list[JsonObject]:
+    document = record.document
+    if record.status == "proposed":
+        said = f"Not decided. Its status is {text.quoted(record.said_status)}."
+        return [entries.step("text", Kind.NOTE, f"{said}\n\n{document.body}")]
+    if record.kind == "postmortem":
+        summary = outline.text_of(document.find(*_SUMMARY))
+        if cause := outline.text_of(document.find(*_CAUSE)):
+            return entries.finding(summary or title, cause, whole=document.body)
+        # With no cause under a heading of its own, an excerpt of the account is all there is.
+        account = f"{summary}\n\n{outline.text_of(document.find(r'resolution.*'))}".strip()
+        last = entries.step("account", Kind.THOUGHT, account or title, details={"next": False})
+        return [entries.step("text", Kind.NOTE, document.body), last]
+    first, *parts = document.find(*_DECISION, *_PLAN)
+    parts += document.find("how") if first.name == "what" else []
+    answer = outline.text_of([first, *(s for s in parts if not _AFTERMATH.search(s.name))]) or title
+    ruled_out = [] if record.status == "rejected" else list(_ruled_out(document, answer))
+    if len(answer) < BARE_DECISION_CHARS and re.search(r"\boption #?\w\b", answer, re.IGNORECASE):
+        answer += f"\n\n{outline.text_of(document.find(_OPTIONS))}"
+    problem = outline.text_of(document.find(*_CONTEXT)) or title
+    return entries.finding(problem, answer.strip(), whole=document.body, ruled_out=ruled_out)
+
+
+def _ruled_out(document: Outline, answer: str) -> Iterator[str]:
+    """A list of options has the chosen one too, so it counts only if that one can be told."""
+    choice = re.split(r"\bbecause\b", next(text.sentences(outline.plain(answer)), ""))[0]
+    said, number = set(analysis.terms(choice)), re.search(r"(?i)\boption #?(\w)\b", choice)
+    for pattern in (_OPTIONS, _ALTERNATIVES):
+        if not (sections := document.find(pattern)):
+            continue
+        options = _options(*sections)
+        shares = []
+        for place, option in enumerate(options, 1):
+            terms = set(analysis.terms(option))
+            label = re.match(r"(?i)(?:option #?)?(\w)\b(?<!^[a-z])", option)
+            is_numbered = number and number[1].lower() == (
+                label[1].lower() if label else str(place)
+            )
+            is_chosen = is_numbered or re.search(r"(?i)\((?:chosen|selected|accepted)", option)
+            overlap = len(terms & said) / (min(len(terms), len(said)) or 1)
+            shares.append(2 if is_chosen else overlap)
+        best = max(shares, default=0)
+        if best > 0.5 or pattern == _ALTERNATIVES:
+            least = max(min(best, 1.5), 0.51)
+            yield from (each for each, share in zip(options, shares, strict=True) if share < least)
+
+
+def _options(first: Section, *parts: Section) -> list[str]:
+    """Subheadings may be questions or a summary, and a list after prose may be of drawbacks."""
+    headings = [s.heading for s in parts if s.level == parts[0].level]
+    labelled = [
+        each for each in headings if re.match(r"(?i)(?:(?:option|alternative) \w|\d)", each)
+    ]
+    named = [each for each in headings if not re.match(r"(?i)(?:how|wh\w+)\b", each)]
+    is_a_list = re.fullmatch(_OPTIONS, first.name) or re.match(r"[-*+] |\d+[.)] ", first.text)
+    return labelled or named or (first.points if is_a_list else [])
+
+
+def _date(said: str) -> datetime | None:
+    """A date such as 01/02/2024 could be either of two, and so counts as none."""
+    iso = re.search(r"(?<!\d)(\d{4})[-/.]?(\d\d)[-/.]?(\d\d)(?!\d)", said)
+    words = "-".join(iso.groups() if iso else re.findall(r"\d+|(?<!\w)[A-Za-z]{3}", said)[:3])
+    for form in ("%Y-%m-%d",) if iso else ("%b-%d-%Y", "%d-%b-%Y"):
+        with contextlib.suppress(ValueError):
+            return datetime.strptime(words, form).replace(tzinfo=UTC)
+    return None

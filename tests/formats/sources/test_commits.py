@@ -1,0 +1,108 @@
+import json
+
+import pytest
+
+from tests.formats.sources.clones import WHY, counts, imported, told
+from thoughtline.formats.sources import entries
+
+FIX = f"Enlarge the connection pool\n\n{WHY}"
+TITLE = "Enlarge the connection pool"
+
+
+def test_a_commit_that_explains_becomes_a_stated_finding_and_the_rest_is_counted(shop, bring, ben):
+    shop.git("remote", "add", "origin", "https://ana:hunter2@github.com/team/web-shop.git")
+    trailers = "Fixes #12\nCo-authored-by: Bo <bo@example.com>\nSigned-off-by: Ana <a@example.com>"
+    commit = shop.commit(f"{FIX} Ask bo@example.com.\n\n{trailers}", {"db/pööl.py": "SIZE = 50"})
+    shop.commit("Fix a typo")
+    shop.commit("Squash\n\n" + "* fix lint and the tests once more\n" * 5)
+    shop.commit(f"Bump a library\n\n{WHY}", author="Renovate Bot")
+    shop.git("checkout", "-b", "side", "HEAD~")
+    shop.commit("Tidy")
+    shop.git("checkout", "main")
+    shop.git("merge", "--no-ff", "side", "--message", f"Merge\n\n{WHY}")
+
+    assert counts(bring("--git", shop.path, "--dry-run")) == (1, 0)
+    assert imported(ben) == {}
+    assert bring("--git", shop.path)["skipped"] == {
+        "no explanation": 3,
+        "a merge": 1,
+        "by a bot": 1,
+    }
+    session = imported(ben)[TITLE]
+    (step,) = session["steps"]
+    assert (step["kind"], step["content"]) == ("finding", f"{WHY} Ask [e-mail].")
+    assert step["details"] == {"problem": TITLE, "files": ["db/pööl.py"]}
+    assert (session["project"], step["author"]) == ("web-shop", "Ana Ruiz (imported)")
+    assert step["created_at"].startswith("2023-11-")
+    assert session["source"]["url"] == f"https://github.com/team/web-shop/commit/{commit}"
+    assert not any(word in json.dumps(session) for word in ("@", "hunter2", "SIZE"))
+    (entry,) = told(ben, "checkout waits, as the connection pool held five connections")
+    assert (entry["basis"], entry["source"]) == ("stated", f"commit {commit[:12]}")
+
+
+def test_any_clone_and_any_member_adds_only_what_is_new(shop, bring, ben, tmp_path):
+    shop.commit(f"First\n\n{WHY}")
+    shop.commit(FIX)
+    shallow = shop.clone(tmp_path / "ci", "--depth=1")
+    assert counts(bring("--git", shallow.path, by="ci")) == (1, 0)
+    assert "files" not in imported(ben)[TITLE]["steps"][0]["details"]
+    shop.git("worktree", "add", tmp_path / "tree")
+    again = bring("--git", tmp_path / "tree" / "src")
+    assert (counts(again), again["skipped"]) == ((1, 0), {"here already": 1})
+    assert {each["project"] for each in imported(ben).values()} == {"shop"}
+
+
+def test_a_revert_outdates_a_commit_from_before_since_until_it_is_reverted(shop, bring, ben):
+    commit = shop.commit(FIX)
+    bring("--git", shop.path)
+    revert = shop.commit(f"Shrink it\n\nThis reverts commit {commit[:9]}.\n\n{WHY}", author="Bo")
+    since = shop.git("log", "-1", "--format=%cI")
+    assert counts(bring("--git", shop.path, "--since", since)) == (1, 1)
+    mark = (stored := imported(ben))[TITLE]["mark"]
+    assert (mark["kind"], mark["author"]) == ("outdated", "Bo (imported)")
+    assert mark["replaced_by"] == stored["Shrink it"]["id"]
+
+    shop.commit(f"Reapply\n\nThis reverts commit {revert}.")
+    assert counts(bring("--git", shop.path)) == (0, 2)
+    assert [title for title, each in imported(ben).items() if "mark" in each] == ["Shrink it"]
+
+
+def test_reverting_a_merge_outdates_what_it_brought_in(shop, bring, ben):
+    shop.commit(f"First\n\n{WHY}")
+    shop.git("checkout", "-b", "side")
+    shop.commit(FIX)
+    shop.git("checkout", "main")
+    shop.git("merge", "--no-ff", "--no-edit", "side")
+    shop.git("revert", "--no-edit", "-m", "1", "HEAD")
+    bring("--git", shop.path)
+    assert [title for title, each in imported(ben).items() if "mark" in each] == [TITLE]
+
+
+def test_another_encoding_is_read_and_a_credential_is_masked(shop, bring, ben):
+    message = f"接続プールを拡大\n\n{'接続が足りず、三人目の購入者が待たされていた。' * 2}"
+    options = "-c", "i18n.commitEncoding=SHIFT_JIS", "commit", "--allow-empty", "--file=-"
+    shop.git(*options, input=message.encode("shift_jis"))
+    shop.commit(f"{FIX} It uses postgres://shop:s3cr3t!Passw0rd@db.example.com/shop now.")
+    bring("--git", shop.path)
+    stored = imported(ben)
+    assert stored.keys() == {"接続プールを拡大", TITLE}
+    assert "s3cr3t" not in json.dumps(stored)
+
+
+def test_a_folder_that_is_no_repository_is_refused_and_an_empty_one_is_not(command, shop, home):
+    refused = command("import", "--git", home)
+    assert (refused.returncode, "not a git repository" in refused.stderr) == (1, True)
+    assert command("import", "--git", shop.path).stdout.startswith("git:shop: Added 0 sessions")
+
+
+@pytest.mark.parametrize(
+    ("said", "left"),
+    [
+        ("Thanks to Bo <bo@localhost>.", "Thanks to Bo."),
+        ("[Bo](mailto:bo+x@mail.example.co.uk)", "[Bo]([e-mail])"),
+        ("1+ci[bot]@users.noreply.github.com, zoë@exämple.de", "[e-mail], [e-mail]"),
+        *((kept, kept) for kept in ("git@github.com:a/b", "icon@2x.png", "left-pad@1.3.0", "@bo")),
+    ],
+)
+def test_addresses_are_taken_out_and_what_only_looks_like_one_stays(said, left):
+    assert entries.without_addresses(said) == left
