@@ -55,9 +55,9 @@ def test_the_pinned_versions_satisfy_the_project():
         "requirements.txt": project["project"]["dependencies"],
         "requirements-dev.txt": project["dependency-groups"]["dev"],
     }.items():
-        lines = (ROOT / name).read_text().splitlines()[1:]
-        pins = {pin.name: next(iter(pin.specifier)).version for pin in map(Requirement, lines)}
+        lines = (ROOT / name).read_text().splitlines()
+        pins = [Requirement(line) for line in lines if not line.startswith("#")]
         for requirement in map(Requirement, wanted):
-            pinned = pins.get(canonicalize_name(requirement.name))
-            assert pinned, f"{requirement} is not pinned: run scripts/lock"
-            assert pinned in requirement.specifier, f"{requirement}: run scripts/lock"
+            its = (pin for pin in pins if pin.name == canonicalize_name(requirement.name))
+            versions = [next(iter(pin.specifier)).version for pin in its]
+            assert any(requirement.specifier.filter(versions)), f"{requirement}: run scripts/lock"

@@ -3,10 +3,9 @@
 import functools
 import itertools
 import re
+import sys
 import unicodedata
 from collections.abc import Iterator, Sequence
-
-import Stemmer
 
 MAX_TERM_CHARS = 48
 _SHORT_WORD_CHARS = 24
@@ -37,8 +36,14 @@ _STOP_WORDS = frozenset(
     """.split()  # noqa: SIM905
 )
 
-# Without its cache the stemmer keeps no state between calls, so threads can share it.
-_stemmer = Stemmer.Stemmer("english", 0)
+
+if sys.version_info < (3, 15):
+    import Stemmer
+
+    # Without its cache a stemmer keeps no state between calls, so threads can share it.
+    _stemmer = functools.cache(lambda language: Stemmer.Stemmer(language, 0))
+else:
+    from snowballstemmer import stemmer as _stemmer
 
 
 def terms(text: str) -> tuple[str, ...]:
@@ -143,5 +148,9 @@ def _stem(word: str) -> str:
     # Snowball would stem "authorize" to "author", which in software is unrelated.
     if word.startswith(("authoriz", "authoris")):
         return "authoriz"
-    stem: str = _stemmer.stemWord(word)
+    return snowball("english", word)
+
+
+def snowball(language: str, word: str) -> str:
+    stem: str = _stemmer(language).stemWord(word)
     return stem

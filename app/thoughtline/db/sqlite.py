@@ -17,12 +17,14 @@ import sqlalchemy as sa
 from thoughtline.db import announcements
 from thoughtline.db.database import Database, Mode
 from thoughtline.db.transaction import Bound, Params, Tx
-from thoughtline.errors import StorageBusy, StorageError, StorageUnavailable
+from thoughtline.errors import InvalidSetting, StorageBusy, StorageError, StorageUnavailable
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+# The first release with RETURNING.
+OLDEST_VERSION = (3, 35)
 READERS = 4
 LOCK_WAIT_SECONDS = 5
 LONG_LOCK_WAIT_SECONDS = 120
@@ -90,6 +92,12 @@ class Sqlite(Database):
     has_one_writer = True
 
     def __init__(self, path: Path, *, long_running: bool) -> None:
+        if sqlite3.sqlite_version_info < OLDEST_VERSION:
+            raise InvalidSetting(
+                f"this Python has SQLite {sqlite3.sqlite_version}, and the embedded database needs "
+                "3.35 or later. Set THOUGHTLINE_DATABASE_URL to Postgres, or install with a Python "
+                "that brings its own SQLite: `uv tool install --managed-python .`"
+            )
         super().__init__()
         self.name = f"SQLite at {path}"
         self._path = path
@@ -123,7 +131,7 @@ class Sqlite(Database):
         except OSError as error:
             raise StorageUnavailable(f"cannot open {self.name}: {error.strerror}.") from error
         connection = sqlite3.connect(
-            self._path, self._lock_wait, isolation_level=None, check_same_thread=False
+            self._path, timeout=self._lock_wait, isolation_level=None, check_same_thread=False
         )
         try:
             _use_write_ahead_log(connection)

@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
-import Stemmer
 
 from thoughtline.core import analysis
 from thoughtline.core.derived import queue, segments
@@ -164,7 +163,7 @@ def _scan(word: str, term: str) -> _Scan | None:
         is_inflection = len(other) >= shortest and any(
             other.startswith(stem)
             and (
-                _stemmer(language).stemWord(other) == stem
+                analysis.snowball(language, other) == stem
                 # The index drops accents, without which a stemmer may not know an ending.
                 or (not word.isascii() and len(other) - len(stem) <= LONGEST_ENDING < len(stem))
             )
@@ -193,9 +192,4 @@ def _foreign_stems(word: str) -> dict[str, str]:
     """The word's stem in each language of its script, without accents as in the index."""
     script = unicodedata.name(word[0], "").partition(" ")[0]
     languages = _LANGUAGES.get(script, "").split()
-    return {language: analysis.fold(_stemmer(language).stemWord(word)) for language in languages}
-
-
-@functools.cache
-def _stemmer(language: str) -> Stemmer.Stemmer:
-    return Stemmer.Stemmer(language, 0)
+    return {language: analysis.fold(analysis.snowball(language, word)) for language in languages}
