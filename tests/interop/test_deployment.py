@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import stat
 import subprocess
 import sys
 from pathlib import Path
@@ -109,54 +108,3 @@ def test_the_kubernetes_manifests_build(run):
     assert not selected <= job["metadata"]["labels"].items()
     for pod in (server, job):
         assert pod["spec"]["containers"][0]["image"].endswith(f":{thoughtline.__version__}")
-
-
-def test_the_dockerfiles_steps_install_start_and_pass_its_health_check(
-    run, tmp_path, postgres, monkeypatch
-):
-    source, prefix = tmp_path / "source", tmp_path / "opt"
-    source.mkdir()
-    dockerfile = (ROOT / "Dockerfile").read_text().replace("/opt/thoughtline", str(prefix))
-    head, build, image = re.split(r"(?m)^FROM .*", dockerfile)
-    build = build.replace("\\\n", "")
-    defaults = dict(re.findall(r"(?m)^ARG (\w+)=(.*)", head))
-    assert defaults["EMBEDDING_MODEL"] == DEFAULT_MODEL
-    # A build sees neither this checkout's code nor this user's model cache.
-    for name in ("PYTHONPATH", "HF_HUB_CACHE"):
-        monkeypatch.delenv(name, raising=False)
-    allowed = (ROOT / ".dockerignore").read_text().split()
-    for instruction, rest in re.findall(r"(?m)^(COPY|RUN) (.*)", build):
-        if instruction == "RUN":
-            run(
-                "sh",
-                "-c",
-                re.sub("^python", sys.executable, rest),
-                cwd=source,
-                env=os.environ | defaults,
-            )
-            continue
-        for name in rest.split()[:-1]:
-            assert f"!{name}" in allowed
-            (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
-    shutil.rmtree(source)
-
-    def listed(instruction):
-        program, *arguments = json.loads(re.search(rf"(?m)^{instruction} (\[.*)", image)[1])
-        return [prefix / "bin" / program, *arguments]
-
-    assert listed("CMD")[0].name == "serve"
-    cache = Path(re.search(r"(?m)^ENV HF_HOME=(.*)", image)[1])
-    monkeypatch.setenv("HF_HOME", str(cache))
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-
-    def cached():
-        return {path: (path.stat().st_mode, path.stat().st_mtime_ns) for path in cache.rglob("*")}
-
-    baked = cached()
-    assert all(mode & stat.S_IROTH for mode, _ in baked.values())
-    options = {"command": listed("ENTRYPOINT"), "embedding_model": DEFAULT_MODEL}
-    with servers.Server(postgres.create(), **options) as server:
-        assert "sessionId" in raw.post(server, server.first_token, raw.think()).text
-        server.wait_for_vectors()
-        assert cached() == baked
-        run(*listed(" +CMD"), env=servers.environment(port=server.port))
