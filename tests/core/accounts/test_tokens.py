@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from tests.harness import databases, raw, waiting
 from thoughtline.core.access import leaving
 from thoughtline.core.accounts import accounts, audit, bars, grants, members, token_cache, tokens
+from thoughtline.core.upkeep import workspace_deletion
 from thoughtline.db import tables
 from thoughtline.db.database import Mode
 from thoughtline.errors import Forbidden, InvalidInput, NotFound
@@ -192,7 +193,7 @@ def test_only_an_admin_of_the_workspace_manages_its_tokens(team, rivals):
         lambda db: leaving.revoke(db, writer, others),
         lambda db: leaving.end(db, leaving.Request([writer], [], writer.member, [])),
         lambda db: bars.lift(db, [writer], writer.member),
-        lambda db: accounts.delete_workspace(db, writer),
+        lambda db: workspace_deletion.delete(db, writer),
         lambda db: audit.latest(db, writer),
     ):
         with pytest.raises(Forbidden):
@@ -208,7 +209,7 @@ def test_deleting_a_workspace_leaves_only_its_audit_record(team, rivals, server)
         member.call("create_session", title="Cold cache", request_id="once")
         member.call("sequentialthinking", **raw.thought())
         member.call("set_knowledge", key="cache", value="Redis")
-    team.run(lambda db: accounts.delete_workspace(db, team.operator))
+    team.run(lambda db: workspace_deletion.delete(db, team.operator))
 
     def tables_with_rows_of(owner):
         owned = [table for table in tables.metadata.sorted_tables if "workspace_id" in table.c]

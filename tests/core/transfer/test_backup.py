@@ -16,6 +16,7 @@ from thoughtline.cli import terminal
 from thoughtline.core.accounts import accounts, bars
 from thoughtline.core.derived import segments
 from thoughtline.core.transfer import backup as rows
+from thoughtline.core.upkeep import workspace_deletion
 from thoughtline.db import reads, tables, writes
 from thoughtline.errors import Conflict, InvalidInput, NotFound, UnsupportedSchema
 from thoughtline.formats import backup, importing
@@ -127,7 +128,7 @@ def two_workspaces(sqlite, tmp_path):
         for name in ("gone", "one", "two"):
             caller = await accounts.create_workspace(db, name, "ana")
             await importing.import_file(db, caller, files.mail_queue().handoff())
-        await accounts.delete_workspace(db, await accounts.operator(db, "gone", "ana"))
+        await workspace_deletion.delete(db, await accounts.operator(db, "gone", "ana"))
         await backup.save(db, tmp_path / "all.gz")
 
     on(sqlite.create(), make)

@@ -29,6 +29,7 @@ def demo(
 async def _create(db: "Database", own: "Settings", workspace: str) -> None:
     from thoughtline.cli import demo_story
     from thoughtline.core.accounts import accounts, tokens
+    from thoughtline.core.upkeep import workspace_deletion
 
     # `serve` prints the first admin token only on a database with no other workspace.
     if first_token := await accounts.set_up(db, own.member):
@@ -50,7 +51,7 @@ async def _create(db: "Database", own: "Settings", workspace: str) -> None:
         await demo_story.play(db, operator, expires_at)
         _, secret = await tokens.create(db, operator, VISITOR, Role.ADMIN, expires_at)
     except BaseException:
-        await accounts.delete_workspace(db, operator)
+        await workspace_deletion.delete(db, operator)
         raise
     terminal.inform(
         f"The demo is ready. With `thoughtline serve` running, open {own.base_url()}/ "

@@ -86,11 +86,12 @@ def delete_workspace(
 ) -> None:
     """Delete a workspace and everything in it, for good."""
     from thoughtline.core.accounts import accounts
+    from thoughtline.core.upkeep import workspace_deletion
 
     caller = target.on_database(lambda db, own: accounts.operator(db, name, own.member))
     if not yes:
         if not sys.stdin.isatty():
             raise InvalidInput("deleting a workspace cannot be undone. Add --yes to go ahead.")
         typer.confirm(f"Delete {name} with all its sessions, knowledge and tokens?", abort=True)
-    target.on_database(lambda db, _: accounts.delete_workspace(db, caller))
+    target.on_database(lambda db, _: workspace_deletion.delete(db, caller))
     terminal.inform(f"Deleted the workspace {caller.workspace}.")

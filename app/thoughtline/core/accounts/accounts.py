@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from thoughtline.core import ids, text
 from thoughtline.core.accounts import audit, bars, grants, tokens
 from thoughtline.core.accounts.members import checked_name
-from thoughtline.db import Change, Tx, reads, tables, writes
+from thoughtline.db import Tx, reads, tables, writes
 from thoughtline.db.tables import members, workspaces
 from thoughtline.errors import Conflict, NotFound
 from thoughtline.models import Caller, Role, now
@@ -58,22 +58,6 @@ def list_workspaces(tx: Tx) -> list[Workspace]:
     ]
     query = sa.select(workspaces.c.name, workspaces.c.created_at, *counts)
     return [Workspace(*row) for row in tx.rows(query.order_by(workspaces.c.name))]
-
-
-@writes
-def delete_workspace(tx: Tx, caller: Caller) -> None:
-    caller.require(Role.ADMIN)
-    mine = caller.workspace_id
-    segments, postings = tables.search_segments, tables.search_postings
-    # Locked first, so that no segment or session can appear between the deletions.
-    tx.rows(sa.select(workspaces.c.id).where(workspaces.c.id == mine).with_for_update())
-    its_segments = sa.select(segments.c.id).where(segments.c.workspace_id == mine)
-    tx.run(postings.delete().where(postings.c.segment_id.in_(its_segments)))
-    tx.run(workspaces.delete().where(workspaces.c.id == mine))
-    for table in (tables.retry_keys, tables.told):
-        tx.run(table.delete().filter_by(workspace_id=mine))
-    audit.record(tx, caller, "workspace.delete", caller.workspace)
-    tx.announce(Change(mine, "tokens"))
 
 
 def _create_workspace(tx: Tx, name: str, actor: str) -> Caller:

@@ -32,6 +32,12 @@ def reset(
         tx.announce(Change(workspace_id, "finding", session.id, session.private_to))
 
 
+def lock_all(tx: Tx, workspace_id: int) -> None:
+    """Waits for whoever is indexing the workspace, and keeps others from starting."""
+    segments.lock(tx, workspace_id)
+    lock_cards(tx, workspace_id)
+
+
 def lock_cards(tx: Tx, workspace_id: int) -> None:
     """With this lock, a workspace's cards commit in the order of their ids."""
     tx.lock(f"cards {workspace_id}")
