@@ -91,7 +91,8 @@ def test_setup_then_writes_a_bridge_and_no_token(sqlite_team, home, client, file
     written = (home / file).read_text()
     assert '"bridge"' in written
     assert "tl_" not in written
-    assert "THOUGHTLINE_TOKEN" not in written
+    # Gemini keeps its hooks here too, and they name the variable so that it is not withheld.
+    assert "THOUGHTLINE_TOKEN" not in written.partition('"hooks"')[0]
     assert "No file needs to change" in run("setup", client).stdout
     run("setup", client, "--remove")
     assert not (home / file).exists() or "bridge" not in (home / file).read_text()
