@@ -62,6 +62,11 @@ def test_only_a_merged_pull_request_that_explains_is_a_finding(bring, ben, tmp_p
     assert (step["kind"], step["content"]) == ("finding", f"## What and why\n{CAUSE}")
     assert (session["project"], step["details"]["files"]) == ("shop", ["web/cookies.py"])
 
+    later = merged | {"mergedAt": "2024-03-01T00:00:00Z", "body": "Reverts team/shop#1"}
+    assert counts(bring(saved(tmp_path, thread(5, **later)))) == (0, 1)
+    assert counts(bring(saved(tmp_path, thread(1, **merged, body=CAUSE)))) == (0, 0)
+    assert told(ben, "the cart empties after login")[0]["reason"] == "Reverted by pull request #5."
+
 
 def test_an_empty_list_is_no_failure_and_a_missing_field_is_named(command):
     assert command("import", "-", input="[]\n").returncode == 0

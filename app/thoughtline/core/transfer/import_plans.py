@@ -2,15 +2,14 @@
 
 import dataclasses
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from thoughtline.core import ids, text
-from thoughtline.core.accounts import audit
-from thoughtline.core.log import reading, sessions, steps, visibility
+from thoughtline.core.log import reading, sessions, visibility
 from thoughtline.core.transfer import (
     following,
     import_diff,
@@ -23,10 +22,7 @@ from thoughtline.core.views import handoffs
 from thoughtline.credentials import REDACTED
 from thoughtline.db import Tx, one_of, snapshots, tables
 from thoughtline.errors import InvalidInput
-from thoughtline.models import Caller, Handoff, Session, Transcript, is_imported
-
-KNOWN = "here already"
-FROZEN = "edited, but not followed since a text in it was redacted"
+from thoughtline.models import Caller, Handoff, Session, Transcript
 
 
 class Options(NamedTuple):
@@ -111,72 +107,14 @@ class _Planner:
         return self._deletions.objection(known_as, log, follows=follows)
 
     def follow(self, incoming: Sequence[Incoming]) -> None:
-        """Like `add` for each. A session with no steps only brings news of a stored one."""
-        tx, caller = self._tx, self._caller
-        names = {each.transcript.session.id: each.former_ids for each in incoming}
-        marks = filter(None, (each.transcript.session.mark for each in incoming))
-        names = {mark.replaced_by: () for mark in marks if mark.replaced_by} | names
-        found = sessions.by_ids(tx, caller, (i for k, old in names.items() for i in (k, *old)))
-        logs = {key: Transcript(session, []) for key, session in found.items()}
-        query = steps.ALL.where(visibility.visible(tables.steps, caller))
-        query = query.where(one_of(tables.steps.c.session_id, found))
-        for step in steps.fetch(tx, query.order_by(tables.steps.c.version)):
-            logs[step.session_id].steps.append(step)
-        stored = {k: logs[i] for k, old in names.items() for i in (*old, k) if i in logs}
-
-        # A mark links only to a successor that all its readers can see.
-        successors = {key: it.session.id for key, it in stored.items() if not it.session.private_to}
-        for each in incoming:
-            given = each.transcript.session
-            if given.id not in stored and each.transcript.steps and not self._objection(each):
-                successors[given.id] = given.id
-        for each in incoming:
-            given = each.transcript.session
-            if given.mark:
-                successor = successors.get(given.mark.replaced_by or "")
-                given.mark = dataclasses.replace(given.mark, replaced_by=successor)
-            if given.id in stored:
-                self._update(each, stored[given.id])
-            elif each.transcript.steps:
+        follower = following.Follower(self._tx, self._caller, self._moves, self._deletions)
+        for each, change in follower.changes(incoming, self._objection):
+            if isinstance(change, Addition):
+                self.plan.additions.append(change)
+            elif change:
+                self.plan.left_out[each.transcript.session.id] = change
+            else:
                 self.add(each)
-
-    def _update(self, incoming: Incoming, stored: Transcript) -> None:
-        given, session = incoming.transcript.session, stored.session
-        if incoming.transcript.steps:
-            self.plan.left_out[given.id] = KNOWN
-        would_share = (given.private_to or self._caller.private) and not session.private_to
-        old, new = session.source, given.source
-        if not (old and new) or new.as_of < old.as_of or would_share:
-            return
-        if new.kind == "chat":
-            has_more = any(step.id not in self._step_owners for step in incoming.transcript.steps)
-            if has_more and session.status == "active":
-                del self.plan.left_out[given.id]
-                self.add(incoming)
-            return
-        # A commit cannot change, though another clone may read it differently.
-        is_read = bool(incoming.transcript.steps) and new.kind != "commit"
-        edits = following.edits(incoming.transcript, stored, self._moves) if is_read else []
-        is_frozen = REDACTED in repr(stored) and self._deletions.has_redactions
-        if is_frozen or not is_read:
-            given.source = dataclasses.replace(old, status=new.status, as_of=new.as_of)
-        if is_frozen:
-            given.mark = given.mark and dataclasses.replace(given.mark, reason="")
-            self.plan.left_out.update({given.id: FROZEN} if edits else {})
-            edits = []
-        title = given.title if edits and not self._is_titled_here(stored) else session.title
-        addition = following.addition(self._caller, incoming, stored, edits, title)
-        if addition.changes_session:
-            self.plan.left_out.pop(given.id, None)
-            self.plan.additions.append(addition)
-
-    def _is_titled_here(self, stored: Transcript) -> bool:
-        is_worked_on = not all(is_imported(step.author) for step in stored.steps)
-        return is_worked_on or stored.session.id in self._renamed
-
-    @functools.cached_property
-    def _renamed(self) -> Collection[str]:
-        return audit.by_subject(self._tx, self._caller, ["session.rename"])
 
     def add(self, incoming: Incoming) -> None:
         session_id, stored, gone, new_ids = self.destination(incoming)

@@ -12,7 +12,7 @@ from thoughtline.core import projects
 from thoughtline.formats.parsing import fields, json_text
 from thoughtline.formats.sources import entries
 from thoughtline.formats.sources.entries import Item, Skipped
-from thoughtline.models import Kind, SessionSource
+from thoughtline.models import JsonObject, Kind, SessionSource, now
 
 CLOSING_COMMENTS = 3
 # `gh` lists only so many comments of a thread, and they are the first.
@@ -20,9 +20,10 @@ COMMENTS_LISTED = 100
 # Whoever closes an issue often says why just afterwards.
 AFTERWORD = timedelta(hours=1)
 
-_ADDRESS = re.compile(r"https?://[^/]+/([^/]+/([^/]+))/(?:issues|pull)/\d+")
+_ADDRESS = re.compile(r"https?://[^/]+/([^/]+/[^/]+)/(?:issues|pull)/\d+")
 # What a pull request's template leaves behind.
 _FORM = re.compile(r"<!--.*?(?:-->|\Z)|^[ \t]*[-*] \[[ xX]\][^\n]*\n?", re.DOTALL | re.MULTILINE)
+_REVERTS = re.compile(r"Reverts (\S+)#(\d{1,9})\b")
 _HEADING = re.compile(r"^#+ .*", re.MULTILINE)
 
 # An older `gh` prints the year 1 for a time that is not set.
@@ -69,19 +70,39 @@ def recognises(value: object) -> bool:
 
 def read(document: json_text.Document, project: str) -> Iterator[Item]:
     """`project` stands for the repository where the file has no `url`."""
-    for index in range(len(document.value)):
-        thread = document.validated(_Thread, index)
+    threads = [document.validated(_Thread, index) for index in range(len(document.value))]
+    for index, thread in enumerate(threads):
         if thread.state.upper() != "OPEN" and not (thread.merged_at or thread.closed_at):
             raise document.fault([index, "closedAt"], "is missing. Ask gh for it")
-        yield from _items(thread, project)
+    reverts: dict[int, _Thread] = {}
+    for thread in sorted(threads, key=lambda each: each.number, reverse=True):
+        named = _REVERTS.match(thread.body)
+        if named and thread.state.upper() == "MERGED" and f"/{named[1]}/" in thread.url:
+            reverts |= {} if thread.number in reverts else {int(named[2]): thread}
+    for thread in threads:
+        for item in _items(thread, project):
+            revert = None if isinstance(item, Skipped) else reverts.pop(thread.number, None)
+            yield item if isinstance(item, Skipped) or not revert else _reverted(item, revert)
+    # An earlier run may have stored a pull request that this file does not have.
+    for number, revert in reverts.items():
+        source = dataclasses.replace(_source(revert, project), ref=f"#{number}")
+        key = entries.session_id(source.collection, number)
+        yield _reverted(entries.entry(key, source, "", "", now(), []), revert)
 
 
-def _items(thread: _Thread, project: str) -> Iterator[Item]:
-    address, state = _ADDRESS.fullmatch(thread.url), thread.state.upper()
-    is_pull = state == "MERGED" or "/pull/" in thread.url
-    ended = thread.merged_at or thread.closed_at
-    as_of = thread.updated_at or ended
-    source = SessionSource(
+def _reverted(entry: JsonObject, revert: _Thread) -> JsonObject:
+    source, when = entry["source"], revert.merged_at or revert.closed_at or now()
+    reason = f"Reverted by pull request #{revert.number}."
+    successor = entries.session_id(source["collection"], revert.number)
+    source |= {"status": "reverted", "as_of": max(source["as_of"], entries.time(when))}
+    return entry | {"mark": entries.outdated(reason, revert.author.login, when, successor)}
+
+
+def _source(thread: _Thread, project: str) -> SessionSource:
+    address = _ADDRESS.fullmatch(thread.url)
+    is_pull = thread.state.upper() == "MERGED" or "/pull/" in thread.url
+    as_of = thread.updated_at or thread.merged_at or thread.closed_at
+    return SessionSource(
         kind="pull request" if is_pull else "issue",
         collection=f"github:{address[1] if address else project}".casefold(),
         ref=f"#{thread.number}",
@@ -89,11 +110,16 @@ def _items(thread: _Thread, project: str) -> Iterator[Item]:
         status="not planned" if thread.state_reason.upper() == "NOT_PLANNED" else "",
         as_of=entries.time(as_of) if as_of else "",
     )
+
+
+def _items(thread: _Thread, project: str) -> Iterator[Item]:
+    source, state = _source(thread, project), thread.state.upper()
+    is_pull, ended = source.kind == "pull request", thread.merged_at or thread.closed_at
     key, by = entries.session_id(source.collection, thread.number), thread.author.login
     body = _FORM.sub("", thread.body.replace("\r\n", "\n")).strip()
     if state == "OPEN" or ended is None or (is_pull and state != "MERGED"):
         yield Skipped(source.ref, "not merged" if is_pull else "still open")
-        if as_of and not is_pull:
+        if (as_of := thread.updated_at) and not is_pull:
             mark = entries.outdated("The issue was reopened.", by, as_of)
             source = dataclasses.replace(source, status="reopened")
             yield entries.entry(key, source, thread.title, by, as_of, [], mark=mark)
@@ -123,6 +149,6 @@ def _items(thread: _Thread, project: str) -> Iterator[Item]:
         if len(thread.comments) == COMMENTS_LISTED:
             reason = "gh left out its last comments"
         ended = min([ended, *(c.created_at for _, c in said[-CLOSING_COMMENTS:] if c.created_at)])
-    label = projects.of_repository(address[2]) if address else project
+    label = projects.of_repository(source.collection)
     entry = entries.entry(key, source, thread.title, by, ended, steps, project=label)
     yield Skipped(source.ref, reason) if reason else entry
