@@ -49,6 +49,7 @@ def _hit(hit: "SearchHit") -> str:
     facts = [f"{hit['kind']} on {hit['branchId']}", hit["author"], f"{time:%Y-%m-%d}"]
     facts += (label for flag, label in _FLAGS.items() if hit.get(flag))
     facts += [f"project {hit['project']}"] if "project" in hit else []
+    facts += [hit["source"]] if "source" in hit else []
     facts += ["private"] if hit.get("private") else []
     facts += [f"session marked {hit['mark']}"] if "mark" in hit else []
     told = answers.line(hit, LINE_CHARS)

@@ -4,6 +4,7 @@ import contextlib
 import difflib
 import os
 import re
+import shlex
 import stat
 from collections.abc import AsyncIterator, Collection, Iterator
 from pathlib import Path
@@ -106,6 +107,11 @@ def setup(
         print("\nLeft to do:")
         for step in _steps_left(files, to, works):
             print(f"- {terminal.escape_controls(step)}")
+        server = "" if to.signs_in else f"THOUGHTLINE_URL={shlex.quote(to.url)} "
+        print(
+            "\nTo start with what your team already knows, run this in a clone:\n"
+            f"  {server}{terminal.own_name()} import --git ."
+        )
         raise typer.Exit(0 if works else 1)
 
 

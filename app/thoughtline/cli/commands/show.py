@@ -84,6 +84,8 @@ def _heading(transcript: Transcript) -> Iterator[str]:
     ]
     yield styled(session.title, bold=True)
     yield styled(" · ".join(facts), dim=True)
+    if source := session.source:
+        yield styled(f"From {source} {source.url}".strip(), dim=True)
     if mark := session.mark:
         yield styled(f"Marked {mark}", fg="red" if mark.is_warning else None)
     if finding.answer:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from thoughtline.core import dates, findings, projects, text
-from thoughtline.core.log import actions, outcomes, sessions, standing
+from thoughtline.core.log import actions, history, outcomes, sessions, standing
 from thoughtline.core.log.visibility import any_teammate, visible
 from thoughtline.core.retrieval import reach
 from thoughtline.core.views import answers, past
@@ -140,10 +140,11 @@ def _gather(tx: Tx, caller: Caller, period: Period, project: str | None, limit: 
 
 
 def _active(tx: Tx, caller: Caller, period: Period, project: str | None) -> list[Session]:
-    """Those that were written to in the period, latest first."""
+    """Those that members wrote to in the period, latest first."""
     query = (
         sa.select(_STEPS.session_id)
         .where(visible(tables.steps, caller), _STEPS.created_at.between(period.since, period.until))
+        .where(history.by_a_member(_STEPS.author))
         .group_by(_STEPS.session_id)
         .order_by(sa.func.max(_STEPS.created_at).desc(), _STEPS.session_id)
     )

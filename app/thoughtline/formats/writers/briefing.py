@@ -61,6 +61,8 @@ def write(brief: Brief, budget: int) -> str:
         lines.append("The session is finalized. To add to it, call reopen_session first.")
     if brief.session.private_to:
         lines.append("The session is private: teammates cannot see it.")
+    if brief.session.source:
+        lines.append(Item("Imported from ", str(brief.session.source)).written(MARK_BYTES))
     if brief.session.mark:
         lines.append(Item("Marked ", str(brief.session.mark)).written(MARK_BYTES))
     if brief.finding.answer:

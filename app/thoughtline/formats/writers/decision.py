@@ -79,6 +79,7 @@ def _facts(transcript: Transcript, outcome: Step, *, is_decided: bool) -> str:
         f"Contributors: {', '.join(map(inline, authors))}",
         f"Session: {inline(session.id)}, {text.counted(session.step_count, 'step')}",
     ]
+    facts += markdown.origin(session)
     if session.mark:
         facts.insert(1, f"Marked: {inline(str(session.mark))}")
     return bullets([*facts, f"Project: {inline(session.project)}"] if session.project else facts)

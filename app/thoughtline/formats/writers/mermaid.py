@@ -21,6 +21,7 @@ def graph(transcript: Transcript) -> str:
         lines[step.branch].append(step)
     mark = transcript.session.mark
     warning = f"<br>{_label(f'Marked {mark}')}" if mark and mark.is_warning else ""
+    warning += f"<br>{_label(str(source))}" if (source := transcript.session.source) else ""
     body = [f'title(["{_label(transcript.session.title)}{warning}"])']
     for index, branch in enumerate(transcript.session.branches.values()):
         body += _frame(f"b{index}", branch, lines[branch.name], nodes)
