@@ -24,7 +24,7 @@ _CONCLUDES = re.compile(
     r"\b(?:(?:root|the|real|actual) cause(?: of [^,:]{1,60}?| here)?|culprit"
     r"|(?:real|actual) (?:problem|issue)) (?:is|was|\w+s to be)\b"
     r"|\b(?:is|was) the (?:root cause|cause|culprit)"
-    r"|\b(?:caused by|turn(?:s|ed) out|(?:i|we) (?:recommend|decided)|go with)\b"
+    r"|\b(?:caused by(?!:)|turn(?:s|ed) out|(?:i|we) (?:recommend|decided)|go with)\b"
     r"|(?:^|: )(?:root |final |primary )?"
     r"(?:cause|ursache|conclusion|decision|recommendation|answer)(?: \w+)? ?(?::|$)"
     r"|\bcausa ra[ií]z (?:é|es)\b|\bje recommande|причина в|原因[是は]|원인은",
@@ -36,8 +36,8 @@ _EXPLAINS = re.compile(
     r"|(?:^|, )so |^(?:key )?(?:fix|solution|insight|summary|findings)(?::|$)"
 )
 _RULES_OUT = re.compile(
-    r"\b(?:rule[ds] (?:\w+ )?out|can rule out|a (?:red herring|dead end)|changed nothing"
-    r"|made no difference|had no effect|did(?: not|n't) (?:help|fix))\b"
+    r"\b(?:rule[ds] (?:it |that |this )?out|can rule out|a red herring|was a dead end"
+    r"|changed nothing|made no difference|had no effect|did(?: not|n't) (?:help|fix))\b"
     r"|(?: not|n't) the (?:root )?(?:cause|problem|issue|culprit)\b|(?: is|'s) not it\."
     rf"|(?:^|(?<=\bso ))(?:it's |it is )?not (?=(?:(?-i:[A-Z])\w+|{text.INLINE}+"
     r"|the (?!\w+st\b|same|only|case|right|end)\w+(?: \w+)?|a \w+ problem)[.,:;])"
@@ -46,8 +46,8 @@ _RULES_OUT = re.compile(
     re.IGNORECASE,
 )
 _DOUBTS = re.compile(
-    r"\b(?:if|whether|unless|maybe|perhaps|might|may|could|would|possible|hypothes[ie]s|verify"
-    r"|check that|to confirm)\b|\b(?:unknown|unclear)\W*$"
+    r"\b(?:if|whether|unless|maybe|perhaps|might|may|could(?! not)|would|possible|hypothes[ie]s"
+    r"|verify|check that|to confirm)\b|\b(?:unknown|unclear)\W*$"
     r"|(?:\bnot|n't|\bnever|\bnothing) (?:yet |been |be )*(?:sure|clear|think|mean|rule|a red)"
 )
 _RETRACTS = re.compile(
@@ -59,7 +59,7 @@ _RETRACTS = re.compile(
 _NO_CHECK = re.compile(
     r"\W*+(?:(?:yes|no|none|nothing|true|false|null|n/?a|todo|tbd|pending)?\W*$"
     r"|un(?:test|check|verifi|confirm)ed|(?:i |we |it )?(?:will|should|needs?|to be) "
-    r"|(?:i |we |it )?(?:ha[sv]e?|did|could|was)? ?n[o'’]t "
+    r"|(?:i |we |it )?(?:ha[sv]e?|did|could(?! not)|was)? ?n[o'’]t "
     r"(?:yet\b|(?:been |be |able to )?(?:test|check|verif|confirm|run\b|tried)))",
     re.IGNORECASE,
 )

@@ -77,8 +77,10 @@ _NARRATOR = re.compile(r"\b(?:I|[Mm]e|[Mm]y|[Ll]et['’]?s|[Tt]he user)\b")
 INTENTION = re.compile(
     r"\blet(?: me|['’]?s)\b|\bi(?:['’](?:ll|d)|(?:['’]m| am) (?:going|now|ready|confident)"
     r"| (?:need|should|will|want|must|now|can(?= )|have (?:a|all|everything|enough)))\b"
-    r"|\bnow i\b|^the user\b|\b(?:for|to|with) the user\W*$|^(?:time|ready) to\b"
-    r"|^(?P<label>(?:\w+:? ){0,3}(?:plan|next(?: steps?)?|to-?do|remaining work) ?(?:[:-]|$)"
+    r"|\bnow i\b|^the user (?:is |has )?(?:want|ask|sa[yi]|need|should|report|mention)"
+    r"|\b(?:for|to|with) the user\W*$|^(?:time|ready) to\b"
+    r"|^(?P<label>(?:\w+:? ){0,3}(?:plan|next(?: steps?)?|to-?do|remaining work|próximos passos)"
+    r" ?(?::|- |$)"
     r"|(?:step|phase) 1:)"
     r"|\b(?:vou|voy a|je vais|ich werde|теперь я)\b|我将|^.*겠습니다"
 )

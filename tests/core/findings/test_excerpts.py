@@ -71,6 +71,14 @@ def test_a_cause_that_is_taken_back_is_not_picked(later):
     assert answer(CAUSE, later, "The SPF record is too long.") == "The SPF record is too long."
 
 
+def test_an_ending_that_enlarges_on_a_decision_is_told_after_it(solo):
+    session = chain(solo, PROBLEM)["sessionId"]
+    note(solo, session, "Send through Postmark.", "decision")
+    think(solo, "Sending through Postmark costs little.", 2, more=False)
+    (entry,) = recalled(solo, PROBLEM)
+    assert (entry["basis"], entry["later"]) == ("stated", "Sending through Postmark costs little.")
+
+
 def test_the_fix_that_follows_a_cause_is_told_with_it_and_its_commands_stay_apart(solo):
     solve(solo, PROBLEM, CAUSE, "Run these:\n```sh\ndkim export\ndns push\n```", "Done.")
     (entry,) = recalled(solo, PROBLEM)
@@ -130,6 +138,7 @@ def test_a_dead_end_is_only_the_sentence_that_rules_something_out(dead_end):
         "If DNS is not the cause, the proxy is.",
         "Is DNS ruled out?",
         "The DNS warning is not a red herring.",
+        "The firewall rules filter out UDP.",
         "The log says `retry did not help`.",
     ],
 )
@@ -174,6 +183,25 @@ def test_a_repeat_may_credit_its_source_and_end_on_a_plan():
     asked = "Which port does the vendor use?"
     assert repetition.repeats(said, "The vendor uses port 22.", asked)
     assert not repetition.repeats(f"{said} I'll try 2222.", "The vendor uses port 22.", asked)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Keep the partial index.",
+        "Drop the partial index.\n\nResults:\n- Writes got slower",
+        "Drop the partial index. That was wrong.",
+    ],
+)
+def test_a_correction_in_plain_words_or_in_a_list_is_no_repeat(said):
+    assert not repetition.repeats(said, "Drop the partial index.", "Why is the job slow?")
+
+
+@pytest.mark.parametrize(
+    "said", ["The user table has no index.", "next-auth drops it.", "The relay could not sign."]
+)
+def test_a_statement_that_starts_like_a_plan_is_none(said):
+    assert answer(said) == said
 
 
 def test_every_excerpt_is_its_authors_exact_words():

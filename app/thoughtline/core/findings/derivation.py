@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from thoughtline.core import subjects, text
+from thoughtline.core import conclusions, subjects, text
 from thoughtline.core.findings import excerpts, repetition
 from thoughtline.core.findings.finding import (
     Finding,
@@ -156,10 +156,16 @@ def _answer(said: list[Step], problem: Step | None) -> _Answer | None:
     # A summary or a decision is often only the plan, so the end of a later chain overtakes it.
     if stated.kind not in (Kind.FINDING, Kind.OUTCOME):
         ending = _excerpt([step for step in said if step.version > stated.version], problem)
-        asked = subjects.statement(problem_in(problem)) if problem else ""
-        if ending and not repetition.repeats(ending.quote.step.content, quote.text, asked):
+        if ending and not _says_again(ending.quote, quote.text, problem):
             return ending._replace(earlier=earlier or quote)
     return _Answer(quote, stated.version, earlier)
+
+
+def _says_again(ending: Quote, stated: str, problem: Step | None) -> bool:
+    """This may be looser than between sessions, since the ending is still told, as `later`."""
+    asked = subjects.statement(problem_in(problem)) if problem else ""
+    is_kept = repetition.keeps(ending.text, stated) and not conclusions.concludes(ending.text)
+    return is_kept or repetition.repeats(ending.step.content, stated, asked)
 
 
 def _excerpt(said: list[Step], problem: Step | None) -> _Answer | None:

@@ -5,7 +5,7 @@ a negation that comes or goes, or a change of order. No list then needs to know 
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from thoughtline.core import analysis, conclusions, subjects, text
 from thoughtline.core.conclusions import Role
@@ -14,15 +14,15 @@ from thoughtline.core.conclusions import Role
 _CREDITS = frozenset(
     analysis.terms(
         "teammate team colleague earlier previous prior related session investigation recall"
-        " according match agree known per use follow record note"
+        " according match agree known per use follow record note already found find say said"
+        " confirm conclude decide decision answer root cause problem issue fix solution done"
     )
 )
-# Searches and subjects pass over these words, but each can reverse a sentence.
+# To add or to drop one of these can reverse a sentence.
 _TURNS = frozenset(
     """
-    no not t cannot never nor without but yet still however though although instead rather than
-    wrong error bug fault off out up down before after more only one two three high small big new
-    different missing change changed nicht kein keine não pas не нет 不 没 않 없 ない ません
+    no not t cannot never nor without but yet still than off before after more only wrong
+    nicht kein keine não pas не нет 不 没 않 없 ない ません
     """.split()  # noqa: SIM905
 )
 
@@ -30,26 +30,37 @@ _TURNS = frozenset(
 def repeats(said: str, told: str, asked: str) -> bool:
     """Whether `said` adds nothing to what its author was `told`. Words of `asked` do not count."""
     known = set(analysis.terms(asked))
-    heard = [term for term in subjects.terms(told) if term not in known]
-    sentences = conclusions.read(said)
-    claims = [said[each.place] for each in sentences if each.role > Role.PLANS]
-    own = [term for claim in claims for term in subjects.terms(_before_plan(claim))]
-    own = [term for term in own if term not in known and (term in heard or term not in _CREDITS)]
+    heard = [term for term in analysis.terms(told) if term not in known]
+    own = [term for claim in _claims(said) for term in analysis.terms(claim)]
+    own = [term for term in own if term not in known and term not in _CREDITS]
     if not own or not _is_in_order(dict.fromkeys(own), heard):
         return False
     # A plan may have words of its own, but not another number or name.
-    plain = [text.without_item_mark(said[each.place]) for each in sentences]
+    plain = list(map(text.without_item_mark, text.sentences(said)))
     if not {t for t in subjects.terms(" ".join(plain)) if not t.isalpha()} <= known.union(heard):
         return False
     repeated = (
-        each for each in text.sentences(told) if not set(own).isdisjoint(subjects.terms(each))
+        each for each in text.sentences(told) if not set(own).isdisjoint(analysis.terms(each))
     )
     return _turns(plain) == _turns(repeated)
 
 
-def _before_plan(claim: str) -> str:
-    plan = subjects.INTENTION.search(claim.lower())
-    return claim[: plan.start()] if plan else claim
+def keeps(said: str, stated: str) -> bool:
+    """Whether `said` has all the words of `stated`, unreversed, whatever else it adds."""
+    has_all = set(subjects.terms(said)).issuperset(subjects.terms(stated))
+    return has_all and _turns([said]) == _turns([stated])
+
+
+def _claims(said: str) -> Iterator[str]:
+    """All but plans and sign-offs. A list is a plan only after words that say so."""
+    is_planning = False
+    for place, role, _ in conclusions.read(said):
+        sentence = said[place].replace("*", "").lstrip("# ")
+        if plan := subjects.INTENTION.search(sentence.lower()):
+            is_planning = True
+            yield sentence[: plan.start()] if role > Role.PLANS else ""
+        elif role > Role.PLANS or (role is Role.PLANS and not is_planning):
+            yield sentence
 
 
 def _is_in_order(terms: Iterable[str], among: Iterable[str]) -> bool:
