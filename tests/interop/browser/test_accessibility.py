@@ -73,6 +73,8 @@ def add_what_the_demo_lacks(member):
     calls.add(member, session_id, MARKDOWN, "decision")
     calls.finalize(member, session_id, outcome=MARKDOWN, next_actions=[WIDE], risks=[WIDE])
     calls.reopen(member, session_id, MARKDOWN)
+    parts = {"checked": WIDE, "ruledOut": [WIDE], "files": [WIDE]}
+    calls.add(member, calls.record(member, WIDE, MARKDOWN, **parts)["sessionId"], MARKDOWN)
     member.call("sequentialthinking_handoff", sessionId=session_id, note=MARKDOWN)
     member.call("set_knowledge", key=WIDE[:100], value=MARKDOWN)
     for project in (WIDE[:60], "other"):

@@ -140,7 +140,8 @@ def delete_entry(
     """Delete an entry. Its history stays, unless it is purged."""
     arguments = {"project": project, "expected_version": expected_version, "purge": purge or None}
     result = tool_client.change("delete_knowledge", as_json, key=key, **arguments)
-    terminal.inform(f"{'Purged' if result.get('purged') else 'Deleted'} {result['key']}.")
+    deleted = f"Deleted {result['key']}. Its history stays. To remove that too, add --purge."
+    terminal.inform(f"Purged {result['key']}." if result.get("purged") else deleted)
 
 
 def _read(file: Path, repairs: list[str]) -> "list[Fact]":
