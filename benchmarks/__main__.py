@@ -14,6 +14,7 @@ from benchmarks import (
     hook_command,
     many_sessions,
     memory_server,
+    models,
     much_knowledge,
     pages,
     pressure,
@@ -40,6 +41,7 @@ def parts(sqlite, postgres, options):
         "peer": lambda: memory_server.run(sqlite, postgres, options.reports, options.peer_python),
         "recall": lambda: recall.run(both, options.reports),
         "reach": lambda: reach.run(sqlite),
+        "models": lambda: models.run(sqlite, options.model, options.reports),
         "excerpts": excerpts.run,
         "filing": lambda: filing.run(sqlite, rounds=10 // share),
         "prompts": lambda: prompts.run(sqlite),
@@ -67,6 +69,7 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(names)}")
     parser.add_argument("--quick", action="store_true", help="a tenth of each size and duration")
     parser.add_argument("--reports", type=Path, metavar="FOLDER", help="the data set for recall")
+    parser.add_argument("--model", action="append", default=[], help="another one for models")
     parser.add_argument(
         "--peer-python",
         default=sys.executable,

@@ -37,7 +37,7 @@ def workspaces(database, halves=HALVES):
     for (name, model), alike in itertools.product(asking.MODELS.items(), ([], same_team)):
         others = alike + [_invented(n) for n in range(OTHER_SESSIONS - len(alike))]
         with servers.Server(database.create(), embedding_model=model) as server:
-            uvloop.run(_fill(server, others, cases))
+            uvloop.run(fill(server, others, cases))
             yield (name, len(alike)), server, cases
 
 
@@ -46,7 +46,7 @@ def _invented(seed):
     return [author.paragraph() for _ in range(3)]
 
 
-async def _fill(server, others, cases):
+async def fill(server, others, cases):
     async with Client(server.port, server.first_token) as client:
         for thoughts in others:
             await _store(client, thoughts)

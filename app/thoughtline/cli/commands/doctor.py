@@ -243,6 +243,8 @@ async def _check_feed(db: "Database") -> Finding:
             f"Behind a pooler, add pgbouncer=true to {PREFIX}DATABASE_URL. "
             "Under a connection limit, leave room for two more connections."
         )
+        if db.has_one_writer:
+            advice = "Check that the file can be written, and that no other process holds it."
         return Finding("FAIL", "changes", f"are not announced between processes. {advice}")
     how = ", by polling" if db.is_polling else ""
     return Finding("ok", "changes", f"are announced between processes{how}.")
