@@ -160,3 +160,23 @@ def test_a_prompt_of_everyday_words_brings_nothing(model_team):
 
     assert chat_of(ana).prompt("open a pull request") == ""
     assert cors in chat_of(ana).prompt("why do our 500 responses have no CORS headers?")
+
+
+@pytest.mark.parametrize("problem", [WAL, PYTHON], ids=["prose", "error"])
+def test_a_session_that_repeats_what_a_hook_told_it_is_a_repeat(team, ana, ben, problem):
+    first = record(ana, problem, WAL_FIX)["sessionId"]
+    assert first in chat_of(ben).prompt(problem)
+    record(ben, problem, WAL_FIX, conversationId="chat-1")
+    empty = think(ben, CRON, conversationId="chat-1")["sessionId"]
+
+    assert told(ana.call("recall", query=problem)) == [first]
+    assert told(ana.call("recall", query=CRON)) == [empty]
+
+
+def test_an_error_at_the_end_of_a_very_long_thought_is_found(team, ana):
+    frame = '  File "/srv/shop/middleware.py", line 9, in handle\n    return inner(request)\n'
+    start, rest = PYTHON.split("\n", 1)
+    earlier = solve(ana, f"{start}\n{frame * 300}{rest}", TENANT)
+
+    assert ids(notice(team, notices.for_error, ELSEWHERE)) == [earlier]
+    assert notice(team, notices.for_error, PYTHON.replace("tenant", "request")) == ""

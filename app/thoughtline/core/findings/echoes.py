@@ -11,22 +11,41 @@ from thoughtline.core import subjects
 from thoughtline.core.findings import repetition
 from thoughtline.core.findings.finding import Finding, statement
 from thoughtline.core.log import sessions, steps, visibility
+from thoughtline.core.log.told import NO_SESSION
 from thoughtline.db import Tx, one_of, tables
 from thoughtline.models import Caller, Session, Step
 
 ANSWER_CHARS = 3_000
 
-_TOLD, _SESSIONS, _STEPS = tables.told.c, tables.sessions.c, tables.steps.c
+_TOLD, _CHAINS = tables.told.c, tables.chains.c
+_SESSIONS, _STEPS = tables.sessions.c, tables.steps.c
+_WHAT = sa.select(*_TOLD["workspace_id", "earlier_id", "answer_id"])
+_BY_REPLIES = _WHAT.add_columns(_TOLD.session_id, _TOLD.is_sure).where(
+    visibility.visible(tables.told), one_of(_TOLD.session_id, "ids")
+)
+# `DISTINCT` has the few chains found first, and not every row that hooks have told.
+_HOLDERS = (
+    sa.select(*_CHAINS["session_id", "holder", "used_at"])
+    .where(visibility.visible(tables.chains), one_of(_CHAINS.session_id, "ids"))
+    .distinct()
+    .subquery()
+).c
+# A hook tells a conversation, which may then work on anything, so for a session it is never sure.
+_BY_HOOKS = _WHAT.add_columns(_HOLDERS.session_id, sa.false()).where(
+    visibility.visible(tables.told),
+    _TOLD.session_id == NO_SESSION,
+    _TOLD.reader == _HOLDERS.holder,
+    _TOLD.created_at <= _HOLDERS.used_at,
+)
+_TELLINGS = sa.union_all(_BY_REPLIES, _BY_HOOKS).subquery().c
 _HEARD = (
-    sa.select(*sessions.COLUMNS, *steps.clipped(ANSWER_CHARS), _TOLD.session_id, _TOLD.is_sure)
-    .select_from(tables.told.join(tables.sessions))
-    .join(
-        tables.steps,
-        (_STEPS.workspace_id == _TOLD.workspace_id)
-        & (_STEPS.session_id == _TOLD.earlier_id)
-        & (_STEPS.id == _TOLD.answer_id),
+    sa.select(*sessions.COLUMNS, *steps.clipped(ANSWER_CHARS), *_TELLINGS["session_id", "is_sure"])
+    .select_from(tables.steps.join(tables.sessions))
+    .where(
+        _STEPS.workspace_id == _TELLINGS.workspace_id,
+        _STEPS.session_id == _TELLINGS.earlier_id,
+        _STEPS.id == _TELLINGS.answer_id,
     )
-    .where(visibility.visible(tables.told), one_of(_TOLD.session_id, "ids"))
     .order_by(_SESSIONS.created_at)
 )
 

@@ -42,7 +42,7 @@ def _query(*, with_dead_ends: bool) -> sa.Select[*tuple[Any, ...]]:
         partition_by=step["session_id", "kind"], order_by=step.version.desc()
     )
     found = (
-        sa.select(*steps.clipped(MAX_FINDING_CHARS), recency.label("recency"))
+        sa.select(*steps.both_ends(MAX_FINDING_CHARS), recency.label("recency"))
         .join(tables.sessions)
         .where(visibility.visible(tables.steps), one_of(step.session_id, "ids"), is_landmark)
         .subquery()

@@ -101,8 +101,20 @@ def flags(details: Details) -> dict[str, bool]:
 
 def clipped(chars: int, offset: int = 0) -> list[sa.ColumnElement[Any]]:
     """`COLUMNS` with only a part of the content, for reads that show no more."""
-    part = sa.func.substr(steps.c.content, offset + 1, chars).label("content")
-    return [part if column is steps.c.content else column for column in COLUMNS]
+    return _with_content(sa.func.substr(steps.c.content, offset + 1, chars))
+
+
+def both_ends(chars: int) -> list[sa.ColumnElement[Any]]:
+    """Like `clipped`, with as much of the end, where a traceback has its error."""
+    content, length = steps.c.content, sa.func.length(steps.c.content)
+    start, end = (
+        sa.func.substr(content, at, chars, type_=sa.Text) for at in (1, length - chars + 1)
+    )
+    return _with_content(sa.case((length > 2 * chars, start + "\n\n" + end), else_=content))
+
+
+def _with_content(part: sa.ColumnElement[Any]) -> list[sa.ColumnElement[Any]]:
+    return [part.label("content") if column is steps.c.content else column for column in COLUMNS]
 
 
 def aimed_at(tx: Tx, caller: Caller, assumption: Step) -> list[str]:

@@ -94,7 +94,11 @@ def _matches(
     tx: Tx, caller: Caller, query: Query, passage: Passage, asker: Asker
 ) -> Iterator[Related]:
     said, alike, is_error, is_guess = passage
-    asker = asker._replace(least=max(asker.least, Grade.LIKELY)) if is_guess else asker
+    if is_guess:
+        asker = asker._replace(least=max(asker.least, Grade.LIKELY))
+    elif is_error:
+        # Only its card shows that a session has the very error, so more are read.
+        asker = asker._replace(least=min(asker.least, Grade.NEAR))
     # Looking up a word's variants costs statements, and the model knows most of them.
     expanded = "" if alike else said
     words = bm25.score(tx, caller, subjects.all_terms(said), budget=POSTINGS_READ, query=expanded)

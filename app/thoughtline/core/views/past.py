@@ -101,7 +101,7 @@ class Moment:
         )
         theirs = one_of(_STEPS.session_id, [session.id for session in wanted])
         found = (
-            sa.select(*steps.clipped(MAX_FINDING_CHARS), recency.label("recency"))
+            sa.select(*steps.both_ends(MAX_FINDING_CHARS), recency.label("recency"))
             .where(visible(tables.steps, self._caller), theirs, is_past | may_retitle)
             .subquery()
         )
