@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from thoughtline.core import failures, findings, text
-from thoughtline.core.log import sessions, visibility
+from thoughtline.core.log import history, sessions, visibility
 from thoughtline.db import Tx, one_of, reads, tables
 from thoughtline.models import Caller, Kind, MarkKind, Session, iso
 
@@ -66,6 +66,8 @@ class Outline(NamedTuple):
     """Its card says so, or a step since then looks like an answer."""
     source_key: int | None
     updated_at: datetime
+    is_own: bool
+    """A member began it. Otherwise it is imported history."""
 
 
 def from_finding(finding: findings.Finding) -> Card:
@@ -133,9 +135,10 @@ _IS_ANSWERED = sa.case(
     (_CARDS.is_answered | (_CARDS.version == _SESSIONS.version), _CARDS.is_answered),
     else_=_ANSWERED_SINCE,
 )
+_IS_OWN = history.by_a_member(_SESSIONS.author)
 _OUTLINES = (
     sa.select(*_SESSIONS["search_key", "project", "mark", "outcome_id"], _IS_ANSWERED)
-    .add_columns(_CARDS.source_key, _SESSIONS.updated_at)
+    .add_columns(_CARDS.source_key, _SESSIONS.updated_at, _IS_OWN)
     .select_from(WITH_SESSIONS)
     .where(*_WANTED)
 )
@@ -176,13 +179,11 @@ def load(tx: Tx, caller: Caller, versions: Mapping[int, int]) -> dict[int, tuple
     return {key: (found[key], made[key]) for key in versions if key in found}
 
 
-_PRIVATE_TO = sa.select(_SESSIONS.private_to).where(
-    _SESSIONS.workspace_id == _CARDS.workspace_id,
-    _SESSIONS.id == _CARDS.session_id,
-    _SESSIONS.private_to.is_not(None),
-)
+_OF_CARD = _SESSIONS.workspace_id == _CARDS.workspace_id, _SESSIONS.id == _CARDS.session_id
+_PRIVATE_TO = sa.select(_SESSIONS.private_to).where(*_OF_CARD, _SESSIONS.private_to.is_not(None))
 _NEWER = (
     sa.select(*_CARDS["id", "search_key", "model", "vector"], _PRIVATE_TO.scalar_subquery())
+    .add_columns(sa.select(_IS_OWN).where(*_OF_CARD).scalar_subquery())
     .where(_CARDS.workspace_id == sa.bindparam("workspace_id"), _CARDS.id > sa.bindparam("id"))
     .order_by(_CARDS.id)
     .limit(sa.bindparam("most", type_=sa.Integer))

@@ -24,7 +24,7 @@ class Similarities(NamedTuple):
     """The cosine of one text with each session of a workspace, on the default model's scale."""
 
     nearest: dict[int, float]
-    """By search key, best first."""
+    """By search key, best first. Imported history takes no place from a member's session."""
     scores: Vector
     rows: Mapping[int, int]
 
@@ -41,6 +41,7 @@ class Matrix:
         self._vectors: npt.NDArray[np.int8] = np.zeros((0, model.dimensions), np.int8)
         self._audiences: dict[str | None, int] = {None: _SHARED}
         self._audience_of_row: npt.NDArray[np.int32] = np.zeros(0, np.int32)
+        self._is_own: npt.NDArray[np.bool_] = np.zeros(0, np.bool_)
         self._keys: list[int] = []
         self._rows: dict[int, int] = {}
         self._last_id = 0
@@ -58,9 +59,9 @@ class Matrix:
         """Reads the vectors that any process has stored since the last time."""
         async with self._refreshing:
             while rows := await cards.newer(db, self._workspace_id, self._last_id, READ_AT_ONCE):
-                for _, key, model, vector, private_to in rows:
+                for _, key, model, vector, private_to, is_own in rows:
                     if vector and model == self._model.fingerprint:
-                        self._put(key, vector, private_to)
+                        self._put(key, vector, private_to, bool(is_own))
                     else:
                         self.remove(key)
                 self._last_id = rows[-1][0]
@@ -72,12 +73,14 @@ class Matrix:
         if (row := self._rows.pop(search_key, None)) is not None:
             self._audience_of_row[row], self._vectors[row] = _NOBODY, 0
 
-    def _put(self, search_key: int, vector: bytes, private_to: str | None) -> None:
+    def _put(self, search_key: int, vector: bytes, private_to: str | None, is_own: bool) -> None:
         row = self._rows.setdefault(search_key, len(self._keys))
         if row == len(self._vectors):
             more = row // 4 + 64
             self._vectors = np.pad(self._vectors, ((0, more), (0, 0)))
             self._audience_of_row = np.pad(self._audience_of_row, (0, more))
+            self._is_own = np.pad(self._is_own, (0, more))
+        self._is_own[row] = is_own
         self._audience_of_row[row] = self._audiences.setdefault(private_to, len(self._audiences))
         self._vectors[row] = np.frombuffer(vector, np.int8)
         if row == len(self._keys):
@@ -97,7 +100,10 @@ class Matrix:
             block = slice(start, start + SCANNED_AT_ONCE)
             scores[block] = stored[block].astype(np.float32) @ query + offset
         scores[~self._seen_by(member, count)] = 0
-        best = np.argpartition(-scores, NEAREST)[:NEAREST] if count > NEAREST else range(count)
+        best: list[int] = []
+        for rows in map(np.flatnonzero, (self._is_own[:count], ~self._is_own[:count])):
+            cut = len(rows) > NEAREST
+            best.extend(rows[np.argpartition(-scores[rows], NEAREST)[:NEAREST]] if cut else rows)
         ranked = sorted(((float(scores[row]), self._keys[row]) for row in best), reverse=True)
         nearest = {key: score for score, key in ranked if score > 0}
         return Similarities(nearest, scores, self._rows)

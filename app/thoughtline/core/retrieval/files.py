@@ -7,7 +7,7 @@ from collections.abc import Collection
 from thoughtline.core import paths, projects
 from thoughtline.core.derived import bm25, cards, documents, postings
 from thoughtline.core.retrieval.closeness import Grade
-from thoughtline.core.retrieval.selection import POSTINGS_READ, READ, Related
+from thoughtline.core.retrieval.selection import MOST_OF_HISTORY, POSTINGS_READ, READ, Related
 from thoughtline.db import Tx
 from thoughtline.models import Caller
 
@@ -25,7 +25,7 @@ def named_in(prose: str) -> list[str]:
 def findings(
     tx: Tx, caller: Caller, named: Collection[str], *, own_ids: Collection[str] = ()
 ) -> list[Related]:
-    """The newest few, newest first. Each lists the named files before its others."""
+    """The newest few, members' before history. Each lists the named files before its others."""
     project = caller.current_project
     wanted = set(filter(None, (paths.within_repository(each, project) for each in named)))
     if not wanted:
@@ -34,7 +34,9 @@ def findings(
     versions = dict(map(postings.split, sorted(words.by_document)))
     outlines = cards.outlines(tx, caller, versions)
     here = [key for key in outlines if projects.are_same(outlines[key].project, project)]
-    latest = sorted(here, key=lambda key: outlines[key].updated_at)[-2 * READ :]
+    latest = sorted(here, key=lambda key: (outlines[key].is_own, outlines[key].updated_at))[
+        -2 * READ :
+    ]
     found = []
     for key, (session, card) in cards.load(tx, caller, {k: versions[k] for k in latest}).items():
         # The index also has the findings that a later one has replaced.
@@ -42,4 +44,5 @@ def findings(
             files = sorted(card.files, key=lambda path: path not in wanted)
             shown = dataclasses.replace(card, files=files)
             found.append(Related(session, shown, Grade.SURE, versions[key]))
-    return sorted(found, key=lambda each: each.written_at, reverse=True)[:READ]
+    found.sort(key=lambda each: (each.is_own, each.written_at), reverse=True)
+    return found[: min(READ, sum(each.is_own for each in found) + MOST_OF_HISTORY)]

@@ -11,10 +11,11 @@ from thoughtline.core.log import told
 from thoughtline.core.retrieval.closeness import Closeness, Grade
 from thoughtline.core.retrieval.queries import Passage, Query
 from thoughtline.db import Tx
-from thoughtline.models import Caller, JsonObject, MarkKind, Session, now
+from thoughtline.models import Caller, JsonObject, MarkKind, Session, is_imported, now
 
 MOST = 3
 MOST_LISTED = 10
+MOST_OF_HISTORY = 2
 # More cards are read than are told, since some turn out to be duplicates or to say nothing.
 READ = 5
 MOST_LINKS = 10
@@ -37,6 +38,10 @@ class Related(NamedTuple):
     @property
     def is_sure(self) -> bool:
         return self.grade is Grade.SURE
+
+    @property
+    def is_own(self) -> bool:
+        return not (is_imported(self.session.author) and is_imported(self.card.author))
 
     @property
     def is_in_progress(self) -> bool:
@@ -178,8 +183,13 @@ def _shortlist(
     closest_last = (key for key in reversed(scores) if key in repeating)
     leads = {(outlines[key].source_key, outlines[key].project): key for key in closest_last}
     spare = repeating - set(leads.values())
-    listed = (key for key in scores if key in outlines and key not in spare)
-    grades = close.grades(listed, apart_from=asking | repeating)
+    listed = outlines.keys() - spare
+    history = {key for key in outlines if not outlines[key].is_own}
+    grades = close.grades(listed - history, apart_from=asking | repeating | history)
+    # Among thousands of commits some are always near, so unasked, history must also stand out.
+    least = Grade.LISTED if asker.least is Grade.LISTED else Grade.LIKELY
+    of_history = close.grades(listed & history, apart_from=asking | repeating)
+    grades |= {key: grade for key, grade in of_history.items() if grade >= least}
 
     def rank(key: int) -> tuple[Grade, float]:
         project, mark, *_ = outlines[key]
@@ -187,13 +197,14 @@ def _shortlist(
         score = scores[key] + MARGIN * (is_here + STANDING.get(mark, 0))
         return _in_project(grades[key], project, asker), score
 
-    ranks = {key: rank(key) for key in grades if grades[key] >= asker.least}
+    ranks = {key: rank(key) for key in scores if grades.get(key, Grade.FAR) >= asker.least}
     keys = sorted(ranks, key=ranks.__getitem__, reverse=True)
     answers = [key for key in keys if key in answered]
     sure = [key for key in answers if grades[key] is Grade.SURE]
     newest = sorted(sure, key=lambda key: outlines[key].updated_at)[-MOST:]
     read = READ + MOST_LISTED * (asker.least is Grade.LISTED)
-    return {key: ranks[key] for key in keys[:read] + answers[:READ] + newest}
+    own = [key for key in answers if key not in history][:READ]
+    return {key: ranks[key] for key in keys[:read] + answers[:READ] + newest + own}
 
 
 def best(related: list[Related], project: str | None) -> list[Related]:
@@ -203,10 +214,10 @@ def best(related: list[Related], project: str | None) -> list[Related]:
         """Closeness settles the rest, but of sure answers the better founded and newer leads."""
         kind = each.is_sure, each.card.is_answered
         if not all(kind):
-            return *kind, not each.is_discredited
+            return *kind, not each.is_discredited, each.is_own
         is_here = bool(project) and projects.are_same(each.session.project, project)
         founding = FOUNDING["checked" if each.is_confirmed else each.basis]
-        return *kind, not each.is_discredited, founding, is_here, each.written_at
+        return *kind, not each.is_discredited, each.is_own, founding, is_here, each.written_at
 
     related = once(sorted((e for e in related if e.grade >= Grade.NEAR), key=order, reverse=True))
     if any(each.is_sure and each.card.is_answered and not each.is_discredited for each in related):
@@ -214,6 +225,9 @@ def best(related: list[Related], project: str | None) -> list[Related]:
         telling = [each for each in related if each.card.is_answered or each.card.has_progress]
         at_work = [each for each in related if each.is_in_progress and each not in telling]
         related = telling + [each._replace(grade=Grade.NEAR) for each in at_work[:1]]
+    if any(each.is_own for each in related):
+        spare = [each for each in related if not each.is_own][MOST_OF_HISTORY:]
+        related = [each for each in related if each not in spare]
     # The best match keeps its place, and answers take the others.
     related[1:] = sorted(related[1:], key=lambda each: not each.card.is_answered)
     return sorted(related[:MOST], key=order, reverse=True)
