@@ -23,6 +23,7 @@ from benchmarks import (
     recall,
     resource_list,
     scale,
+    sources,
     steady,
     streams,
     transfer,
@@ -55,6 +56,8 @@ def parts(sqlite, postgres, options):
         "hook": lambda: hook_command.run(sqlite, rounds=100 // share),
         "resources": lambda: resource_list.run(sqlite, sessions=1_000 // share),
         "import": lambda: transfer.imports(both, steps=10_000 // share),
+        "commits": lambda: sources.imports(both, commits=5_000 // share),
+        "history": lambda: sources.reach_beside(sqlite, options.clone),
         "backup": lambda: transfer.backups(sqlite, postgres, steps=sizes[-1]),
         "masking": lambda: credentials.masking(options.reports),
         "redaction": lambda: clearing.run(both, stored=sizes[1], longest=20_000 // share),
@@ -75,6 +78,9 @@ def main():
         default=sys.executable,
         metavar="PROGRAM",
         help="a Python whose SQLite loads extensions, for the memory server",
+    )
+    parser.add_argument(
+        "--clone", action="append", default=[], help="a repository to import for history"
     )
     options = parser.parse_args()
     chosen = options.parts or [name for name in names if name not in ON_REPORTS or options.reports]

@@ -26,15 +26,16 @@ def run(database, halves=HALVES):
         "| Same symptom elsewhere | Unrelated, told of anything | in `related`",
     )
     for labels, server, cases in workspaces(database, halves):
-        for half, figures in uvloop.run(_measure(server, cases)).items():
+        for half, figures in uvloop.run(measure(server, cases)).items():
             tables.row(*labels, half.replace("_", " "), *figures)
 
 
-def workspaces(database, halves=HALVES):
+def workspaces(database, halves=HALVES, *, only_crowded=False):
     """For each ranking and crowd: its labels, a filled server, and the cases with their ids."""
     cases = {half: asking.json_lines(FOLDER / f"{half}.jsonl") for half in halves}
     same_team = [each["thoughts"] for each in asking.json_lines(FOLDER / "same_team.jsonl")]
-    for (name, model), alike in itertools.product(asking.MODELS.items(), ([], same_team)):
+    crowds = [same_team] if only_crowded else [[], same_team]
+    for (name, model), alike in itertools.product(asking.MODELS.items(), crowds):
         others = alike + [_invented(n) for n in range(OTHER_SESSIONS - len(alike))]
         with servers.Server(database.create(), embedding_model=model) as server:
             uvloop.run(fill(server, others, cases))
@@ -56,7 +57,7 @@ async def fill(server, others, cases):
         await asking.settle(server)
 
 
-async def _measure(server, cases):
+async def measure(server, cases):
     async with Client(server.port, server.first_token) as client:
         return {half: await _ask_all(client, cases[half]) for half in cases}
 

@@ -55,18 +55,18 @@ def _call(server, steps):
 def _import(server, path, steps):
     team = server.team()
     importer, teammate = team.token("ana"), team.token("ben")
-    before = _waits(server, teammate, lambda count: count == QUIET_WRITES)
+    before = time_writes(server, teammate, lambda count: count == QUIET_WRITES)
     with ThreadPoolExecutor(1) as pool:
         began = time.perf_counter()
         running = pool.submit(servers.cli, "import", path, "--json", url=server.url, token=importer)
-        meanwhile = _waits(server, teammate, lambda _: running.done())
+        meanwhile = time_writes(server, teammate, lambda _: running.done())
         seconds = time.perf_counter() - began
     assert json.loads(running.result().stdout)[0]["added_count"] == steps
     waits = statistics.median(before), statistics.median(meanwhile), max(meanwhile)
     return f"{seconds:.1f} s", *map(tables.ms, waits)
 
 
-def _waits(server, token, finished):
+def time_writes(server, token, finished):
     """How long each thought takes, in milliseconds, until `finished(count)`."""
     author, waits = corpus.Author("teammate"), []
     while not finished(len(waits)):
@@ -94,7 +94,7 @@ def backups(sqlite, postgres, *, steps):
             (sqlite, back, "restore"),
         ]:
             before = postgres.processor_seconds()
-            printed, *seconds, peak = _watch(url, command, path, "--json")
+            printed, *seconds, peak = watch(command, path, "--json", database_url=url)
             assert json.loads(printed)["rows"]["steps"] >= steps
             times = [*seconds, postgres.processor_seconds() - before]
             cells = *(f"{each:.0f} s" for each in times), f"{peak / 1e6:.0f} MB"
@@ -111,17 +111,17 @@ def _reindex(url, steps):
     )
     with servers.Server(url) as server, ThreadPoolExecutor(1) as pool:
         (teammate,) = server.run(lambda db: history.new_tokens(db, 1))
-        running = pool.submit(_watch, url, "reindex")
-        waits = _waits(server, teammate, lambda _: running.done())
+        running = pool.submit(watch, "reindex", database_url=url)
+        waits = time_writes(server, teammate, lambda _: running.done())
     _, *seconds, peak = running.result()
     waited = map(tables.ms, (statistics.median(waits), max(waits)))
     tables.row(*(f"{each:.0f} s" for each in seconds), f"{peak / 1e6:.0f} MB", *waited)
 
 
-def _watch(url, *arguments):
+def watch(*arguments, **settings):
     """What a command prints, its seconds, its processor seconds, and the most memory it held."""
     began, used, peak = time.perf_counter(), 0, 0
-    options = {"env": servers.environment(database_url=url), "stdout": subprocess.PIPE}
+    options = {"env": servers.environment(**settings), "stdout": subprocess.PIPE}
     with psutil.Popen([*servers.COMMAND, *map(str, arguments)], **options) as process:
         while process.poll() is None:
             # A process that has just ended has no figures.
