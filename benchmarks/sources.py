@@ -77,7 +77,8 @@ def reach_beside(database, clones):
     for (name, _), server, cases in reach.workspaces(database, ["held_out"], only_crowded=True):
         tables.row(name, 0, *uvloop.run(reach.measure(server, cases))["held_out"])
         options = [part for clone in clones for part in ("--git", clone)]
-        done = servers.cli("import", *options, "--json", url=server.url, token=server.first_token)
+        access = {"url": server.url, "token": server.first_token}
+        printed, *_ = transfer.watch("import", *options, "--json", **access)
         uvloop.run(asking.settle(server))
-        count = sum(result["new_count"] for result in json.loads(done.stdout))
+        count = sum(result["new_count"] for result in json.loads(printed))
         tables.row(name, f"{count:,}", *uvloop.run(reach.measure(server, cases))["held_out"])

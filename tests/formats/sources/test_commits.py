@@ -89,6 +89,11 @@ def test_another_encoding_is_read_and_a_credential_is_masked(shop, bring, ben):
     assert "s3cr3t" not in json.dumps(stored)
 
 
+def test_wrapped_prose_is_joined_and_code_and_lists_are_not():
+    kept = f"{WHY}\n- {WHY}\n- a list\n\n    {WHY}\n    code\n```\n{WHY}\ncode\n```"
+    assert entries.unwrapped(f"{WHY}\n{kept}") == f"{WHY} {kept}"
+
+
 def test_a_folder_that_is_no_repository_is_refused_and_an_empty_one_is_not(command, shop, home):
     refused = command("import", "--git", home)
     assert (refused.returncode, "not a git repository" in refused.stderr) == (1, True)

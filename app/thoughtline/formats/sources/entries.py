@@ -24,6 +24,7 @@ _ADDRESS = re.compile(
     r"|(?<![\w.+%-])(?:mailto:)?(?!git@)(?:[\w.+%-]|\[bot\])++(?:@|%40)(?!\dx\.)"
     r"(?:[\w-]++\.)+[^\W\d_]{2,}"
 )
+_WRAPPED = re.compile(r"^([^\s|#>$].{44,118}[^\s:;{}])[ ]?\n(?=[^\W\d]|[`'\"(])", re.MULTILINE)
 _BOT = re.compile(
     r"(?<![a-z])bot(?![a-z])|dependabot|renovate|automation|github.actions|^(?:stale|codecov)$",
     re.IGNORECASE,
@@ -43,6 +44,13 @@ def without_addresses(said: str) -> str:
         return found[1] or ("" if found[0].endswith(">") else "[e-mail]")
 
     return _ADDRESS.sub(replaced, text.storable(said))
+
+
+def unwrapped(said: str) -> str:
+    """Joins the lines of prose that an editor broke. Code, lists and tables keep theirs."""
+    parts = said.split("```")
+    parts[::2] = (_WRAPPED.sub(r"\1 ", part) for part in parts[::2])
+    return "```".join(parts)
 
 
 def is_bot(*names: str) -> bool:
@@ -81,11 +89,11 @@ def finding(
     whole = whole or answer * (len(answer) > MAX_FINDING_CHARS)
     dead_ends = (text.line(without_addresses(each), REASON_CHARS) for each in ruled_out)
     details = {
-        "problem": without_addresses(problem)[:MAX_FINDING_CHARS],
+        "problem": without_addresses(unwrapped(problem))[:MAX_FINDING_CHARS],
         "ruled_out": list(dead_ends)[:MAX_FINDING_POINTS],
         "files": list(map(text.storable, files[:MAX_FINDING_POINTS])),
     }
-    answer = without_addresses(answer)[:MAX_FINDING_CHARS]
+    answer = without_addresses(unwrapped(answer))[:MAX_FINDING_CHARS]
     stated = step("finding", Kind.FINDING, answer, details=without_empty(details))
     return [step("text", Kind.NOTE, whole), stated] if whole else [stated]
 
