@@ -232,7 +232,9 @@ def _steps(record: _Record, title: str) -> list[JsonObject]:
             return entries.finding(summary or title, cause, whole=document.body)
         # With no cause under a heading of its own, an excerpt of the account is all there is.
         account = f"{summary}\n\n{outline.text_of(document.find(r'resolution.*'))}".strip()
-        last = entries.step("account", Kind.THOUGHT, entries.unwrapped(account) or title, details={"next": False})
+        last = entries.step(
+            "account", Kind.THOUGHT, entries.unwrapped(account) or title, details={"next": False}
+        )
         return [entries.step("text", Kind.NOTE, document.body), last]
     first, *parts = document.find(*_DECISION, *_PLAN)
     parts += document.find("how") if first.name == "what" else []
