@@ -27,7 +27,8 @@ _CONCLUDES = re.compile(
     r"|\b(?:caused by(?!:)|turn(?:s|ed) out|(?:i|we) (?:recommend|decided)|go with)\b"
     r"|(?:^|: )(?:root |final |primary )?"
     r"(?:cause|ursache|conclusion|decision|recommendation|answer)(?: \w+)? ?(?::|$)"
-    r"|\bcausa ra[ií]z (?:é|es)\b|\bje recommande|причина в|原因[是は]|원인은",
+    r"|\b(?:causa(?: ra[ií]z)? (?:é|è|es)|la cause est|ursache (?:ist|war))\b|\bje recommande"
+    r"|причина(?: в|:| —)|原因[是は]|원인은",
     re.MULTILINE,
 )
 _EXPLAINS = re.compile(
@@ -36,19 +37,25 @@ _EXPLAINS = re.compile(
     r"|(?:^|, )so |^(?:key )?(?:fix|solution|insight|summary|findings)(?::|$)"
 )
 _RULES_OUT = re.compile(
-    r"\b(?:rule[ds] (?:it |that |this )?out|can rule out|a red herring|was a dead end"
-    r"|changed nothing|made no difference|had no effect|did(?: not|n't) (?:help|fix))\b"
+    r"\b(?:rule[ds] (?:it |that |this )?out(?! of| there)|can rule out|a red herring)\b"
+    # What had no effect on something else, or had none for a reason, may be the very cause.
+    r"|\b(?:was a dead end|changed nothing|made no difference|had no effect"
+    r"|did(?: not|n't) (?:help|fix))\b(?! (?:in|on|for|because) )"
     r"|(?: not|n't) the (?:root )?(?:cause|problem|issue|culprit)\b|(?: is|'s) not it\."
-    rf"|(?:^|(?<=\bso ))(?:it's |it is )?not (?=(?:(?-i:[A-Z])\w+|{text.INLINE}+"
+    rf"|(?:^|(?<=\bso ))(?:it's |it is )?not (?=(?:(?-i:[A-Z])\w+(?<!ed)(?<!found)|{text.INLINE}+"
     r"|the (?!\w+st\b|same|only|case|right|end)\w+(?: \w+)?|a \w+ problem)[.,:;])"
     r"|\b(?:descart(?:ei|é)|não resolveu|(?:não é o|no es el) problema|liegt es nicht|дело не в)\b"
     r"|可以排除",
     re.IGNORECASE,
 )
+# What follows a denial can take it back.
+_AFTER_ALL = re.compile(r"\bbut (?:it|that|this) (?:is|was)\b|\b(?:only|after all|real bug)\b")
 _DOUBTS = re.compile(
     r"\b(?:if|whether|unless|maybe|perhaps|might|may|could(?! not)|would|possible|hypothes[ie]s"
-    r"|verify|check that|to confirm)\b|\b(?:unknown|unclear)\W*$"
-    r"|(?:\bnot|n't|\bnever|\bnothing) (?:yet |been |be )*(?:sure|clear|think|mean|rule|a red)"
+    r"|guess|i suspect|user (?:thinks|believes)|verify|check that|to confirm)\b"
+    r"|\bn[aã]?o (?:lo |o )?descart|[不否]可以排除|\b(?:unknown|unclear)\W*$"
+    r"|(?:\b(?:can)?not|n't|\bnever|\bnothing) (?:yet |been |be )*"
+    r"(?:sure|clear|think|mean|rule|a red)"
 )
 _RETRACTS = re.compile(
     r"(?P<corrects>^(?:hmm, |wait, )?(?:no[,.]|actually\b)|\bis actually\b)"
@@ -144,7 +151,10 @@ def _by_wording(plain: str) -> tuple[Role, bool]:
         if doubt and (doubt.start() < conclusion.end() or doubt.end() == len(lower)):
             return Role.PLANS, True
         return Role.CONCLUDES, _names_it(lower, conclusion)
-    if denial and not plan and not (doubt and doubt.start() < denial.end()):
+    is_doubted = denial and (
+        (doubt and doubt.start() < denial.end()) or _AFTER_ALL.search(lower, denial.end())
+    )
+    if denial and not plan and not is_doubted:
         return Role.RULES_OUT, _names_it(plain, denial)
     turn = min((each.start() for each in (doubt, plan) if each), default=None)
     # "The pool is too small, so I'll raise it" says something before it turns to a plan.

@@ -82,7 +82,8 @@ INTENTION = re.compile(
     r"|^(?P<label>(?:\w+:? ){0,3}(?:plan|next(?: steps?)?|to-?do|remaining work|próximos passos)"
     r" ?(?::|- |$)"
     r"|(?:step|phase) 1:)"
-    r"|\b(?:vou|voy a|je vais|ich werde|теперь я)\b|我将|^.*겠습니다"
+    r"|\b(?:vou|voy a|je vais|il reste à|ich werde|als nächstes|теперь я|осталось \w+ть)\b"
+    r"|我将|^.*겠습니다"
 )
 """Where a sentence, in lower case, turns to what its writer will do."""
 # Only words make a label, so the colon of `ok ? 1 : 0` ends none.

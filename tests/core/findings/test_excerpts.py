@@ -210,3 +210,64 @@ def test_every_excerpt_is_its_authors_exact_words():
         if finding.answer:
             assert finding.answer_text in finding.answer.content
             assert text.masked(finding.answer_text) in text.masked(finding.answer.content)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "DNS cannot be ruled out.",
+        "Todavía no descarté el DNS.",
+        "Ainda não descartei o cache.",
+        "是否可以排除缓存的问题还不清楚。",
+        "Upgrading had no effect on the API.",
+        "The migration changed nothing in the users table, as intended.",
+        "The flag had no effect because it is read before the config loads.",
+        "The lint rules out there are too strict.",
+        "Not Found: the route /api/v2 returns 404.",
+        "I thought the TTL was a red herring, but it is the cause.",
+        "Earlier I ruled out DNS, but that was a mistake.",
+        "Bypassing it rules out the CDN only for static assets.",
+    ],
+)
+def test_a_denial_that_is_negated_limited_or_taken_back_is_no_dead_end(said):
+    assert conclusions.dead_ends(said) == []
+
+
+@pytest.mark.parametrize("guess", ["I suspect", "My first guess is that", "The user thinks"])
+def test_a_guess_at_the_cause_does_not_outrank_what_was_found(guess):
+    found = "DKIM fails because selector s2 is absent from DNS."
+    thoughts = ["Mail to Gmail bounces.", f"{guess} the root cause is SPF.", found]
+    assert labelled.derive(thoughts).answer_text == found
+
+
+@pytest.mark.parametrize(
+    ("cause", "ending"),
+    [
+        ("Die Ursache ist der rotierte DKIM-Schlüssel.", "Damit habe ich alles beisammen."),
+        ("La causa es la clave DKIM rotada.", "Ya tengo todo claro."),
+        ("La causa è la chiave DKIM ruotata.", "Ora ho il quadro completo."),
+        ("La cause est la clé DKIM changée.", "Bon, j'ai tout ce qu'il faut."),
+        ("Причина: ключ DKIM заменили.", "Всё понятно. Осталось написать ответ."),
+    ],
+)
+def test_a_named_cause_outranks_a_sign_off_in_other_languages(cause, ending):
+    assert labelled.derive(["Gmail: 550 5.7.26", cause, ending]).answer_text == cause
+
+
+@pytest.mark.parametrize(
+    ("said", "is_a_repeat"),
+    [
+        ("Based on the related session, the bastion is on port 22. I'll tell the user.", True),
+        ("The answer is port 22, the standard SSH port, as Ana found earlier.", True),
+        ("A teammate already worked this out: port 22. No need to investigate further.", True),
+        ("So the bastion simply uses the default port, 22.", True),
+        ("According to the earlier session it is port 22, which is blocked.", False),
+        ("A teammate found port 22. That is outdated.", False),
+        ("A teammate found port 22, but I get a reset.", False),
+        ("Based on the related session I tried 22, and then 2222.", False),
+        ("Port 22 is firewalled.", False),
+    ],
+)
+def test_a_repeat_may_be_in_ordinary_words(said, is_a_repeat):
+    told, asked = "The bastion listens on port 22.", "Which port does the bastion use for SSH?"
+    assert repetition.repeats(said, told, asked) == is_a_repeat

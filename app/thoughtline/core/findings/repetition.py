@@ -1,7 +1,8 @@
 """Tells whether an answer only repeats another.
 
 A false repeat hides a correction, so in doubt it is none: one word of its own is enough, and so is
-a negation that comes or goes, or a change of order. No list then needs to know how to disagree.
+a negation that comes or goes, or a change of order. Only an answer that cites its source and gives
+the same number or name may have a few words of its own.
 """
 
 import re
@@ -16,8 +17,24 @@ _CREDITS = frozenset(
         "teammate team colleague earlier previous prior related session investigation recall"
         " according match agree known per use follow record note already found find say said"
         " confirm conclude decide decision answer root cause problem issue fix solution done"
+        " based establish show state indicate report mention tell told user finding result simply"
+        " indeed correct standard default usual straightforward"
     )
 )
+_CITES = re.compile(
+    r"\b(?:according to|based on|as \w+ (?:found|noted|said)|already|teammate|colleague"
+    r"|(?:earlier|previous|prior|related|past) (?:session|investigation|finding|work))",
+    re.IGNORECASE,
+)
+OWN_WORDS_WHEN_CITING = 3
+_COMPLAINTS = frozenset(
+    analysis.terms(
+        "unlike however although though instead except anymore incorrect mistake false doubt stale"
+        " outdated obsolete old change move refuse reject deny block close drop fail break broken"
+        " hang timeout down dead disable remove gone unreachable worse slow too also"
+    )
+)
+_NEEDS_NO_MORE = re.compile(r"\bno (?:need to|further|more)\b[^.,;]*", re.IGNORECASE)
 # To add or to drop one of these can reverse a sentence.
 _TURNS = frozenset(
     """
@@ -29,11 +46,16 @@ _TURNS = frozenset(
 
 def repeats(said: str, told: str, asked: str) -> bool:
     """Whether `said` adds nothing to what its author was `told`. Words of `asked` do not count."""
-    known = set(analysis.terms(asked))
+    said, known = _NEEDS_NO_MORE.sub("", said), set(analysis.terms(asked))
     heard = [term for term in analysis.terms(told) if term not in known]
     own = [term for claim in _claims(said) for term in analysis.terms(claim)]
     own = [term for term in own if term not in known and term not in _CREDITS]
-    if not own or not _is_in_order(dict.fromkeys(own), heard):
+    added = set(own).difference(heard)
+    own = [term for term in own if term not in added]
+    may_add = _CITES.search(said) and not all(map(str.isalpha, own)) and not added & _COMPLAINTS
+    if not own or len(added) > OWN_WORDS_WHEN_CITING * bool(may_add):
+        return False
+    if not _is_in_order(dict.fromkeys(own), heard):
         return False
     # A plan may have words of its own, but not another number or name.
     plain = list(map(text.without_item_mark, text.sentences(said)))
@@ -49,6 +71,16 @@ def keeps(said: str, stated: str) -> bool:
     """Whether `said` has all the words of `stated`, unreversed, whatever else it adds."""
     has_all = set(subjects.terms(said)).issuperset(subjects.terms(stated))
     return has_all and _turns([said]) == _turns([stated])
+
+
+def rewords(said: str, stated: str) -> bool:
+    """Whether they differ only in punctuation, endings and the smallest words."""
+    has_its_terms = analysis.terms(said) == analysis.terms(stated)
+    return has_its_terms and _turns([said]) == _turns([stated]) and _signs(said) == _signs(stated)
+
+
+def _signs(said: str) -> list[str]:
+    return re.findall(r"[<>=+|&]|(?<!\w)[-!]", said)
 
 
 def _claims(said: str) -> Iterator[str]:
