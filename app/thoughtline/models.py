@@ -232,6 +232,8 @@ class Details(
     """Set on an outcome step. Read it with `outcomes.completion_of`."""
     is_edit: bool
     """It takes the place of the step that it supersedes: see `core.writing.notes`."""
+    is_correction: bool
+    """A finding that took a warning off its session. The steps before it keep one."""
     is_aside: bool
     """It was moved into a session that had its answer, and so does not replace that."""
 

@@ -226,3 +226,87 @@ def test_masking_redaction_and_an_archive_cover_each_field(team, rivals, ben):
     admin.call("redact", text="Zanzibar", everywhere=True)
     assert "Zanzibar" not in exported(ben, session) + json.dumps(recalled(ben, PROBLEM))
     assert search(ben, "Zanzibar") == []
+
+
+@pytest.mark.parametrize("has_a_finding", [False, True])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (
+            "The orders API returns 502 after a deploy",
+            "The payments API returns 502 after a deploy",
+        ),
+        ("test_login fails on CI with a timeout", "test_logout fails on CI with a timeout"),
+        ("Migration 0041 fails with a lock timeout", "Migration 0057 fails with a lock timeout"),
+        (
+            "ModuleNotFoundError: No module named 'yaml'",
+            "ModuleNotFoundError: No module named 'h2'",
+        ),
+        ("订单列表页面加载很慢", "商品列表页面加载很慢"),
+    ],
+)
+def test_the_same_symptom_in_another_place_is_another_problem(solo, first, second, has_a_finding):
+    work = record(solo, first, "Cold pools.") if has_a_finding else chain(solo, first, PLAN)
+    assert record(solo, second, "A hook is absent.")["sessionId"] != work["sessionId"]
+    assert record(solo, first, "Stale DNS.")["sessionId"] == work["sessionId"]
+
+
+def test_a_word_put_differently_joins_if_the_answer_has_to_do_with_the_work(solo):
+    session = chain(solo, "The invoice export hangs for large tenants.", PLAN)["sessionId"]
+    reworded = "The invoice export stalls for large tenants"
+    assert record(solo, reworded, "exporter.py ran a query per row.")["sessionId"] == session
+
+
+def test_a_narrower_problem_or_one_that_a_plan_mentions_stays_apart(solo):
+    plan = "Plan: check layer caching, the npm install step, the base image and the CI runner."
+    sessions = [
+        solve(solo, "The Docker build is slow.", plan),
+        record(solo, "npm install gets EACCES", "Root owns the base image's cache.")["sessionId"],
+        record(solo, "Windows build fails", "A path is too long.")["sessionId"],
+        record(solo, "Windows build fails: LNK2019 in the audio plugin", "Link winmm.")[
+            "sessionId"
+        ],
+    ]
+    assert len(set(sessions)) == 4
+
+
+def test_naming_a_session_as_both_settles_that_it_is_the_same_problem(solo):
+    session = record(solo, PROBLEM, ANSWER)["sessionId"]
+    assert record(solo, *OTHER, sessionId=session, replaces=session)["sessionId"] == session
+
+
+def test_the_same_answer_again_keeps_its_warning(ana, ben):
+    session = record(ana, PROBLEM, "The PDF renderer is slow.")["sessionId"]
+    update(ben, session, mark="wrong", reason="The renderer is idle.")
+
+    assert "still marked wrong" in warned(record(ana, PROBLEM, "the PDF renderer is slow"))
+    assert recalled(ben, PROBLEM)[0]["mark"] == "wrong"
+    assert record(ana, PROBLEM, ANSWER)["stepId"] == record(ana, PROBLEM, ANSWER)["stepId"]
+
+
+@pytest.mark.parametrize(
+    ("content", "basis"), [(ANSWER.rstrip("."), "checked"), ("A lock is held.", "stated")]
+)
+def test_a_note_that_changes_the_answer_does_not_inherit_its_check(solo, content, basis):
+    old = record(solo, PROBLEM, ANSWER, checked="The export took 2 s.")
+    solo.call(
+        "add_step", session_id=old["sessionId"], content=content, supersedes_step_id=old["stepId"]
+    )
+    (entry,) = recalled(solo, PROBLEM)
+    assert (entry["outcome"], entry["basis"]) == (content, basis)
+
+
+@pytest.mark.parametrize("origin", ["wrong thought", "thought", "finding"])
+def test_knowledge_from_a_step_that_a_finding_put_right_is_outdated(team, ana, origin):
+    session = solve(ana, OPENING, "The PDF renderer is slow.")
+    step = search(ana, "renderer")[0]["id"]
+    if origin == "finding":
+        step = record(ana, PROBLEM, "The PDF renderer is slow.")["stepId"]
+    ana.call("set_knowledge", key="export", step_id=step)
+    if origin == "wrong thought":
+        update(ana, session, mark="wrong", reason="The renderer is idle.")
+    record(ana, PROBLEM, ANSWER)
+    record(ana, PROBLEM, ANSWER, checked="The export took 2 s.")
+
+    entry = json.dumps(ana.call("get_knowledge", key="export"))
+    assert ("outdated" in entry, "select_related" in entry) == (origin != "thought",) * 2

@@ -6,6 +6,7 @@ from typing import NotRequired, TypedDict
 
 from thoughtline.core import text
 from thoughtline.core.accounts import audit
+from thoughtline.core.findings import repetition
 from thoughtline.core.knowledge import knowledge, triggers
 from thoughtline.core.log import actions, chains, labels, retries, sessions, sketches, steps
 from thoughtline.core.retrieval import subject_changes
@@ -169,6 +170,8 @@ def _append(writer: LogWriter, note: Note, assignee: str | None, summary: str | 
         sources=old.sources if old and note.sources is None else note.sources or [],
         **(_kept(session, old, kind, branch) if old else {}),
     )
+    if old and old.kind is Kind.FINDING and not repetition.rewords(step.content, old.content):
+        step.details.pop("checked", None)
     if summary is not None:
         step.details.pop("summary", None)
         step.details.update(without_empty(Details(summary=summary)))
@@ -205,6 +208,8 @@ def _kept(session: Session, old: Step, kind: Kind, branch: str) -> StepFields:
 
 def _surprises(session: Session, old: Step, new: Step, note: Note) -> Iterator[str]:
     """What a correction may have been meant to change, and the reverse."""
+    if "checked" in old.details and "checked" not in new.details:
+        yield "The check was of the earlier answer. To give one for this, call record_finding."
     if new.resolves_id and note.resolves is None:
         yield f'It still resolves {new.resolves_id}. To undo that, send resolves_step_id "none".'
     if new.outdated_by and note.parent is None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from thoughtline.core import findings, paths, projects, subjects, text
 from thoughtline.core.accounts import audit
 from thoughtline.core.derived.service import Meaning
-from thoughtline.core.findings import Finding
+from thoughtline.core.findings import Finding, repetition
 from thoughtline.core.log import chains, private_work, reminders, sessions, steps
 from thoughtline.core.log.chains import Chain
 from thoughtline.core.log.visibility import visible
@@ -16,7 +16,17 @@ from thoughtline.core.writing import same_problem
 from thoughtline.core.writing.writer import LogWriter
 from thoughtline.db import Database, Tx, reads, tables, writes
 from thoughtline.errors import InvalidInput
-from thoughtline.models import Caller, Details, Kind, Role, Session, Step, now, without_empty
+from thoughtline.models import (
+    Caller,
+    Details,
+    FindingDetails,
+    Kind,
+    Role,
+    Session,
+    Step,
+    now,
+    without_empty,
+)
 
 RETRIED_WITHIN = timedelta(days=1)
 SESSIONS_COMPARED = 8
@@ -61,13 +71,14 @@ async def record(
     }
     if session_id:
         is_taken = same_problem.is_taken(work[session_id], likeness[session_id])
-        chosen = None if is_taken else session_id
+        chosen = None if is_taken and replaces != session_id else session_id
     else:
         chosen = same_problem.best(work, likeness)
     recorded = await _store(db, caller, report, chosen, is_private)
     if session_id and recorded.session.id != session_id:
         recorded.warnings.append(
-            f"Session {session_id} answers another problem, so this has a session of its own."
+            f"Session {session_id} answers another problem, so this has a session of its own. "
+            "If it does correct that one, mark that outdated with update_session."
         )
     if recorded.session.private_to and not (chosen or session_id or private or caller.private):
         recorded.warnings.append(private_work.INHERITED)
@@ -123,7 +134,9 @@ def _store(
     )
     for step in steps.fetch(tx, query.where(_STEPS.created_at > now() - RETRIED_WITHIN)):
         session = sessions.resolve(tx, caller, step.session_id)
-        if step.details == details and not projects.differ(session.project, caller.current_project):
+        if _given(step.details) == details and not projects.differ(
+            session.project, caller.current_project
+        ):
             return Recorded(session, step, warnings)
     session = sessions.new(caller, subjects.title(report.problem), private=is_private)
     writer = LogWriter(tx, caller, session, is_new=True)
@@ -137,18 +150,25 @@ def _append(tx: Tx, caller: Caller, report: Report, session: Session) -> Recorde
     log = findings.logs(tx, caller, [session])[session.id]
     before = findings.derive(session, log, at_version=session.version)
     old = before.recorded
-    is_same = old and (old.content, old.details) == (report.answer, details)
+    is_same = old and old.content == report.answer and _given(old.details) == details
     if old and is_same and before.answer is old and not before.later:
         return Recorded(session, old, warnings)
-    if (mark := session.mark) and mark.is_warning and report.answer != before.answer_text:
-        session.mark = None
+    mark = session.mark
+    if mark and mark.is_warning and not repetition.rewords(report.answer, before.answer_text):
+        session.mark, details["is_correction"] = None, True
         sessions.update(tx, caller, session, "mark")
         audit.record_on(tx, caller, "session.mark", session, "none")
         warnings.append(f"The earlier answer was {text.line(str(mark), 300)} That mark is gone.")
+    elif mark and mark.is_warning:
+        warnings.append(f"This answer is still marked {text.line(str(mark), 300)}")
     writer = LogWriter(tx, caller, session)
     step = writer.append(Kind.FINDING, report.answer, supersedes=old, details=details)
     writer.commit()
     return Recorded(session, step, warnings + writer.warnings)
+
+
+def _given(details: Details) -> dict[str, object]:
+    return {name: details.get(name) for name in details if name in FindingDetails.__annotations__}
 
 
 def _details(report: Report, project: str | None) -> tuple[Details, list[str]]:

@@ -3,6 +3,7 @@
 In doubt it does not. A spare session costs little, and a wrong answer costs a teammate's time.
 """
 
+import difflib
 from collections.abc import Mapping, Set
 from typing import NamedTuple
 
@@ -10,11 +11,15 @@ from thoughtline.core import subjects
 from thoughtline.core.findings import Finding
 
 MOST_WORDS = 0.75
+HALF_THE_WORDS = 0.5
 MANY_WORDS = 0.3
 # Texts on like subjects share fewer terms than this by accident.
 TELLING_TERMS = 3
 COSINE_WITH_TERMS = 0.45
 COSINE_ALONE = 0.6
+# A name such as `test_login`, or a word of Chinese, is several terms.
+TERMS_OF_A_NAME = 3
+TERMS_ALIGNED = 100
 
 
 class Likeness(NamedTuple):
@@ -34,17 +39,44 @@ def measure(problem: str, answer: str, work: Finding, cosine: float) -> Likeness
     asked, said = _terms(problem), _terms(problem, answer)
     posed = _terms(work.problem_text) or _terms(work.title)
     used = posed | _terms(work.title, work.answer_text, *(step.content for step in work.steps))
-    is_restated = max(_share(asked, posed), _share(posed, asked) * (len(posed) > 1)) >= MOST_WORDS
-    is_close = _share(said, used) >= MANY_WORDS or cosine >= COSINE_WITH_TERMS
+    # The same words but for a name are the same symptom in another place. It may only be a word
+    # put differently, but then the answer has to do with the work.
+    is_supported = len((said - asked) & (used - posed)) > bool(work.recorded)
+    if not is_supported and _swaps_a_name(work.problem_text or work.title, problem, used, said):
+        return Likeness(False, False, len(said & used), cosine)
+    less, more = sorted([_share(asked, posed), _share(posed, asked) * (len(posed) > 1)])
+    # A thought says more than a finding does, but of two findings neither should say much more.
+    is_restated = more >= MOST_WORDS and (less > HALF_THE_WORDS or not work.recorded)
+    # A plan names many things in passing, so the finding must touch the problem too.
+    is_close = len(said & posed) >= min(2, len(posed)) and _share(said, used) >= MANY_WORDS
     is_likely = (
         is_restated
         or _share(asked, used) >= MOST_WORDS
-        or (is_close and len(said & used) >= TELLING_TERMS)
+        or ((is_close or cosine >= COSINE_WITH_TERMS) and len(said & used) >= TELLING_TERMS)
         or cosine >= COSINE_ALONE
         # A chain of nothing but narration has no other problem.
         or not used
     )
     return Likeness(is_restated, is_likely, len(said & used), cosine)
+
+
+def _swaps_a_name(posed: str, asked: str, used: Set[str], said: Set[str]) -> bool:
+    """Whether `asked` is a run of the words of `posed`, but for a name that neither side shares."""
+    # Words of narration count here, since "orders" or "users" may be the name.
+    before, after = (subjects.all_terms(each)[:TERMS_ALIGNED] for each in (posed, asked))
+    edits = difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+    changes = [(before[a:b], after[c:d]) for how, a, b, c, d in edits if how != "equal" and c < d]
+    if len(changes) != 1:
+        return False
+    ((old, new),) = changes
+    # At either end, `posed` may go on for much longer.
+    if new[-1] == after[-1]:
+        old = old[: len(new)]
+    elif new[0] == after[0] and not all(map(subjects.is_narration, old)):
+        old = old[-len(new) :]
+    is_a_name = len(old) - 1 <= len(new) <= TERMS_OF_A_NAME and 2 * len(new) < len(after)
+    is_narration = all(map(subjects.is_narration, old + new))
+    return is_a_name and not (is_narration or set(old) <= said or set(new) <= used)
 
 
 def best(work: Mapping[str, Finding], likeness: Mapping[str, Likeness]) -> str | None:
