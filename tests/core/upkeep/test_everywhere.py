@@ -64,6 +64,9 @@ def test_no_trace_is_left_in_the_database_its_log_or_a_new_backup(team, root):
     team.run(lambda db: segments.flush(db, team.operator.workspace_id))
     team.run(lambda db: refresh.refresh(db, Meaning(), team.operator.workspace_id, [session]))
     calls.create(ana, f"Who else has {secret}?", request_id="once")
+    source = {"kind": "issue", "collection": secret, "ref": secret, "url": f"https://a.io/{secret}"}
+    issue = {"id": "i7", "title": "Bug", "created_at": "2024-01-02", "steps": [], "source": source}
+    ana.call("import_session", content={"format": "thoughtline-archive", "sessions": [issue]})
     written = {f"{t}.{c}" for t, columns in inventory.WRITTEN.items() for c in columns.split()}
     assert traces.columns_with(team, secret) >= written | {"cards.finding", "search_postings.term"}
     assert secret.encode() in traces.on_disk(team.server)
@@ -80,7 +83,7 @@ def test_no_trace_is_left_in_the_database_its_log_or_a_new_backup(team, root):
     assert calls.contents(ana, session)[0] == "Checkout logs in with [redacted] and is refused."
     assert "[redacted]" in calls.brief(ana, session)
     event = team.run(lambda db: audit.latest(db, team.operator))[0]
-    assert (event.action, event.subject[:11]) == ("text.redact", "2 sessions,")
+    assert (event.action, event.subject[:11]) == ("text.redact", "3 sessions,")
 
 
 def test_what_was_redacted_still_works(team, rivals, root):
