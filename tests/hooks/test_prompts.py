@@ -218,3 +218,18 @@ def test_a_tools_reply_has_no_tag_of_a_clients_unless_it_is_asked_for(sqlite_tea
     assert "<" not in calls.texts(exact)[0]
     assert json.loads(calls.texts(exact)[0]) == exact.structured_content
     assert exact.structured_content["steps"][1]["content"] == answer
+
+
+@pytest.mark.parametrize(
+    ("stored", "asked"),
+    [
+        ("O usuário quer saber por que o {} não funciona.", ("boleto", "carrinho")),
+        ("L'utilisateur veut savoir pourquoi le {} ne marche pas.", ("panier", "calendrier")),
+        ("Пользователь хочет узнать, почему не работает {}.", ("поиск", "экспорт")),
+        ("사용자가 {} 멈추는 이유를 알고 싶어 한다.", ("결제가", "검색이")),
+    ],
+)
+def test_narration_in_another_language_is_no_shared_subject(solo, stored, asked):
+    solve(solo, stored.format(asked[0]), "Redis 7.")
+    assert not entries(chat_of(solo).prompt(stored.format(asked[1])), "Session")
+    assert entries(chat_of(solo, session_id="2").prompt(stored.format(asked[0])), "Session")

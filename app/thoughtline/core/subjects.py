@@ -8,7 +8,7 @@ import functools
 import re
 from collections.abc import Iterable, Sequence, Set
 
-from thoughtline.core import analysis, failures, text
+from thoughtline.core import analysis, failures, narration, text
 from thoughtline.limits import MAX_FINDING_CHARS
 
 READ_CHARS = 2_000
@@ -28,49 +28,6 @@ STARTER_QUESTIONS = {
 }
 """What our prompts ask first. Models often copy the question into thought 1."""
 
-# Words about the work of thinking, as opposed to the thing that is thought about.
-_ENGLISH = """
-    user person someone somebody anyone anything something everything nothing thing stuff myself
-    ask want wish need like request say tell mention describe report complain paste give provide
-    help please try attempt go going gone come get got take make made put keep seem appear look see
-    think thought consider reason reflect ponder figure work understand know learn wonder guess
-    suspect assume believe feel remember recall recap restate clarify define identify determine
-    decide find found discover explore examine inspect investigate analyze analyse analysis assess
-    evaluate review check verify confirm read study dig dive trace walk break narrow pin rule sort
-    gather collect outline sketch lay list plan propose suggest recommend answer explain solve
-    resolve fix debug diagnose troubleshoot reproduce tackle handle address approach proceed
-    continue begin began start jump rush touch change implement implementation happen observe expect
-    involve affect mean matter miss form weigh focus organize structure frame summarize conclude
-    settle finish done problem issue task question bug error fault cause root symptom situation
-    case scenario context background detail fact evidence information picture overview view sense
-    idea hypothesis theory assumption possibility option alternative solution conclusion decision
-    choice goal objective requirement constraint scope tradeoff trade consideration implication
-    aspect angle factor part piece step stage phase way point order pattern behavior behaviour
-    state example code codebase file message understanding bearing hand time moment bit lot couple
-    first second next last initial final one two three several few many much various different
-    careful carefully systematically methodically sequentially thoroughly properly closely deeply
-    slowly quickly clear clearly exactly actually really probably maybe perhaps sure simple complex
-    complicated tricky hard difficult easy interesting strange odd weird unclear obvious wrong right
-    good best better small big whole full main key core basic important relevant current existing
-    possible likely concrete specific particular underlying overall real new given high level
-    okay ok alright well hmm hello hi yes now today already far even instead rather together without
-    out up down off over back around ahead along across under away else every enough
-    since though although whatever whichever whenever however anyway either unless choose pick
-    great happy thanks perfect excellent ready complete wrap unpack multi multistep subtask
-"""
-_OTHER_LANGUAGES = """
-    ich mich mir lass lasst uns zuerst zunächst schritt für das dieses der die den ein eine und zu
-    nachdenken überlegen analysieren verstehen muss möchte werde will benutzer nutzer
-    voy vamos déjame primero paso por el la este esto problema pensar analizar entender necesito
-    análisis análise concluída terminée abgeschlossen
-    je vais dois abord le ce problème étape par réfléchir analyser comprendre commençons
-    давайте сначала нужно мне я шаг за шагом подумаем подумать разберёмся проблему проблеме
-"""
-_NARRATION = frozenset(analysis.terms(_ENGLISH + _OTHER_LANGUAGES))
-_UNSPACED_NARRATION = re.compile(
-    "让我们?|我们?(?:需要|先|来|要)|用户(?:想要?|希望|要求)|首?先|一步一?步地?|逐步|仔细地?|一下|这个|"
-    "问题|思考|分析|理解|想想|看看|开始|好的"
-)
 # Each of its words is narration, but together they name a fault.
 _TIMES_OUT = re.compile(r"[Tt]im(?:e|es|ed|ing)[ -]out\b")
 _NARRATOR = re.compile(r"\b(?:I|[Mm]e|[Mm]y|[Ll]et['’]?s|[Tt]he user)\b")
@@ -94,30 +51,34 @@ _STARTERS = [frozenset(analysis.terms(question)) for question in STARTER_QUESTIO
 
 
 def is_narration(term: str) -> bool:
-    return term in _NARRATION
+    return term in narration.TERMS
 
 
 def all_terms(said: str) -> list[str]:
-    """The search terms of `said`, less Chinese narration, which `is_narration` cannot tell."""
-    return analysis.query_terms(_UNSPACED_NARRATION.sub(" ", said))
+    """The search terms of `said`, less narration in languages other than English.
+
+    Among mostly English sessions such words are rare, and would pass for a shared subject.
+    """
+    found = analysis.query_terms(narration.UNSPACED.sub(" ", said))
+    return [term for term in found if term not in narration.FOREIGN]
 
 
 def terms_by_word(said: str) -> list[Sequence[str]]:
     """`all_terms`, with one entry for each different word."""
-    by_word = analysis.query_terms_by_word(_UNSPACED_NARRATION.sub(" ", said))
+    by_word = analysis.query_terms_by_word(narration.UNSPACED.sub(" ", said))
     return list({word[-1]: word for word in by_word if word}.values())
 
 
 def count_words(by_word: Iterable[Sequence[str]], *, among: Set[str]) -> int:
     """How many words have a term `among` these, other than narration. Each term counts once."""
-    named = among - _NARRATION
+    named = among - narration.TERMS
     return min(sum(not named.isdisjoint(word) for word in by_word), len(named))
 
 
 def terms(said: str) -> list[str]:
     """The search terms of `said` that are not narration."""
     phrases = ["timeout"] if _TIMES_OUT.search(said) else []
-    return [term for term in all_terms(said) if term not in _NARRATION] + phrases
+    return [term for term in all_terms(said) if term not in narration.TERMS] + phrases
 
 
 def statement(said: str) -> str:
