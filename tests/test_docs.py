@@ -15,10 +15,11 @@ def page(name):
 
 def test_the_readmes_exchange_is_real(model_team):
     readme = (reference.DOCS.parent / "README.md").read_text()
-    calls.solve(model_team.join("ana"), *re.findall("(?m)^ana> (.*)", readme))
+    finding, told = map(json.loads, re.findall("(?s)```json(.*?)```", readme))
+    model_team.join("ana").call("record_finding", **finding)
     model_team.wait_for_vectors()
-    reply = calls.think(model_team.join("ben"), re.search("(?m)^ben> (.*)", readme)[1])
-    (shown,) = json.loads(re.search("(?s)```json(.*?)```", readme)[1])["related"]
+    reply = calls.think(model_team.join("ben"), re.search('thinks "(.*?)"', readme)[1])
+    (shown,) = told["related"]
     assert shown.items() <= reply["related"][0].items()
 
 
@@ -39,5 +40,12 @@ def test_the_clients_page_names_every_client():
 def test_links_between_pages_lead_somewhere():
     for file in [reference.DOCS.parent / "README.md", *reference.DOCS.glob("*.md")]:
         prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page(file))
-        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", prose):
-            assert (file.parent / target).exists(), f"{file.name} links to {target}"
+        for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", prose):
+            linked = file.parent / target if target else file
+            assert linked.exists(), f"{file.name} links to {target}"
+            assert not anchor or anchor in anchors(linked), f"{file.name} links to #{anchor}"
+
+
+def anchors(file):
+    headings = re.findall("(?m)^#+ (.*)", page(file))
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
