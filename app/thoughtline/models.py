@@ -297,6 +297,11 @@ class Step:
         return self.parent_id if is_of_outcome and self.parent_id else self.id
 
     @property
+    def is_a_claim(self) -> bool:
+        """It reads as the session's result, so the answer that holds now is told beside it."""
+        return self.kind in (Kind.FINDING, Kind.OUTCOME) or "summary" in self.details
+
+    @property
     def states_a_finding(self) -> bool:
         """It concludes, corrects or rules out, where most steps only move the work along."""
         is_stated = self.kind in ("finding", "decision", "abandon") or self.kind.is_status

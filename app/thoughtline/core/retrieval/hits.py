@@ -3,12 +3,15 @@
 import itertools
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core import analysis, cursors, findings
-from thoughtline.core.derived import documents, postings
+from thoughtline.core import analysis, cursors, findings, ids
+from thoughtline.core.derived import cards, documents, postings
+from thoughtline.core.derived.cards import Card
 from thoughtline.core.derived.matrix import Similarities
 from thoughtline.core.derived.service import Meaning
 from thoughtline.core.findings import marks
@@ -30,8 +33,8 @@ class Hit(NamedTuple):
     step: Step | None
     """None when only the title matched, or the session as a whole did by meaning."""
     snippet: str
-    finding: findings.Finding | None
-    """For a hit on the session as a whole, on its opening, or on what may be its result."""
+    card: Card | None
+    """For a hit on the session as a whole, and for its answer beside its opening or a result."""
 
 
 class HitPage(NamedTuple):
@@ -136,32 +139,40 @@ def _ranked(
 def _hits(
     tx: Tx, caller: Caller, found: Sequence[tuple[Session, Step | None]], terms: Collection[str]
 ) -> list[Hit]:
-    """Of a session with several problems, the best hit chooses the finding."""
+    """Of a session with several problems, the best hit chooses the card."""
     owners = marks.applied(tx, caller, (session for session, _ in found))
-    key = [(session, step) for session, step in found if _needs_the_answer(step)]
-    at_versions = {session.id: step.version for session, step in reversed(key) if step}
-    wanted = list({session.id: session for session, _ in key}.values())
-    by_id = findings.load(tx, caller, wanted, at_versions=at_versions) if wanted else {}
+    versions = {
+        ids.search_key(session.id): step.version if step else 0
+        for session, step in reversed(found)
+        if step is None or step.version == 1 or step.states_a_finding
+    }
+    by_id = {session.id: card for session, card in cards.load(tx, caller, versions).values()}
 
     def hit(session: Session, step: Step | None) -> Hit:
-        finding = by_id[session.id] if _needs_the_answer(step) else None
-        shown = _shown(session, step, finding, terms)
-        return Hit(owners[session.id], step, snippets.around(shown, terms), finding)
+        session, card = owners[session.id], by_id.get(session.id)
+        card = _as_marked(card, session) if card and _goes_with(card, step) else None
+        return Hit(session, step, snippets.around(_shown(session, step, card, terms), terms), card)
 
     return list(itertools.starmap(hit, found))
 
 
-def _needs_the_answer(step: Step | None) -> bool:
-    return step is None or step.version == 1 or step.states_a_finding
+def _goes_with(card: Card, step: Step | None) -> bool:
+    if step is None:
+        return True
+    return card.is_answered and (step.version == 1 or step.is_a_claim or step.id == card.answer_id)
 
 
-def _shown(
-    session: Session, step: Step | None, finding: findings.Finding | None, terms: Collection[str]
-) -> str:
+def _as_marked(card: Card, session: Session) -> Card:
+    written_at = datetime.fromisoformat(card.written_at)
+    is_confirmed = findings.confirmed(session.mark, card.author, written_at)
+    return replace(card, basis="checked") if is_confirmed else card
+
+
+def _shown(session: Session, step: Step | None, card: Card | None, terms: Collection[str]) -> str:
     if step is None:
         # A session that was found by meaning has no matching text, so it is shown by its answer.
         is_by_meaning = set(terms).isdisjoint(analysis.terms(session.title))
-        return (finding.answer_text if finding and is_by_meaning else "") or session.title
+        return card.said if card and card.is_answered and is_by_meaning else session.title
     # A finding's other parts are shown beside its answer.
     is_enough = step.content and (not terms or step.kind is Kind.FINDING)
     return step.content if is_enough else documents.searched_text(step)

@@ -21,12 +21,10 @@ CHECKED = "How it was checked"
 NO_REASON = "No reason given."
 
 
-def goes_with(finding: "Finding", step: Step | None) -> bool:
-    """Whether to tell the answer beside a step, or a title, that is a result or the problem."""
-    if finding.answer is None or step is None:
-        return finding.answer is not None
-    is_a_claim = step.kind in (Kind.FINDING, Kind.OUTCOME) or "summary" in step.details
-    return is_a_claim or step.id in (finding.answer.id, finding.problem and finding.problem.id)
+def goes_with(finding: "Finding", step: Step) -> bool:
+    """Whether to tell the answer beside a step, which is so for a result or the problem."""
+    answer, problem = finding.answer, finding.problem
+    return bool(answer and (step.is_a_claim or step.id in (answer.id, problem and problem.id)))
 
 
 def heading(finding: "Finding") -> str:
@@ -42,12 +40,12 @@ def basis(finding: "Finding") -> str:
 def sequel(finding: "Finding") -> dict[str, str]:
     """What came after the answer, by heading. No answer is told without it."""
     later, reopened = finding.later, finding.reopened
-    return without_empty(
-        {
-            REOPENED: reopened.content or NO_REASON if reopened else "",
-            LATER: later.text if later else "",
-        }
-    )
+    return headed(later.text if later else "", reopened.content if reopened else None)
+
+
+def headed(later: str, reopened: str | None) -> dict[str, str]:
+    """The sequel, from its words as a card has them."""
+    return without_empty({REOPENED: NO_REASON if reopened == "" else reopened or "", LATER: later})
 
 
 def support(finding: "Finding") -> dict[str, str]:

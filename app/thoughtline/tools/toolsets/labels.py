@@ -31,10 +31,13 @@ class Answer(TypedDict, total=False):
 
 def answer(finding: Finding, size: int) -> Answer:
     """Each text takes `size` bytes at most."""
-    after = answers.sequel(finding)
+    return in_fields(finding.answer_text, finding.basis, answers.sequel(finding), size)
+
+
+def in_fields(said: str, basis: str, after: dict[str, str], size: int) -> Answer:
     told: Answer = {
-        "answer": text.line_of_bytes(finding.answer_text, size),
-        "basis": finding.basis if finding.answer else "",
+        "answer": text.line_of_bytes(said, size),
+        "basis": basis if said else "",
         "later": text.line_of_bytes(after.get(answers.LATER, ""), size),
         "reopened": text.line_of_bytes(after.get(answers.REOPENED, ""), size),
     }

@@ -119,7 +119,7 @@ async def search_thoughts(context: Context, args: SearchArguments) -> Reply[Sear
 
 
 def _shown(hit: hits.Hit, own_project: str | None) -> SearchHit:
-    session, step, snippet, finding = hit
+    session, step, snippet, card = hit
     made = step or session
     shown: SearchHit = {
         "id": made.id,
@@ -142,16 +142,20 @@ def _shown(hit: hits.Hit, own_project: str | None) -> SearchHit:
         "replacedBy": session.mark.replaced_by or "" if session.mark else "",
     }
     shown |= without_empty(state)
-    if finding and answers.goes_with(finding, step):
-        shown |= cast(SearchHit, labels.answer(finding, TEXT_BYTES))
+    if card and card.is_answered:
+        after = answers.headed(card.later, card.reopened)
+        shown |= cast(SearchHit, labels.in_fields(card.said, card.basis, after, TEXT_BYTES))
     if step is None:
         listed: SearchHit = {
             "status": session.status,
-            "concluded": bool(finding and finding.is_concluded),
+            "concluded": bool(card and card.is_concluded),
         }
         return shown | without_empty(listed)
     for name, value in step_views.recorded(step, TEXT_BYTES).items():
         shown |= cast(SearchHit, {to_camel(name): value})
+    if card and card.answer_id != step.id:
+        # Beside another answer, it would read as the check of that one.
+        shown.pop("checked", None)
     flags: SearchHit = {
         "superseded": bool(step.superseded_by),
         "deadEnd": step.kind is Kind.ABANDON or step.branch in session.dead_ends(),
