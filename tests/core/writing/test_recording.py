@@ -11,6 +11,7 @@ from tests.tools.calls import (
     create,
     exported,
     finalize,
+    note,
     recalled,
     record,
     search,
@@ -310,3 +311,34 @@ def test_knowledge_from_a_step_that_a_finding_put_right_is_outdated(team, ana, o
 
     entry = json.dumps(ana.call("get_knowledge", key="export"))
     assert ("outdated" in entry, "select_related" in entry) == (origin != "thought",) * 2
+
+
+def test_a_stale_session_id_does_not_make_it_the_answer_to_an_open_chain(solo):
+    session = solve(solo, OPENING, PLAN, "The billing worker and its Postgres replica are idle.")
+    assert "another problem" in warned(record(solo, *OTHER, sessionId=session))
+
+
+def test_a_listed_dead_end_goes_once_it_is_blamed_after_all(solo):
+    dead_ends = ["The PDF renderer: it was idle in the profile.", "Locks"]
+    session = record(solo, PROBLEM, ANSWER, ruledOut=dead_ends)["sessionId"]
+    note(solo, session, "It is the PDF renderer after all.", "decision")
+    assert recalled(solo, PROBLEM)[0]["deadEnds"] == "Locks"
+
+
+def test_an_answer_that_replaces_its_replacement_stands_again(ana, ben):
+    first = record(ana, PROBLEM, ANSWER)["sessionId"]
+    second = record(ben, PROBLEM, "A lock is held.", replaces=first)["sessionId"]
+    update(ana, second, mark="wrong", reason="No lock shows.")
+    record(ana, PROBLEM, ANSWER, replaces=second)
+
+    assert [(e["sessionId"], e.get("mark"), e.get("reason")) for e in recalled(ben, PROBLEM)] == [
+        (first, None, None),
+        (second, "outdated", "No lock shows."),
+    ]
+
+
+def test_a_hit_on_an_old_finding_does_not_lend_its_check_to_the_new_answer(solo):
+    record(solo, PROBLEM, "The PDF renderer is slow.", checked="It is quick without it.")
+    record(solo, PROBLEM, ANSWER)
+    (hit,) = search(solo, "renderer")
+    assert (hit["answer"], hit["basis"], hit.get("checked")) == (ANSWER, "stated", None)

@@ -53,9 +53,13 @@ def _standing(said: str, dead_ends: deque[set[str]]) -> list[Sentence]:
             dead_ends.append(set(subjects.terms(said[place])))
         elif role >= Role.STATES and dead_ends:
             named = set(subjects.terms(said[place]))
-            if any(2 * len(each & named) >= len(each) > 0 for each in dead_ends):
+            if any(names(named, each) for each in dead_ends):
                 standing[at] = standing[at]._replace(role=Role.NARRATES)
     return standing
+
+
+def names(terms: set[str], dead_end: set[str]) -> bool:
+    return 2 * len(dead_end & terms) >= len(dead_end) > 0
 
 
 def _passage(said: str, sentences: Sequence[Sentence]) -> str:

@@ -1,5 +1,6 @@
 """A finding as every reply, page and file gets it."""
 
+import re
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -88,7 +89,11 @@ class Finding:
         """What its authors gave as dead ends. Only without a list of theirs are thoughts read."""
         closed = [Quote(marker, marker.content) for marker in self.abandoned]
         if self.recorded and (listed := self.recorded.details.get("ruled_out")):
-            return [Quote(self.recorded, each) for each in listed] + closed
+            # What was written since may have put the blame on one of them after all.
+            since = "" if self.answer is self.recorded else self.answer_text
+            named = set(subjects.terms(f"{since} {self.later.text if self.later else ''}"))
+            standing = (each for each in listed if not excerpts.names(named, _suspect(each)))
+            return [Quote(self.recorded, each) for each in standing] + closed
         # What the answer names was not ruled out after all, or is told already.
         answered = set(subjects.terms(self.answer_text))
         return closed + [
@@ -111,6 +116,11 @@ class Finding:
             if step is not self.problem and (is_progress or excerpts.weight(said)):
                 return replace(step, content=excerpts.telling(said))
         return None
+
+
+def _suspect(dead_end: str) -> set[str]:
+    """The terms of what was ruled out, without the reason that follows."""
+    return set(subjects.terms(re.split(r"[:,;(：，]| - | — | because | since ", dead_end)[0]))
 
 
 def statement(step: Step) -> str:

@@ -34,6 +34,7 @@ _COMPLAINTS = frozenset(
         " hang timeout down dead disable remove gone unreachable worse slow too also"
     )
 )
+_WORD_OR_SIGN = re.compile(r"\w+|[^\w\s.,;:`。，]")
 _NEEDS_NO_MORE = re.compile(r"\bno (?:need to|further|more)\b[^.,;]*", re.IGNORECASE)
 # To add or to drop one of these can reverse a sentence.
 _TURNS = frozenset(
@@ -73,14 +74,9 @@ def keeps(said: str, stated: str) -> bool:
     return has_all and _turns([said]) == _turns([stated])
 
 
-def rewords(said: str, stated: str) -> bool:
-    """Whether they differ only in punctuation, endings and the smallest words."""
-    has_its_terms = analysis.terms(said) == analysis.terms(stated)
-    return has_its_terms and _turns([said]) == _turns([stated]) and _signs(said) == _signs(stated)
-
-
-def _signs(said: str) -> list[str]:
-    return re.findall(r"[<>=+|&]|(?<!\w)[-!]", said)
+def is_same(said: str, stated: str) -> bool:
+    """Whether they differ only in case, spacing and the punctuation of prose."""
+    return _WORD_OR_SIGN.findall(said.casefold()) == _WORD_OR_SIGN.findall(stated.casefold())
 
 
 def _claims(said: str) -> Iterator[str]:

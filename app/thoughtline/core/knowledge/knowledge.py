@@ -179,7 +179,7 @@ def _corrections(tx: Tx, caller: Caller, step_ids: Collection[str]) -> dict[str 
     )
     found: dict[str | None, Mark] = {}
     for key, kind, was, answer, details, author, time in tx.rows(query) if step_ids else ():
-        if repetition.rewords(answer, was):
+        if repetition.is_same(answer, was):
             found.pop(key, None)
         elif kind == Kind.FINDING or key in found or (details or {}).get("is_correction"):
             reason = f"Its session has since found: {text.line(answer, 300)}"

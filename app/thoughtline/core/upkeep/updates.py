@@ -110,9 +110,11 @@ def _new_mark(tx: Tx, caller: Caller, session: Session, update: Update) -> Mark 
                 fields="duplicate_of",
             )
     successor = sessions.resolve(tx, caller, update.replaced_by) if update.replaced_by else None
+    # A replacement does not say what was amiss, so an earlier warning's reason stays.
+    kept = session.mark.reason if successor and session.mark and session.mark.is_warning else ""
     return Mark(
         kind=kind,
-        reason=update.reason.strip(),
+        reason=update.reason.strip() or kept,
         duplicate_of=update.duplicate_of,
         # A link would tell everyone that a private session exists.
         replaced_by=successor.id

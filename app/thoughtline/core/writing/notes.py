@@ -170,8 +170,9 @@ def _append(writer: LogWriter, note: Note, assignee: str | None, summary: str | 
         sources=old.sources if old and note.sources is None else note.sources or [],
         **(_kept(session, old, kind, branch) if old else {}),
     )
-    if old and old.kind is Kind.FINDING and not repetition.rewords(step.content, old.content):
+    if old and old.kind is Kind.FINDING and not repetition.is_same(step.content, old.content):
         step.details.pop("checked", None)
+    step.details.pop("is_correction", None)
     if summary is not None:
         step.details.pop("summary", None)
         step.details.update(without_empty(Details(summary=summary)))

@@ -74,7 +74,7 @@ async def record(
         chosen = None if is_taken and replaces != session_id else session_id
     else:
         chosen = same_problem.best(work, likeness)
-    recorded = await _store(db, caller, report, chosen, is_private)
+    recorded = await _store(db, caller, report, chosen, is_private, replaces)
     if session_id and recorded.session.id != session_id:
         recorded.warnings.append(
             f"Session {session_id} answers another problem, so this has a session of its own. "
@@ -121,11 +121,16 @@ def _recent_work(
 
 @writes
 def _store(
-    tx: Tx, caller: Caller, report: Report, session_id: str | None, is_private: bool
+    tx: Tx,
+    caller: Caller,
+    report: Report,
+    session_id: str | None,
+    is_private: bool,
+    replaces: str | None,
 ) -> Recorded:
     reminders.settle(tx, caller)
     if session_id:
-        return _append(tx, caller, report, sessions.locked(tx, caller, session_id))
+        return _append(tx, caller, report, sessions.locked(tx, caller, session_id), replaces)
     # A retry that overtakes its first try waits here, and then finds it.
     tx.lock(f"finding {caller.workspace_id} {caller.member}")
     details, warnings = _details(report, caller.current_project)
@@ -145,22 +150,28 @@ def _store(
     return Recorded(session, step, warnings)
 
 
-def _append(tx: Tx, caller: Caller, report: Report, session: Session) -> Recorded:
+def _append(
+    tx: Tx, caller: Caller, report: Report, session: Session, replaces: str | None = None
+) -> Recorded:
     details, warnings = _details(report, caller.current_project or session.project)
     log = findings.logs(tx, caller, [session])[session.id]
     before = findings.derive(session, log, at_version=session.version)
     old = before.recorded
     is_same = old and old.content == report.answer and _given(old.details) == details
-    if old and is_same and before.answer is old and not before.later:
-        return Recorded(session, old, warnings)
-    mark = session.mark
-    if mark and mark.is_warning and not repetition.rewords(report.answer, before.answer_text):
-        session.mark, details["is_correction"] = None, True
+    mark = session.mark if session.mark and session.mark.is_warning else None
+    is_new = not repetition.is_same(report.answer, before.answer_text)
+    # Two sessions that replaced each other would leave no answer standing.
+    is_reinstated = mark and replaces and mark.replaced_by == replaces
+    if mark and (is_new or is_reinstated):
+        session.mark = None
+        details |= without_empty(Details(is_correction=is_new))
         sessions.update(tx, caller, session, "mark")
         audit.record_on(tx, caller, "session.mark", session, "none")
         warnings.append(f"The earlier answer was {text.line(str(mark), 300)} That mark is gone.")
-    elif mark and mark.is_warning:
+    elif mark:
         warnings.append(f"This answer is still marked {text.line(str(mark), 300)}")
+    if old and is_same and before.answer is old and not before.later:
+        return Recorded(session, old, warnings)
     writer = LogWriter(tx, caller, session)
     step = writer.append(Kind.FINDING, report.answer, supersedes=old, details=details)
     writer.commit()

@@ -15,6 +15,8 @@ HALF_THE_WORDS = 0.5
 MANY_WORDS = 0.3
 # Texts on like subjects share fewer terms than this by accident.
 TELLING_TERMS = 3
+# Work that says more than this shares some term with its own finding.
+TERMS_OF_A_SUBJECT = 8
 COSINE_WITH_TERMS = 0.45
 COSINE_ALONE = 0.6
 # A name such as `test_login`, or a word of Chinese, is several terms.
@@ -91,8 +93,10 @@ def best(work: Mapping[str, Finding], likeness: Mapping[str, Likeness]) -> str |
 
 def is_taken(named: Finding, likeness: Likeness) -> bool:
     """A session that the caller names gets the finding, unless it plainly answers another."""
-    is_stated = named.own_basis != "excerpt"
-    return not likeness.is_likely and bool(named.recorded or (is_stated and not likeness.shared))
+    said = _terms(*(step.content for step in named.steps))
+    has_a_subject = named.own_basis != "excerpt" or len(said) > TERMS_OF_A_SUBJECT
+    is_foreign = has_a_subject and not likeness.shared and likeness.cosine < COSINE_WITH_TERMS
+    return not likeness.is_likely and bool(named.recorded or is_foreign)
 
 
 def _terms(*texts: str) -> set[str]:
