@@ -4,6 +4,8 @@ Some editors run another client's hooks and ignore their matchers, so any event 
 Most events send nothing, so what only some of them need is imported late.
 """
 
+import os
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -75,6 +77,12 @@ def _failed_output(client: str, event: dict[str, Any]) -> str:
         # A shell repeats a command that it cannot parse. A program's bare name is in its errors.
         case {"command": str(command)} if " " in command.strip():
             output = output.replace(command.strip(), "[command]")
+            for line in command.splitlines():
+                output = output.replace(f"`{line}'", "`[command]'")
+    # Frames give full paths, which say whose machine this is and count for nothing in a match.
+    for folder, short in ((event.get("cwd"), "."), (os.path.expanduser("~"), "~")):  # noqa: PTH111
+        if isinstance(folder, str) and os.path.basename(folder):  # noqa: PTH119
+            output = re.sub(rf"(?<![\w.]){re.escape(folder)}(?![\w.-])", short, output)
     return output and _masked(output, OUTPUT_CHARS)
 
 

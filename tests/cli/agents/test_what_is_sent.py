@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import pytest
 
@@ -184,3 +185,14 @@ def test_in_gemini_the_latest_prompt_must_have_been_typed(sent, tmp_path, typed,
     (tmp_path / "logs.json").write_text(json.dumps(history))
     event = {"hook_event_name": "AfterAgent", "prompt": "Go on."} | path
     assert bool(sent("gemini", event)) == is_sent
+
+
+def test_output_names_no_folder_of_the_users_and_no_line_of_the_command(sent, tmp_path):
+    output = (
+        f'File "{tmp_path}/shop/app.py"\nFile "{Path.home()}/lib.py"\n'
+        "bash: line 2: `deploy --to marzipan )'"
+    )
+    given = {"cwd": f"{tmp_path}/shop", "tool_input": {"command": "cd app\ndeploy --to marzipan )"}}
+    assert sent("claude-code", ran("claude-code", tmp_path, output, 1) | given) == {
+        "output": 'File "./app.py"\nFile "~/lib.py"\nbash: line 2: `[command]\''
+    }
