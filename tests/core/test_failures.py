@@ -1,8 +1,10 @@
 """What went wrong in a text, apart from its scaffolding."""
 
+import textwrap
+
 import pytest
 
-from thoughtline.core import failures
+from thoughtline.core import failures, same_error
 
 PYTHON = """Traceback (most recent call last):
   File "/home/ana/shop/app.py", line 14, in <module>
@@ -14,6 +16,32 @@ JAVA = """Exception in thread "main" java.lang.IllegalStateException: startup fa
 Caused by: java.lang.ClassNotFoundException: org.postgresql.Driver
 \tat java.base/java.lang.Class.forName(Class.java:375)
 \t... 1 more"""
+PYTEST = """_______________ test_refund _______________
+
+    def test_refund():
+        ''':raises ValueError: if it was paid out'''
+>       assert refund().status_code == 200
+E       assert 404 == 200
+
+test_a.py:5: AssertionError
+FAILED test_a.py::test_refund - assert 404 == 200"""
+JEST = """FAIL ./a.test.js
+  ● cart › weighs
+
+    expect(received).toBe(expected)
+
+    Expected: "kg"
+    Received: "g"
+
+    > 3 |   expect(unit).toBe('kg');
+        |                ^"""
+TAP = """not ok 1 - sorts
+  error: |-
+    Expected values to be strictly equal:
+
+    'a' !== 'b'
+  code: 'ERR_ASSERTION'"""
+HANDLING = "During handling of the above exception, another exception occurred:"
 LOG = "2031-03-04 10:15:02,113 INFO worker 7 picked up a job\n"
 QUESTION = "why do our 500 responses have no CORS headers?"
 
@@ -46,10 +74,31 @@ QUESTION = "why do our 500 responses have no CORS headers?"
             "error: cannot find symbol, symbol: variable y",
         ),
         ("thread 'main' panicked at src/main.rs:2:5:\nno such tenant", "panic: no such tenant"),
+        (PYTEST, "assert 404 == 200 · test_refund"),
+        (PYTEST.replace("assert 404 == 200", "fixture 'db' not found"), "fixture 'db' not found"),
+        ("FAILED t/test_a.py::test_tax - assert 1 == 2", "assert 1 == 2 · test_tax"),
+        (f"ERROR: test_a (t.Cart.test_a)\n-----\n{PYTHON}", "KeyError: 'tenant'"),
+        (JEST, 'expect(received).toBe(expected) Expected: "kg" Received: "g" · cart › weighs'),
         (
-            ">   assert total\nE   assert 0\n\na.py:5: AssertionError",
-            "AssertionError: assert total",
+            "FAIL a.js\n  ● Test suite failed to run\n\n    Cannot find module 'x'\n\n    > 1 | y",
+            "Cannot find module 'x'",
         ),
+        (TAP, "error: Expected values to be strictly equal: 'a' !== 'b' · sorts"),
+        (
+            "--- FAIL: TestSlug (0.00s)\n    a_test.go:4: got a, want b\nFAIL",
+            "got a, want b · TestSlug",
+        ),
+        ("    a_test.go:2: up\n--- PASS: TestA\n    a_test.go:4: no rows\n--- FAIL: B", "no rows"),
+        ("ERROR app.py cannot bind", "app.py cannot bind"),
+        ("psycopg.errors.DeadlockDetected: on orders", "DeadlockDetected: on orders"),
+        (
+            "  + Exception Group Traceback (most recent call last):\n"
+            "  | ExceptionGroup: unhandled errors (1 sub-exception)\n  +-+---- 1 ----\n"
+            + textwrap.indent(PYTHON, "    | "),
+            "KeyError: 'tenant'",
+        ),
+        (f"{PYTHON}\n\n{HANDLING}\n\nOSError: disk full", "OSError: disk full"),
+        ("ValidationError: 1 for Cart\nqty\n  Field required", "ValidationError: 1 for Cart: qty"),
         ("Error response from daemon: no space left", "Error response from daemon: no space left"),
         ("level=error msg=disk-full", "msg=disk-full"),
         ("bash: line 1: pnpm: command not found", "pnpm: command not found"),
@@ -76,6 +125,8 @@ def test_the_root_cause_comes_first_without_its_scaffolding(said, error):
         "main.c:3:5: warning: unused variable 'x'",
         "make: *** [Makefile:3: all] Error 1",
         "error: could not compile `shop` due to 1 previous error",
+        "10:15:02 INFO org.acme.OrderService: started",
+        "FAILED test_a.py::test_tax - TypeError: can only...",
         LOG * 3,
     ],
 )
@@ -99,6 +150,7 @@ def test_the_prose_is_found_wherever_it_stands(output, layout):
         "Checkout is slow.\n\n- It began on Monday\n- v2.1\n\nThe pool is fine.",
         "The pool is small.\nThe disk is fine.\nThe cache is cold.\nThe queue is long.",
         "The error: nobody closes the reader.",
+        "Options:\n  ● Keep the old cache\n  ● Move it to Redis\nWhich is best?",
         "数据库连接池耗尽。\n请求全部超时。\n为什么？\n重试泄漏了连接。",
     ],
 )
@@ -116,9 +168,19 @@ def test_a_text_with_no_paste_stays_as_it_is(said):
         ("IndexError: row 5 of job-7f3a", "IndexError: row 91 of job-11c2", True),
         ("Error: failed with status code 404", "Error: failed with status code 500", False),
         ("a.c:1:2: error: expected ';' here", "b.c:3:4: error: expected ‘)’ here", False),
+        ("ImportError: No module named 'h5py'", "ImportError: No module named 'yaml'", False),
+        ("Error: no table 's3_files' here", "Error: no table 'i18n_keys' here", False),
+        ("KeyError: no row 7", "KeyError: no row called total", False),
+        ("OSError: cannot lock tmpk_jxab", "OSError: cannot lock tmp8w2q0z", True),
+        ("Error: ECONNREFUSED to ::1:5432", "Error: ECONNREFUSED to ::1:6379", False),
+        ("Error: address in use :::3000", "Error: address in use :::8080", True),
+        (PYTEST, PYTEST.replace("test_a.py:5", "t/test_b.py:71"), True),
+        (PYTEST, PYTEST.replace("test_refund", "test_login"), False),
+        (PYTEST, PYTEST.replace("404", "500"), False),
+        (JEST, JEST.replace("weighs", "ships"), False),
         ("ImportError: No module named 'a'", "ImportError: No module named 'a.b'", False),
         ('ERROR:  relation "a" is missing', 'db.errors.TableError: relation "a" is missing', True),
     ],
 )
 def test_an_error_is_the_same_only_with_the_same_subject(one, other, is_same):
-    assert failures.are_same(failures.read(one).errors, failures.read(other).errors) == is_same
+    assert same_error.among(failures.read(one).errors, failures.read(other).errors) == is_same

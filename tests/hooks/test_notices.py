@@ -6,7 +6,7 @@ import math
 import pytest
 
 from tests.core.retrieval.test_recall import CRON, CRON_FIX, WAL, WAL_FIX
-from tests.core.test_failures import JAVA, LOG, PYTHON
+from tests.core.test_failures import JAVA, LOG, PYTEST, PYTHON
 from tests.hooks.events import chat_of
 from tests.hooks.test_prompts import entries
 from tests.tools.calls import recalled, record, solve, think, told, update
@@ -150,6 +150,47 @@ def test_a_hint_comes_once_from_the_same_project_and_the_whole_entry_can_follow(
     assert chat.prompt(asking) == ""
     assert ids(chat.prompt(problem)) == [earlier]
     assert chat.prompt(problem) == chat.prompt(asking) == ""
+
+
+@pytest.mark.parametrize(
+    ("problem", "output", "other"),
+    [
+        ("CI stops at assert 404 == 200 for refunds.", PYTEST, PYTEST.replace("404", "500")),
+        (
+            "We get helm: command not found.",
+            "sh: helm: command not found",
+            "sh: jq: command not found",
+        ),
+        ("Saving says 'database is locked'.", "DbError: database is locked", "DbError: disk full"),
+    ],
+    ids=["assertion", "program", "message"],
+)
+def test_an_error_that_was_quoted_without_a_label_is_found(team, ana, problem, output, other):
+    earlier = record(ana, problem, WAL_FIX)["sessionId"]
+
+    assert notice(team, notices.for_error, other) == ""
+    assert ids(notice(team, notices.for_error, output)) == [earlier]
+
+
+def test_an_error_brings_the_original_of_a_duplicate_that_had_it(team, ana):
+    original = record(ana, JAVA, TENANT)["sessionId"]
+    update(
+        ana, record(ana, PYTHON, "Unknown.")["sessionId"], mark="duplicate", duplicate_of=original
+    )
+
+    assert ids(notice(team, notices.for_error, ELSEWHERE)) == [original]
+
+
+@pytest.mark.parametrize("fixture", ["sqlite_team", "model_team"])
+def test_a_routine_order_is_no_problem(request, fixture):
+    team = request.getfixturevalue(fixture)
+    ana = team.join("ana")
+    problem = "Dependabot cannot update the dependencies."
+    earlier = record(ana, problem, "Give it a token to update the dependencies.")["sessionId"]
+    team.wait_for_vectors()
+
+    assert chat_of(ana).prompt("update the dependencies") == ""
+    assert ids(chat_of(ana).prompt(problem)) == [earlier]
 
 
 def test_a_prompt_of_everyday_words_brings_nothing(model_team):

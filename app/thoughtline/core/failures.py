@@ -1,27 +1,30 @@
 """Finds what went wrong in a text, apart from the frames, paths, ids and log lines around it.
 
 One rule serves every language: an error is a line from its label on, such as `KeyError:`, `error:`
-or `panic:`. Where a program gives no label, it is what follows a stack, a location or its name.
+or `panic:`. Where a program gives no label, it is what follows a stack, a location, the program's
+name or a failed test's heading.
 """
 
 import functools
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence, Set
 from enum import IntEnum
 from typing import NamedTuple
 
-from thoughtline.core import analysis, text
+from thoughtline.core import analysis, same_error, text
 
 MOST_ERRORS = 5
 ERROR_CHARS = 300
 DETAIL_WITHIN_LINES = 4
-SHORT_MESSAGE_WORDS = 4
+MESSAGE_LINES = 12
 # One odd line is part of the prose. This many are a paste.
 PASTED_LINES = 3
 
-_PLACE = r"(?:[A-Za-z]:|file:|node:)?[\w./\\@~+<>$-]{0,300}[./\\<][\w-]{1,40}>?(?<!\d)"
-_LOCATION = rf"{_PLACE}(?::\d+(?::\d+)?|:?[(\[]\d+, ?\d+[)\]]|:\(\.[\w.]+\+\w+\))"
+_FILE = r"(?:[A-Za-z]:|file:|node:)?[\w./\\@~+<>$-]{0,300}[./\\<][\w-]{1,40}>?(?<!\d)"
+# a.py:3, a.ts(3,7), or a linker's a.c:(.text+0x5)
+_LOCATION = rf"{_FILE}(?::\d+(?::\d+)?|:?[(\[]\d+, ?\d+[)\]]|:\(\.[\w.]+\+\w+\))"
 _TIME = r"(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 _FAILED = (
     r"(?i:\b(?:cannot|can't|could not|unable to|failed|not found|no such|no rule|denied|refused"
@@ -29,17 +32,24 @@ _FAILED = (
 )
 _WORD_START = r"(?<![\w./\\@~+<>$-])"
 
-_TYPE = re.compile(
+# What marks a line as an error, from the surest sign to the weakest.
+_EXCEPTION_TYPE = re.compile(
     rf"{_WORD_START}[\w.$]{{1,200}}(?:Error|Exception|_exception)(?: \[\w+\])?(?::(?= |$)|$)"
+)
+# Any other class, with its module. A log names its logger in the same way.
+_QUALIFIED_TYPE = re.compile(
+    rf"{_WORD_START}(?:[a-z_]\w{{0,40}}\.){{1,8}}(?:[A-Z][a-z]+\.?){{2,8}}:(?= \S)"
 )
 _LABEL = re.compile(
     rf"{_WORD_START}(?:(?i:(?:fatal )?error|fatal|panic|exception)"
     r"(?: ?\[\w+\]| [A-Z]*\d+(?: \(\w+\))?)?:(?= |$)|panicked at \S+|Segmentation fault)"
 )
-_NAME = re.compile(r"[A-Za-z_][\w.]*(?::(?= )|$)")
-_LEVEL = re.compile(r"\b(?:ERROR|FATAL|CRITICAL|SEVERE|ERR!|npm error)\W*\s|\blevel\W+error\W+")
-_LEAD = re.compile(
-    rf"\s*{_PLACE}:\d+:\d+: (?!warning|note)|(?=Error(?: \w+){{1,4}}: )"
+_TYPE_AFTER_A_STACK = re.compile(r"[A-Za-z_][\w.]*(?::(?= )|$)")
+_LOG_LEVEL = re.compile(r"\b(?:ERROR|FATAL|CRITICAL|SEVERE|ERR!|npm error)\W*\s|\blevel\W+error\W+")
+# With no label, a line begins with where it comes from: a compiler, a test, a log or a program.
+_ORIGIN = re.compile(
+    rf"\s*{_FILE}:\d+:\d+: (?!warning|note)|(?=Error(?: \w+){{1,4}}: )"
+    r"|(?:FAILED|ERROR) \S+ - "
     rf"|\s*(?:{_LOCATION}:|{_TIME}) (?!\W*(?i:warn|note|info|debug))(?=.*?{_FAILED})"
     rf"|[a-z/][\w./-]*: (?:(?:line )?\d+: )?(?=[\W\d]*{_FAILED}|[^:]*: .*?{_FAILED})"
 )
@@ -49,23 +59,50 @@ _AFTERMATH = re.compile(
     r"|(?:build|compilation|command|tests?) fail(?:ed|ure)\W*$"
 )
 
+_GO_TEST_LOG = re.compile(r"\s+\w+_test\.go:\d+: ")
+_TEST_HEADING = re.compile(
+    r"""(?x)
+      _{3,}\ (\S.*)\ _{3,}$ | (?:FAILED|ERROR)\ \S+\.py(?:::(.+?))?(?:\ -\ |$)  # pytest
+    | (?:FAIL|ERROR):\ (\w+)\ \([\w.]+\)                                       # unittest
+    | \s* (?:(?:---\ FAIL:|===\ RUN)\ +(\S+) | ----\ (\S+)\ stdout)            # go, cargo
+    | \s* (?:not\ ok\ \d+\ -|✖|FAIL\ .*\ >)\ ([^(]+)                           # node, vitest
+    | (?:\ \ |(?=.*›)) ●\ (?!Console$) (?P<jest>.+)
+    """
+)
+# Any test may fail with the same two values, so such an error is also known by its test.
+_COMPARISON = re.compile(
+    r"^(?:\w+: )?assert(?:ion)? |^expect\(|DID NOT RAISE|^(?i:error): (?:Expected values|Not equal)"
+    r"|^Assert.*(?: [=!]==? | is not | not (?:found in|equal|raised)|\b[Ee]xpected )|, want "
+)
+# What pytest puts before the lines of an error, and Python before those of an exception group.
+_PYTEST_MARGIN = re.compile(r"E {3}(?: {4})?")
+_GROUP_MARGIN = re.compile(r"^ +[|+] (?:Exception Group |ExceptionGroup: .*)?", re.MULTILINE)
+
 _TRACEBACK = "Traceback (most recent call last):"
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _FRAME = re.compile(
-    r"""\s*(?:(?:File|in) ".*, line \d|at \S.*(?:\d|\))(?: \{)?$|(?:\d+ )?\|(?: |$))"""
+    r"""(?x) \s* (?: (?:File|in)\ ".*,\ line\ \d | \S+\.py:\d+:\ (?:in\ \S+|\w+)$  # Python, pytest
+    | at\ \S.*(?:\d|\))(?:\ \{)?$                                                  # Java, Node
+    | (?:>\ +)?(?:\d+\ )?\|(?:\ |$) )                                              # quoted source
+    """
 )
 _CARETS = re.compile(r"[\s|~-]*\^[-~^]*(?: (.*))?$")
 _DETAIL = re.compile(r"\s+(?!note|help)[a-z]+: +\S")
+# A line that a program printed, though it is no error.
 _OUTPUT = re.compile(
     rf"\W{{0,9}}(?:{_LOCATION}(?::|$|\s\W)|(?:\w{{3}} +\d+ )?{_TIME}|(?:note|help|warning):"
     r"|(?:TRACE|DEBUG|INFO|WARN(?:ING)?|DETAIL|HINT)\b)"
-    rf"|(?:\S+: )?{_PLACE}: |\$ |exit status \d|Traceback \("
+    rf"|(?:\S+: )?{_FILE}: |\$ |exit status \d|Traceback \(|={{5,}} |Ran \w+ test"
     r"|.{0,30} above exception|goroutine \d|For more information"
 )
-_WORD = re.compile(r"""\W{0,3}(?:[^\W\d_]+(?:['’-][^\W\d_]+)*\W*$|.*[^\0-\u2e7f])""")
-_RUNTIME = re.compile(r"""(?:Exception in )?thread ["'][^"']*|Uncaught|\(in promise\)|Caused by""")
+# Letters with punctuation around them, or anything in a script that has no spaces.
+_PROSE_WORD = re.compile(r"""\W{0,3}(?:[^\W\d_]+(?:['’-][^\W\d_]+)*\W*$|.*[^\0-\u2e7f])""")
+_RUNTIME_LEAD_IN = re.compile(
+    r"""(?:Exception in )?thread ["'][^"']*|Uncaught|\(in promise\)|Caused by"""
+)
 _END_OF_QUOTATION = re.compile(r"[.?!](?: |$)| (?:when(?:ever)?|after|since|but|because|in the) ")
 
+# What differs from one run to the next: locations, times, links, addresses and long ids.
 _VOLATILE = re.compile(
     rf"{_WORD_START}(?:at |in )?\(?{_LOCATION}\)?:?|{_TIME}|\([^()]*https?://[^()]*\)"
     r"|(?:, | at | on | in |\b)line \d+(?:,? col(?:umn)? \d+)?(?: \(char \d+\))?"
@@ -75,11 +112,6 @@ _FOLDERS = re.compile(
     r"""(?<![^\s'"`‘“(\[=])(?:file://|[A-Za-z]:|~|\.\.?)?"""
     r"""(?:[/\\]{1,2}[^\s/\\'"`’”:]+)*[/\\]{1,2}(?=\.?\w)"""
 )
-_TOKEN = re.compile(r"""(?<=['‘"`])[^\w\s]{1,2}(?=['’"`])|\w+(?:[./@-]\w+)*""")
-_ID = re.compile(r"(?![a-z]+\d{1,4}$).*\d")
-_QUOTED = re.compile(r"""(?<!\w)['‘"“`]([^'‘’"“”`\s]{1,80})['’"”`]""")
-_BEFORE_A_CODE = frozenset(["code", "status", "errno", "http", "error", "signal"])
-_BARE_LABELS = frozenset(["error", "fatal", "panic", "exception"])
 
 
 class Reading(NamedTuple):
@@ -103,31 +135,44 @@ class _Error(NamedTuple):
 
 @functools.lru_cache(maxsize=32)
 def read(said: str) -> Reading:
-    lines = [line.rstrip() for line in _COLOUR.sub("", said).splitlines()]
+    lines, reported = _lines(said)
     found: list[_Error] = []
-    output: set[int] = set()
-    is_fenced = in_stack = False
+    output = set(reported)
+    test, test_at = None, 0
+    is_fenced = in_stack = is_handling = False
     for at, line in enumerate(lines):
-        is_fence = line.count("```") == 1
-        is_fenced ^= is_fence
-        is_indented = line[:1].isspace()
-        is_source = any(map(_CARETS.match, lines[at : at + 2])) or (in_stack and is_indented)
-        if is_source or _FRAME.match(line):
+        if not line:
+            in_stack = False
+            continue
+        is_fenced ^= line.count("```") == 1
+        is_indented = line[0].isspace()
+        # Around the lines that it marks, pytest lists whole functions.
+        is_listed = reported and at not in reported and line[0] in " >"
+        is_source = is_listed or (in_stack and is_indented) or _is_underlined(lines, at)
+        if heading := _heading(lines, at):
+            test, test_at = heading, at
+        # A summary of a test counts only if it is whole, and is all that there is.
+        is_summary = heading and not reported and _ORIGIN.match(line) and line[-3:] != "..."
+        if is_source or _FRAME.match(line) or (heading and not is_summary):
             output.add(at)
             in_stack = in_stack or line.lstrip().startswith("File ")
             continue
-        error, in_stack = _error(lines, at, in_stack), False
+        is_under_jest = bool(test and test["jest"]) and at == test_at + 2 and is_indented
+        is_report = (at in reported and at - 1 not in reported) or is_under_jest
+        error, in_stack = _error(lines, at, in_stack, is_report), False
+        is_handling |= line.startswith("During handling of the above exception")
         if error and error.said:
-            # Java gives the root cause last.
-            found.insert(0 if error.rank is _Rank.CAUSE else len(found), error)
+            error = error._replace(said=_with_test(error.said, test))
+            # Java gives the root cause last. In Python, what was being handled is no cause.
+            found.insert(0 if error.rank is _Rank.CAUSE or is_handling else len(found), error)
+            is_handling = False
         is_output = not error.is_in_prose if error else _OUTPUT.match(line) and line[-1] != "?"
         if is_output or is_fenced or line.startswith("```") or (is_indented and at - 1 in output):
             output.add(at)
     output |= _pasted(lines, output)
     errors = dict.fromkeys(each.said for each in sorted(found, key=lambda each: each.rank))
     typed = (line.removesuffix(_TRACEBACK) for at, line in enumerate(lines) if at not in output)
-    prose = "\n".join(typed).strip()
-    return Reading(list(errors)[:MOST_ERRORS], prose if output else said)
+    return Reading(list(errors)[:MOST_ERRORS], "\n".join(typed).strip() if output else said)
 
 
 def essence(said: str) -> str:
@@ -136,46 +181,88 @@ def essence(said: str) -> str:
     return said if prose == said else "\n\n".join(filter(None, [*errors[:1], prose])) or said
 
 
-def are_same(errors: Sequence[str], others: Sequence[str]) -> bool:
-    """Whether either's root cause is among the other's errors, whatever its numbers and ids."""
-    pairs = [(errors[0], each) for each in others] + [(others[0], each) for each in errors]
-    return any(one == other or _quotes(_words(one), _words(other)) for one, other in pairs)
+def _lines(said: str) -> tuple[list[str], set[int]]:
+    """Without colours and margins. Also which of them pytest has marked as an error's."""
+    said = _COLOUR.sub("", said)
+    if "Exception Group Traceback" in said:
+        said = _GROUP_MARGIN.sub("", said)
+    lines = [line.rstrip() for line in said.splitlines()]
+    margins = {at: m.end() for at, line in enumerate(lines) if (m := _PYTEST_MARGIN.match(line))}
+    return [line[margins.get(at, 0) :] for at, line in enumerate(lines)], set(margins)
 
 
-def names(error: str) -> list[str]:
-    """What an error is about, such as a key or a module. A short one need not quote it."""
-    quoted = [name for name in _QUOTED.findall(error) if _words(name)]
-    message = _words(error.partition(": ")[2])
-    return quoted or (message if len(message) <= SHORT_MESSAGE_WORDS else [])
+def _heading(lines: Sequence[str], at: int) -> re.Match[str] | None:
+    heading = _TEST_HEADING.match(lines[at])
+    is_bullet = heading and heading["jest"] and any(lines[at + 1 : at + 2])
+    return None if is_bullet else heading
 
 
-def _error(lines: Sequence[str], at: int, ends_stack: bool) -> _Error | None:
+def _go_failure(lines: Sequence[str], at: int) -> re.Match[str] | None:
+    """A test's failure looks like its log, and is the last that it prints."""
+    following = "".join(lines[at + 1 : at + 2])
+    is_log = _GO_TEST_LOG.match(following) or "--- PASS" in following
+    return None if is_log else _GO_TEST_LOG.match(lines[at])
+
+
+def _is_underlined(lines: Sequence[str], at: int) -> bool:
+    return any(map(_CARETS.match, lines[at : at + 2]))
+
+
+def _error(lines: Sequence[str], at: int, ends_stack: bool, is_report: bool) -> _Error | None:
+    """`is_report` says that a test runner gives this line as the reason for a failure."""
     line = lines[at]
-    named = (ends_stack and _NAME.match(line)) or _TYPE.search(line)
+    named = (ends_stack or is_report) and _TYPE_AFTER_A_STACK.match(line)
+    named = named or _EXCEPTION_TYPE.search(line)
+    if not named and (named := _QUALIFIED_TYPE.search(line)):
+        named = None if _OUTPUT.match(line[: named.start()]) else named
     label = named or _LABEL.search(line)
-    if not (marker := label or _LEVEL.search(line) or _LEAD.match(line)):
-        return None
+    marker = label or _LOG_LEVEL.search(line) or _ORIGIN.match(line) or _go_failure(lines, at)
+    if not marker:
+        said = is_report and _cleaned(line + (_rest(lines, at) if line[0].isspace() else ""))
+        return _Error(_Rank.LABELLED, said, False) if said else None
     before, message = line[: marker.start()], line[marker.end() :][: 4 * ERROR_CHARS].strip()
-    lead_in = "" if _OUTPUT.match(before) else _RUNTIME.sub("", before).strip()
+    is_printed = is_report or _OUTPUT.match(before) or _TEST_HEADING.match(before)
+    lead_in = "" if is_printed else _RUNTIME_LEAD_IN.sub("", before).strip()
     is_in_prose = _count_words(lead_in) > 1 or (lead_in.isalpha() and not lead_in.isupper())
     if is_in_prose:
         message = message.rsplit(before[-1], 1)[0] if before[-1] in "\"'`" else message
         message = _END_OF_QUOTATION.split(message, 1)[0]
-    elif marker.re is not _LEVEL:
+    elif line.endswith((":", ": |-")):
+        message = message.removesuffix("|-") + (_rest(lines, at) or _neighbour(lines, at))
+    elif marker.re is not _LOG_LEVEL:
         message += _detail(lines, at) if message else _neighbour(lines, at)
     kind = "panic" if marker[0].startswith("panicked") else marker[0].rpartition(".")[2].strip(":")
     said = _cleaned(f"{kind}: {message}" if label else message)
-    is_empty = not _words(said) or (is_in_prose and not message)
+    is_empty = not same_error.words(said) or (is_in_prose and not message)
     said = "" if is_empty or (not named and _AFTERMATH.search(said)) else said
-    rank = _Rank.LOGGED if marker.re is _LEVEL else _Rank("Caused by" not in before)
+    rank = _Rank.LOGGED if marker.re is _LOG_LEVEL else _Rank("Caused by" not in before)
     return _Error(rank, said, is_in_prose)
 
 
+def _with_test(error: str, heading: re.Match[str] | None) -> str:
+    if not (heading and heading.lastindex and _COMPARISON.search(error)):
+        return error
+    return error + same_error.IN_TEST + heading[heading.lastindex][: ERROR_CHARS // 3].strip()
+
+
+def _rest(lines: Sequence[str], at: int) -> str:
+    """The rest of a message of several lines: up to its stack, or else as far as it is indented."""
+    following = [line[:ERROR_CHARS] for line in lines[at + 1 : at + 1 + MESSAGE_LINES] if line]
+    rest = list(itertools.takewhile(lambda line: not _FRAME.match(line), following))
+    if rest and rest == following:
+        indent = rest[0].removesuffix(rest[0].lstrip())
+        rest[1:] = itertools.takewhile(lambda line: indent and line.startswith(indent), rest[1:])
+    return "".join(f" {line}" for line in rest)
+
+
 def _detail(lines: Sequence[str], at: int) -> str:
-    """A compiler may name the subject only under the source that it quotes."""
+    """The subject may be named only under the source that is quoted, or on a line of its own."""
+    following = [line[:ERROR_CHARS] for line in lines[at + 1 : at + 1 + DETAIL_WITHIN_LINES]]
+    if following[1:] and _TYPE_AFTER_A_STACK.fullmatch(following[0]) and following[1][:1] == " ":
+        return f": {following[0]}"
     has_carets = False
-    for line in lines[at + 1 : at + 1 + DETAIL_WITHIN_LINES]:
-        if _LABEL.search(line) or _TYPE.search(line):
+    for line in following:
+        if _LABEL.search(line) or _EXCEPTION_TYPE.search(line):
             break
         if carets := _CARETS.match(line):
             has_carets = True
@@ -187,17 +274,15 @@ def _detail(lines: Sequence[str], at: int) -> str:
 
 
 def _neighbour(lines: Sequence[str], at: int) -> str:
-    """An error with no message is known by the next line, or else by the code that raised it."""
-    following = lines[at + 1] if at + 1 < len(lines) else ""
-    if lines[at].endswith(":") or _FRAME.match(following):
-        return following.strip()[:ERROR_CHARS]
+    """An error with no message is known by its first frame, or else by the code that raised it."""
+    frame = filter(_FRAME.match, lines[at + 1 : at + 2])
     before = reversed(lines[max(at - 2 * DETAIL_WITHIN_LINES, 0) : at])
     code = (line for line in before if line.startswith((" ", ">")) and not _CARETS.match(line))
-    return next(code, "").removeprefix(">")[:ERROR_CHARS]
+    return next(itertools.chain(frame, code), "").removeprefix(">")[:ERROR_CHARS].strip()
 
 
 def _cleaned(error: str) -> str:
-    error = _FOLDERS.sub("", _VOLATILE.sub("", error))
+    error = _FOLDERS.sub("", _VOLATILE.sub("", error[: 4 * ERROR_CHARS]))
     return text.line(error.strip(" :{("), ERROR_CHARS)
 
 
@@ -222,20 +307,4 @@ def _is_a_term(word: str) -> bool:
 
 
 def _count_words(line: str) -> int:
-    return sum(len(word) > 1 and bool(_WORD.match(word[:40])) for word in line.split())
-
-
-def _words(error: str) -> list[str]:
-    tokens = _TOKEN.findall(error.lower())
-    return [
-        token
-        for before, token in zip(["", *tokens], tokens, strict=False)
-        if token not in _BARE_LABELS and (before in _BEFORE_A_CODE or not _ID.match(token))
-    ]
-
-
-def _quotes(one: list[str], other: list[str]) -> bool:
-    """Whether one is the start of the other, or most of it."""
-    part, whole = sorted([one, other], key=len)
-    starts = range(len(whole) - len(part) + 1 if 2 * len(part) >= len(whole) else 1)
-    return len(part) > 1 and any(whole[at : at + len(part)] == part for at in starts)
+    return sum(len(word) > 1 and bool(_PROSE_WORD.match(word[:40])) for word in line.split())

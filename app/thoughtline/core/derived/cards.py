@@ -41,6 +41,8 @@ class Card:
     files: list[str]
     errors: list[str]
     """What went wrong, if the problem quotes that."""
+    problem: str
+    """Only if there are no `errors`, since it may still quote one that has no label."""
     is_concluded: bool
     has_progress: bool
     """Something has been written beyond the problem."""
@@ -84,6 +86,7 @@ def from_finding(finding: findings.Finding) -> Card:
         finding.title,
         *(s.content for s in finding.steps[:OPENING_STEPS]),
     )
+    errors = next(filter(None, (failures.read(each).errors for each in opening)), [])
     return Card(
         title=finding.title,
         said=cut(said),
@@ -96,7 +99,8 @@ def from_finding(finding: findings.Finding) -> Card:
         later=cut(finding.later.text) if finding.later else "",
         earlier=cut(finding.earlier.text) if finding.earlier else "",
         files=finding.files,
-        errors=next(filter(None, (failures.read(each).errors for each in opening)), []),
+        errors=errors,
+        problem="" if errors else cut(finding.problem_text),
         is_concluded=finding.is_concluded,
         has_progress=bool(latest or finding.ruled_out),
         only_provokes=session.step_count > 0 and not has_content,

@@ -38,4 +38,5 @@ _OTHER_LANGUAGES = """
     사용자 데이터 오류 파일 시스템 문제
 """
 
+ACTIONS = frozenset(analysis.query_terms(_ACTIONS))
 TERMS = frozenset(analysis.query_terms(f"{_QUALITIES} {_ACTIONS} {_THINGS} {_OTHER_LANGUAGES}"))

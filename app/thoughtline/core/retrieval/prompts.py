@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core import failures
+from thoughtline.core import failures, subjects
 from thoughtline.core.derived.service import Meaning
-from thoughtline.core.knowledge import triggers
+from thoughtline.core.knowledge import everyday_words, triggers
 from thoughtline.core.log import told
 from thoughtline.core.log.visibility import visible
 from thoughtline.core.retrieval import files, queries, selection
@@ -64,8 +64,7 @@ def _on_error(tx: Tx, caller: Caller, query: Query) -> list[Related]:
 def _news(tx: Tx, caller: Caller, query: Query) -> News:
     own = _own_ids(tx, caller)
     asker = Asker(caller.current_project, own, least=Grade.LIKELY)
-    # Most prompts are like "open a pull request", which is about no problem.
-    specific = [p for p in query.passages if p.is_error or queries.has_a_telling_word(p.text)]
+    specific = list(filter(_is_specific, query.passages))
     best = selection.choose(tx, caller, query._replace(passages=specific), asker)
     sure = [each for each in best if each.is_sure]
     hint = [each for each in best if each.card.is_answered][:1]
@@ -76,6 +75,13 @@ def _news(tx: Tx, caller: Caller, query: Query) -> News:
     known = told.known(tx, caller, [told.NO_SESSION, *own], [*entries, told.COMPACTION])
     knowledge = [entry for item, entry in entries.items() if item not in known]
     return News(related, knowledge[: triggers.MOST_SHOWN], told.COMPACTION in known)
+
+
+def _is_specific(passage: queries.Passage) -> bool:
+    """Most prompts are about no problem. In an order, or with no model, one word is too little."""
+    is_order = not everyday_words.ACTIONS.isdisjoint(subjects.all_terms(passage.text)[:1])
+    needed = 2 if is_order or not passage.alike else 1
+    return passage.is_error or queries.count_telling_words(passage.text) >= needed
 
 
 def _untold(tx: Tx, caller: Caller, own: list[str], found: list[Related]) -> list[Related]:

@@ -59,8 +59,8 @@ def is_telling(term: str) -> bool:
     return not is_common and (len(term) > 2 or not term.isascii())
 
 
-def has_a_telling_word(said: str) -> bool:
-    return any(map(is_telling, subjects.terms(said)))
+def count_telling_words(said: str) -> int:
+    return sum(map(is_telling, set(subjects.terms(said))))
 
 
 def _points(prose: str) -> tuple[str, str]:
@@ -74,4 +74,4 @@ def _points(prose: str) -> tuple[str, str]:
 
 def _gist(sentences: list[str]) -> str:
     gist = subjects.gist(" ".join(sentences)[-QUERY_CHARS:])
-    return gist if has_a_telling_word(gist) else ""
+    return gist if count_telling_words(gist) else ""

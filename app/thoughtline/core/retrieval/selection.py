@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from thoughtline.core import failures, findings, ids, projects, subjects
+from thoughtline.core import findings, ids, projects, same_error, subjects
 from thoughtline.core.derived import bm25, cards
 from thoughtline.core.derived.cards import Card
 from thoughtline.core.log import told
@@ -113,26 +113,26 @@ def _matches(
     # The same error matches however much else its session says.
     listed = dict.fromkeys(close.best_by_words(READ * is_error), (Grade.FAR, 0.0)) | listed
     as_questions = close.grades(listed)
-    names = [name for error in query.errors for name in failures.names(error) if name in said]
+    names = [name for e in query.errors for name in same_error.names(e) if name in said.lower()]
     versions = {key: close.version(key) for key in listed}
     for key, (session, card) in cards.load(tx, caller, versions).items():
         if card.only_provokes:
             continue
         match = Related(session, card, listed[key][0], versions[key], listed[key][1])
+        is_same = same_error.among(query.errors, card.errors) or same_error.quoted_in(
+            query.errors, card.problem
+        )
         for each in _told_for(tx, caller, match, close):
             grade = match.grade if each.card.is_answered else as_questions[key]
-            if query.errors and card.errors:
-                grade = _by_errors(grade, failures.are_same(query.errors, card.errors), is_error)
+            # Errors of one kind read alike, so there the subject decides, and not the score.
+            if is_same:
+                grade = Grade.SURE if is_error else grade
+            elif query.errors and card.errors:
+                is_near = grade is Grade.SURE and not is_error
+                grade = Grade.NEAR if is_near else min(grade, Grade.LISTED)
             elif not close.mentions(key, names):
                 grade = min(grade, Grade.NEAR)
-            yield each._replace(grade=_in_project(grade, session.project, asker))
-
-
-def _by_errors(grade: Grade, are_same: bool, is_error: bool) -> Grade:
-    """Errors of one kind read alike, so there the subject decides, and not the score."""
-    if are_same:
-        return Grade.SURE if is_error else grade
-    return Grade.NEAR if grade is Grade.SURE and not is_error else min(grade, Grade.LISTED)
+            yield each._replace(grade=_in_project(grade, each.session.project, asker))
 
 
 def _in_project(grade: Grade, project: str | None, asker: Asker) -> Grade:
