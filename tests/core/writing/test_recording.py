@@ -121,10 +121,11 @@ def test_it_works_in_any_language(solo, opening, problem, answer):
 
 
 @pytest.mark.parametrize("has_a_chain", [False, True])
-def test_retries_store_it_once(team, ana, has_a_chain):
+@pytest.mark.parametrize("chat", [{}, {"conversationId": "chat"}])
+def test_retries_store_it_once(team, ana, has_a_chain, chat):
     if has_a_chain:
-        chain(ana, OPENING)
-    call = "record_finding", {"problem": PROBLEM, "answer": ANSWER}
+        chain(ana, OPENING, **chat)
+    call = "record_finding", {"problem": PROBLEM, "answer": ANSWER, **chat}
     results = at_once(*[(ana, *call)] * 3)
     assert [each.content for each in results if each.is_error] == []
     replies = [each.structured_content for each in results]
@@ -132,6 +133,11 @@ def test_retries_store_it_once(team, ana, has_a_chain):
 
     assert len({reply["stepId"] for reply in replies}) == 1
     assert len(ana.call("list_sessions")["sessions"]) == 1
+
+
+def test_a_private_finding_is_no_retry_of_a_shared_one(solo):
+    record(solo, PROBLEM, ANSWER)
+    assert record(solo, PROBLEM, ANSWER, private=True)["private"]
 
 
 def test_a_second_finding_corrects_the_first_and_sheds_its_mark(ana, ben):

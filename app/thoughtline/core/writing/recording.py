@@ -128,9 +128,11 @@ def _store(
     is_private: bool,
     replaces: str | None,
 ) -> Recorded:
+    # The session is locked before any other row, as everywhere, or two retries could deadlock.
+    joined = sessions.locked(tx, caller, session_id) if session_id else None
     reminders.settle(tx, caller)
-    if session_id:
-        return _append(tx, caller, report, sessions.locked(tx, caller, session_id), replaces)
+    if joined:
+        return _append(tx, caller, report, joined, replaces)
     # A retry that overtakes its first try waits here, and then finds it.
     tx.lock(f"finding {caller.workspace_id} {caller.member}")
     details, warnings = _details(report, caller.current_project)
@@ -139,9 +141,9 @@ def _store(
     )
     for step in steps.fetch(tx, query.where(_STEPS.created_at > now() - RETRIED_WITHIN)):
         session = sessions.resolve(tx, caller, step.session_id)
-        if _given(step.details) == details and not projects.differ(
-            session.project, caller.current_project
-        ):
+        is_elsewhere = projects.differ(session.project, caller.current_project)
+        is_exposed = is_private and not session.private_to
+        if _given(step.details) == details and not (is_elsewhere or is_exposed):
             return Recorded(session, step, warnings)
     session = sessions.new(caller, subjects.title(report.problem), private=is_private)
     writer = LogWriter(tx, caller, session, is_new=True)
