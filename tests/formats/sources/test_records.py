@@ -151,3 +151,80 @@ def test_the_report_says_what_was_passed_over(command, shop, solo):
         "records:shop: Added 1 session, and updated 0.",
         "1 file read, 6 skipped, 0 failed.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("**Status:**\nProposed", "proposed"),
+        ("**Status**\n\nRejected", "rejected"),
+        ("**Owner:** Bo · **Status:** Proposed", "proposed"),
+        ('+++\nstatus = "proposed"\n+++', "proposed"),
+        ("| Owner | Status |\n|---|---|\n| Bo | Rejected |", "rejected"),
+        ("| Status | Owner |\n|:--|:--|\n| Accepted | Bo |", None),
+        ("| Status | Accepted |\n|---|---|\n| Owner | Bo |", None),
+        ("## Current status\n\nProposed", "proposed"),
+        ("## Overview\n\n- Status: Proposed", "proposed"),
+        ("## Status\n\n🚧", "proposed"),
+        ("## Status\n\nFinalizing", "proposed"),
+        ("## Status\n\n~~Accepted~~\n\nDeprecated", "deprecated"),
+        ("## Status\n\n- [ ] Proposed\n- [x] Accepted\n- [ ] Rejected", None),
+        ("## Status\n\n- [ ] Proposed\n- [ ] Accepted", "proposed"),
+        ("## Status\n\n2021-03-04: Accepted", None),
+        ("## Status\n\nAccepted 2021-03-04\n\nDeprecated 2022-01-01", "deprecated"),
+        ("## Status\n\nAccepted\n\nRejected options are listed below.", None),
+        ("## Status\n\nAccepted on 2021-03-04, now superseded by ADR-7", "superseded"),
+        ("Status: Accepted (superseded by [Kafka](0007-kafka.md))", "superseded"),
+        ("> **Note:** This ADR has been superseded by [Kafka](0007-kafka.md).", "superseded"),
+        ("Status: Accepted, and may be superseded by ADR-7", None),
+        ("Status: Accepted [proposed | superseded by [ADR-5](0005-example.md)]", None),
+        ("The old queue was superseded by version 2.", None),
+    ],
+)
+def test_a_status_is_found_however_it_is_laid_out(tmp_path, written, expected):
+    entry = read(tmp_path, nygard().replace("## Status\n\nAccepted", written))
+    assert entry["source"].get("status") == expected
+
+
+@pytest.mark.parametrize(
+    ("folder", "heading", "expected"),
+    [
+        ("adr", "Decision", None),
+        ("adr", "Proposal", "proposed"),
+        ("drafts", "Decision", "proposed"),
+        ("rejected", "Decision", "rejected"),
+    ],
+)
+def test_with_no_status_a_folder_or_a_heading_may_tell(tmp_path, folder, heading, expected):
+    source = nygard().replace("## Status\n\nAccepted", "").replace("Decision", heading)
+    assert read(tmp_path, source, f"{folder}/1.md")["source"].get("status") == expected
+
+
+@pytest.mark.parametrize(
+    ("decision", "ruled_out"),
+    [
+        ("We use Postgres.", ["Kafka", "Cron"]),
+        ("We use Postgres for orders. Reports go by cron.", ["Kafka"]),
+        ("We will not use Kafka. Our database is enough.", []),
+    ],
+)
+def test_an_option_that_may_have_been_chosen_is_not_ruled_out(tmp_path, decision, ruled_out):
+    options = f"<!-- Say what. -->\n\n{decision}\n\n## Options\n\n- Kafka\n- Postgres\n- Cron"
+    finding = read(tmp_path, nygard(decision=options))["steps"][-1]
+    assert (finding["content"], finding["details"].get("ruled_out", [])) == (decision, ruled_out)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"adr/0001-queue.md": nygard(status="Deprecated")},
+        {"adr/0002-kafka.md": nygard("2. Kafka", "Accepted\n\nSupersedes ADR-0001")},
+    ],
+)
+def test_a_mark_is_by_whoever_outdated_the_record_and_of_that_day(shop, bring, ben, change):
+    shop.commit("Add", {"adr/0001-queue.md": nygard()})
+    shop.commit("Outdate", change, author="Bo")
+    shop.commit("Tidy", {name: f"{said}\nMore.\n" for name, said in change.items()}, author="Cy")
+    bring(shop.path)
+    mark = imported(ben)["Queue orders"]["mark"]
+    assert (mark["author"], mark["created_at"][:7]) == ("Bo (imported)", "2023-11")

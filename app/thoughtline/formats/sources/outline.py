@@ -2,7 +2,9 @@
 
 import contextlib
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
@@ -12,7 +14,11 @@ from thoughtline.formats.parsing import yaml_text
 
 _PARSER = MarkdownIt("commonmark").disable("inline")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
-_FIELD = re.compile(r"[\s>*_|+-]*+([A-Za-z][A-Za-z ()-]{0,30}+)[*_\s]*+[:|][*_\s:|]*+(.*)")
+_FIELD = re.compile(r"[\s>*_|+-]*+([A-Za-z][A-Za-z ()-]{0,30}+)[*_\s]*+[:|=][*_\s:|]*+(.*)")
+_BETWEEN_FIELDS = re.compile(r"<br ?/?>|\s[·•|]\s(?=[*_]*+[A-Za-z ]{1,30}+[*_]*+:)")
+_TABLE_RULE = re.compile(r"[\s:|]*+-[\s:|-]*+")
+_COLUMN = re.compile(r"\b(?:status|date|owner|author|decider|version|title)s?\b", re.IGNORECASE)
+_COMMENT = re.compile(r"(```.*?(?:```|\Z)|`[^`\n]*+`)|<!--.*?(?:-->|\Z)", re.DOTALL)
 _LINK = re.compile(r"\[([^\[\]]*+)\]\([^()]*+\)")
 _NUMBERING = re.compile(r"^(?:\W|\d)+")
 
@@ -52,15 +58,31 @@ class Outline:
                         return found
         return []
 
-    def field(self, pattern: str) -> str:
-        """From the front matter, a line or a table's row at the top, or a section of its own."""
-        top = [self.sections[0], *self.find("meta ?data")]
-        named = (_FIELD.match(line) for section in top for line in section.lines)
-        pairs = [*self.front_matter.items(), *(found.groups() for found in named if found)]
+    def fields(self, pattern: str) -> Iterator[str]:
+        """From the front matter, a line or a table at the top, or a section of its own."""
+        top = [self.sections[0], *self.find("meta ?data|overview|summary|details|info\\w*")]
+        pairs = [*self.front_matter.items(), *(each for s in top for each in _fields(s.lines))]
         pairs += ((s.name, s.lines[0]) for s in self.sections if s.lines)
         pairs += (found.groups() for s in self.sections if (found := _FIELD.match(s.heading)))
-        values = (value for name, value in pairs if re.fullmatch(pattern, name.strip().casefold()))
-        return next(filter(None, (value.strip(" |") for value in values)), "")
+        values = (value for name, value in pairs if re.fullmatch(pattern, plain(name).casefold()))
+        return filter(None, (value.strip(' |"') for value in values))
+
+    def field(self, pattern: str) -> str:
+        return next(self.fields(pattern), "")
+
+
+def _fields(lines: list[str]) -> Iterator[tuple[str, ...]]:
+    """A value stands beside its name, or below it."""
+    for line, below, row in zip(lines, [*lines[1:], ""], [*lines[2:], "", ""], strict=False):
+        names = line.strip(" |").split("|")
+        if _TABLE_RULE.fullmatch(below) and any(map(_COLUMN.search, names[1:])):
+            yield from zip(names, row.strip(" |").split("|"), strict=False)
+            continue
+        for part in [line] if line.startswith("|") else _BETWEEN_FIELDS.split(line):
+            if (found := _FIELD.match(part)) and found[2]:
+                yield found.groups()
+            elif not _FIELD.match(below):
+                yield plain(part).strip("-: "), below.lstrip("-:* ")
 
 
 def plain(markdown: str) -> str:
@@ -70,7 +92,22 @@ def plain(markdown: str) -> str:
 def text_of(sections: list[Section]) -> str:
     parts = [section.text for section in sections[:1]]
     parts += (f"{section.heading}:\n{section.text}" for section in sections[1:])
-    return "\n\n".join(filter(None, parts))
+    return without_comments("\n\n".join(filter(None, parts)))
+
+
+def without_comments(markdown: str) -> str:
+    """A template leaves its advice behind in them."""
+    return _COMMENT.sub(lambda found: found[1] or "", markdown).strip()
+
+
+def date(said: str) -> datetime | None:
+    """A date such as 01/02/2024 could be either of two, and so counts as none."""
+    iso = re.search(r"(?<!\d)(\d{4})[-/.]?(\d\d)[-/.]?(\d\d)(?!\d)", said)
+    words = "-".join(iso.groups() if iso else re.findall(r"\d+|(?<!\w)[A-Za-z]{3}", said)[:3])
+    for form in ("%Y-%m-%d",) if iso else ("%b-%d-%Y", "%d-%b-%Y"):
+        with contextlib.suppress(ValueError):
+            return datetime.strptime(words, form).replace(tzinfo=UTC)
+    return None
 
 
 def parse(source: str) -> Outline:

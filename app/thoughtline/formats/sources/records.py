@@ -14,7 +14,7 @@ from thoughtline.core import analysis, projects, text
 from thoughtline.errors import InvalidInput
 from thoughtline.formats.parsing import decoding
 from thoughtline.formats.parsing.decoding import PassedOver
-from thoughtline.formats.sources import entries, git, outline
+from thoughtline.formats.sources import entries, git, outline, statuses
 from thoughtline.formats.sources.outline import Outline, Section
 from thoughtline.formats.writers import markdown
 from thoughtline.models import JsonObject, Kind, SessionSource, SourceKind, SourceStatus
@@ -36,6 +36,7 @@ _SUMMARY = r"(?:\w+ )?summary|overview", "what happened", "impact"
 _REVIEW = (r"action items|lessons .*|what went .*|follow.?ups?\b.*|next steps|resolution\b.*",)
 _OPTIONS = r"(?:considered |possible )?options(?: considered)?"
 _ALTERNATIVES = r"(?:\w+ )?alternatives?\b.*|(?:rejected|discarded|other) (?:options|ideas).*"
+_LINKS = "links|more info.*"
 _AFTERMATH = re.compile("consequences|confirmation|validation|pros and cons")
 
 _DECISIONS_PLACE = re.compile(r"(?<![a-z])adrs?(?![a-z])|decision", re.IGNORECASE)
@@ -44,16 +45,18 @@ _PLACEHOLDER = re.compile(
     r".*\{\{.*|[^{]*\{[^}]* [^}]*\}|\[[^]]*\]|<[^>]*>|NUMBER\. TITLE|.*YYYY.*"
 )
 _TITLE_NUMBER = re.compile(r"^(?:ADR[ -]?\d+\s*[.:–—-]?|\d{1,4}[.:])\s+", re.IGNORECASE)
-_SUPERSEDED = re.compile(r"\W*super[sc]eded[ -]by\W*?([\[\w].*)", re.IGNORECASE)
+# Only so much may come before it. In other prose, it is something else that was superseded.
+_SUPERSEDED = re.compile(
+    r"\W*+(?:status\W++)?(?:(?:accepted|approved|deprecated|note|warning|update)(?: on| in)?)?"
+    r"[\W\d]*+(?:this (?:adr|decision|record|document) (?:is|was|has been) )?"
+    r"(?:(?:but|and|now|later|since|then|part\w+) )*super[sc]eded[ -]by\W*?([\[\w].*)",
+    re.IGNORECASE,
+)
 _SUPERSEDES = re.compile(r"\W*super[sc]edes\W*?([\[\w].*)", re.IGNORECASE)
 _NAMES_ONE = re.compile(r"\d|\.md\b")
-_STATUSES: dict[str, SourceStatus] = {
-    r"(?:part\w+ )?(?:super[sc]eded|replaced)": "superseded",
-    "rejected|declined|withdrawn|abandoned": "rejected",
-    "deprecated|obsolete|retired": "deprecated",
-    "reverted": "reverted",
-    "accepted|approved|active|adopted|agreed|decided|implemented|done|final|complete|amend|$": "",
-}
+_NEGATION = re.compile(
+    r"\b(?:not?|never|against|reject\w*|drop\w*|stop\w*)\b|n['’]t\b", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -64,21 +67,22 @@ class _Record:
 
     @functools.cached_property
     def said_status(self) -> str:
-        return outline.plain(re.sub("~~.*?~~", "", self.document.field("status|state")))
+        decision = self.document.find(*_DECISION, *_PLAN)
+        is_a_proposal = decision and "propos" in decision[0].name
+        said = statuses.said(self.document, self.path.parent.name)
+        return said or ("proposed" if is_a_proposal else "")
 
     @property
     def status(self) -> SourceStatus:
-        """Only its start counts: a record may keep its template's list of the others."""
-        said = re.sub(r"^[\W_]+", "", self.said_status).casefold()
-        known = (status for start, status in _STATUSES.items() if re.match(start, said))
+        status = statuses.meaning(self.said_status)
         # A postmortem's status is that of the write-up, or of the work that follows from it.
-        return next(known, "" if self.kind == "postmortem" else "proposed")
+        return "" if self.kind == "postmortem" and status == "proposed" else status
 
     def links(self, relation: re.Pattern[str]) -> list[str]:
         document = self.document
-        near = [document.sections[0], *document.find("status"), *document.find("links|more info.*")]
+        near = [document.sections[0], *document.find(statuses.FIELD), *document.find(_LINKS)]
         lines = [f"{name}: {value}" for name, value in document.front_matter.items()]
-        lines += [document.field("status"), *(line for each in near for line in each.lines)]
+        lines += [document.field(statuses.FIELD), *(line for each in near for line in each.lines)]
         found = filter(None, map(relation.match, lines))
         return [each[1] for each in found if _NAMES_ONE.search(each[1])]
 
@@ -170,14 +174,17 @@ class Shelf:
         written = datetime.fromtimestamp(record.path.stat().st_mtime, UTC)
         by, added, former = self._origins.get(ref, ("", written, []))
         by = outline.plain(document.field(r"deciders?|decision.makers?|authors?(?:\(s\))?")) or by
-        at = _date(document.field("date")) or _date(record.path.name) or added
+        at = outline.date(document.field("date")) or outline.date(record.path.name) or added
         successor = self._successor(record)
         status = "superseded" if successor or record.links(_SUPERSEDED) else record.status
         repository, mark = self.repository, None
         if status not in ("", "proposed"):
             reason = record.said_status if status == record.status else "Superseded."
             replaced_by = self._id(self._ref(successor)) if successor else None
-            mark = entries.outdated(reason, by, at, replaced_by)
+            signed = self._who_wrote(statuses.WORDS[status], record.path)
+            if successor and not signed:
+                signed = self._who_wrote("super[sc]edes", successor)
+            mark = entries.outdated(reason, *(signed or (by, at)), replaced_by)
         source = SessionSource(
             kind=record.kind,
             collection=f"records:{self.project}",
@@ -194,6 +201,14 @@ class Shelf:
             self._id(ref), source, title, by, at, steps, project=project, mark=mark, former_ids=gone
         )
 
+    def _who_wrote(self, pattern: str, path: Path) -> tuple[str, datetime] | None:
+        """The last commit that changed a line with `pattern` in the file."""
+        if not (self.repository and self.repository.as_of):
+            return None
+        options = "-1", "--follow", "-i", f"-G{pattern}", "--", f":(literal){self._ref(path)}"
+        found = [(by, git.time(at)) for by, at in self.repository.log("%aN %at", *options)]
+        return found[0] if found else None
+
     def _ref(self, path: Path) -> str:
         return text.storable(path.relative_to(self.root).as_posix())
 
@@ -209,7 +224,7 @@ def _is_index(path: Path) -> bool:
 
 def _kind(document: Outline, place: str) -> SourceKind | None:
     """The headings suffice where they are the usual ones. Others count only in a likely place."""
-    has, status = document.find, document.field("status")
+    has, status = document.find, document.field(statuses.FIELD)
     if has(*_DECISION) and (has(*_CONTEXT) or status):
         return "decision record"
     if has("timeline.*") and (has(*_CAUSE) or (has(*_REVIEW) and has("what went .*|impact"))):
@@ -265,9 +280,15 @@ def _ruled_out(document: Outline, answer: str) -> Iterator[str]:
             overlap = len(terms & said) / (min(len(terms), len(said)) or 1)
             shares.append(2 if is_chosen else overlap)
         best = max(shares, default=0)
-        if best > 0.5 or pattern == _ALTERNATIVES:
-            least = max(min(best, 1.5), 0.51)
-            yield from (each for each, share in zip(options, shares, strict=True) if share < least)
+        least = max(min(best, 1.5), 0.51)
+        others = [each for each, share in zip(options, shares, strict=True) if share < least]
+        is_declared = best > 1 or choice.casefold().startswith("chosen")
+        if pattern == _ALTERNATIVES or (is_declared and best > 0.5):
+            yield from others
+        elif best > 0.5 and not _NEGATION.search(choice):
+            # Free prose may go on to choose another as well.
+            named = set(analysis.terms(answer))
+            yield from (each for each in others if not named.issuperset(analysis.terms(each)))
 
 
 def _options(first: Section, *parts: Section) -> list[str]:
@@ -279,13 +300,3 @@ def _options(first: Section, *parts: Section) -> list[str]:
     named = [each for each in headings if not re.match(r"(?i)(?:how|wh\w+)\b", each)]
     is_a_list = re.fullmatch(_OPTIONS, first.name) or re.match(r"[-*+] |\d+[.)] ", first.text)
     return labelled or named or (first.points if is_a_list else [])
-
-
-def _date(said: str) -> datetime | None:
-    """A date such as 01/02/2024 could be either of two, and so counts as none."""
-    iso = re.search(r"(?<!\d)(\d{4})[-/.]?(\d\d)[-/.]?(\d\d)(?!\d)", said)
-    words = "-".join(iso.groups() if iso else re.findall(r"\d+|(?<!\w)[A-Za-z]{3}", said)[:3])
-    for form in ("%Y-%m-%d",) if iso else ("%b-%d-%Y", "%d-%b-%Y"):
-        with contextlib.suppress(ValueError):
-            return datetime.strptime(words, form).replace(tzinfo=UTC)
-    return None
