@@ -111,3 +111,72 @@ def test_a_folder_that_is_no_repository_is_refused_and_an_empty_one_is_not(comma
 )
 def test_addresses_are_taken_out_and_what_only_looks_like_one_stays(said, left):
     assert entries.without_addresses(said) == left
+
+
+def outdated(member):
+    return sorted(title for title, each in imported(member).items() if "mark" in each)
+
+
+@pytest.mark.parametrize(
+    "revert",
+    [
+        f'Revert "{TITLE}" (#13)\n\nReverts team/shop#12',
+        f'Revert "{TITLE} (#12)"\n\nThis reverts commit {"a" * 40}.',
+        f"revert: {TITLE}",
+    ],
+    ids=["squashed", "rebased", "conventional"],
+)
+def test_a_revert_that_names_no_commit_of_this_history_goes_by_its_subject(
+    shop, bring, ben, revert
+):
+    shop.commit(f"{TITLE} (#3)\n\n{WHY}")
+    shop.commit(f"{TITLE} (#12)\n\n{WHY}")
+    shop.commit(revert)
+    bring("--git", shop.path)
+    assert outdated(ben) == [f"{TITLE} (#12)"]
+    shop.commit(f'Revert "{revert.splitlines()[0]}"')
+    bring("--git", shop.path)
+    assert outdated(ben) == []
+
+
+def test_a_branch_from_before_a_revert_does_not_undo_it(shop, bring, ben, tmp_path):
+    shop.commit(FIX)
+    laptop = shop.clone(tmp_path / "laptop")
+    shop.git("revert", "--no-edit", "HEAD")
+    bring("--git", shop.path)
+    laptop.git("checkout", "-b", "feature")
+    laptop.commit("Begin")
+    assert (counts(bring("--git", laptop.path, by="ben")), outdated(ben)) == ((0, 0), [TITLE])
+
+
+def test_a_merge_is_left_out_where_a_shallow_clone_ends(shop, bring, tmp_path):
+    shop.commit("First")
+    shop.git("checkout", "-b", "side")
+    shop.commit("Second")
+    shop.git("checkout", "main")
+    shop.git("merge", "--no-ff", "side", "--message", f"Merge branch 'side'\n\n{WHY}")
+    assert bring("--git", shop.clone(tmp_path / "ci", "--depth=1").path)["skipped"] == {
+        "a merge": 1
+    }
+
+
+def test_prose_that_looks_like_a_trailer_stays_and_a_pasted_diff_does_not(shop, bring, ben):
+    said = f"Bug: {WHY}\n\nFollow-on: the report job needs a pool of its own."
+    trailers = "Bug: 4711, 4712\nCc: Bo Li <bo@example.com>\nChange-Id: I0f3\nAcked-by: Bo Li"
+    diff = "diff --git a/pool.py b/pool.py\n@@ -1 +1 @@\n-SIZE = 5\n+SIZE = 50"
+    files = {"keys/bo@example.com.pub": "", "a b\n/commit": ""}
+    shop.commit(f"{TITLE}\n\n{said}\n\n{trailers}\n\n{diff}", files)
+    bring("--git", shop.path)
+    (step,) = imported(ben)[TITLE]["steps"]
+    assert (step["content"], step["details"]["files"]) == (said, ["a b\n/commit", "keys/[e-mail]"])
+
+
+def test_no_part_of_a_credential_is_left_by_cutting_or_joining_lines(shop, bring, ben):
+    token = "ghp_" + "Zq8Lm3Xv7Rt2Kp9Wn4Bc6Hd1Jf5Gs0YaUeIo"
+    line = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"
+    key = f"-----BEGIN PRIVATE KEY-----\n{line}\n{line[::-1]}\n{line}\n-----END PRIVATE KEY-----"
+    shop.commit(f"Long\n\n{'word ' * 1_595}{token} and more.")
+    shop.commit(f"Key\n\n{WHY}\n\n{key}")
+    bring("--git", shop.path)
+    stored = json.dumps(imported(ben))
+    assert [part for part in (token[:12], line[-12:], line[::-1][:12]) if part in stored] == []

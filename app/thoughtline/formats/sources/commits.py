@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
+from thoughtline.core.log import history
 from thoughtline.formats.sources import entries, git
 from thoughtline.formats.sources.entries import Item, Skipped
 from thoughtline.models import JsonObject, SessionSource
 
 _REVERTS = re.compile(r"^This reverts commit\s+([0-9a-f]{7,64})\b", re.MULTILINE)
+_REVERTS_SUBJECT = re.compile(r'revert(?:: | (?="))"?(.+?)"?', re.IGNORECASE)
 _TRAILER = re.compile(
-    r"""^(?:(?:[\w-]+-(?:by|to|on|id|revid)|cc|link|refs?|bug|source-link):.*
+    r"""^(?:(?:[\w-]+-by|cc):.*|diff[ ]--git[ ][\s\S]*
+    |(?:[\w-]+-(?:to|on|id|revid)|link|refs?|bug|source-link):(?:[ ]*[^\s,]++,)*+[ ]*\S*(?:[ ]\[.*)?
     |(?:(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?|refs?|see):?[ ]+(?:\S*\#\d+|http\S+)[ ,.]*)+
     |fixes:[ ][0-9a-f]{7,}.*|\(cherry[ ]picked[ ]from.*|-{3,}|git-svn-id:.*)$\n?""",
     re.MULTILINE | re.IGNORECASE | re.VERBOSE,
@@ -40,7 +43,8 @@ def read(repository: git.Repository, since: datetime | None) -> Iterator[Item]:
     for fields in repository.log("%H %P %aN %aE %at %s %b", *options):
         commit, parents, author, address, seconds, subject, body, *files = fields
         body = _TRAILER.sub("", body).strip()
-        if " " in parents:
+        # Where a shallow clone ends, a commit shows no parents.
+        if " " in parents or (not parents and subject.startswith("Merge ")):
             yield Skipped(commit[:12], "a merge")
         elif entries.is_bot(author, address):
             yield Skipped(commit[:12], "by a bot")
@@ -62,14 +66,24 @@ def _period(since: datetime | None) -> list[str]:
 def _reverts(repository: git.Repository) -> dict[str, _Revert | None]:
     """By the commit that was reverted. None if that revert has been reverted in turn."""
     found: dict[str, _Revert | None] = {}
-    options = "--topo-order", "--grep=^This reverts commit", "HEAD", "--"
-    for commit, author, seconds, body in repository.log("%H %aN %at %b", *options):
+    by_subject: dict[str, _Revert | None] = {}
+    log = repository.log("%H %aN %at %s %b", "--topo-order", "HEAD", "--")
+    for commit, author, seconds, subject, body in log:
+        title = history.PULL_NUMBER.sub("", subject)
+        for name in by_subject.keys() & {subject, title}:
+            found[commit] = by_subject.pop(name) or found.get(commit)
         revert = None if found.get(commit) else _Revert(commit, author, git.time(seconds))
-        for named in _REVERTS.findall(body):
+        named = _REVERTS.findall(body)
+        for one in named:
             # To revert a merge is to revert all that it brought in.
-            undone = repository.ask("rev-list", "--ignore-missing", named, f"^{named}^", "--")
-            for each in undone.split() or [named]:
+            undone = repository.ask("rev-list", "--ignore-missing", one, f"^{one}^", "--")
+            for each in undone.split() or [one]:
                 found[each] = found.get(each) or revert
+        # Squashing drops the id from a revert's message, and rebasing leaves a stale one.
+        if (quoted := _REVERTS_SUBJECT.fullmatch(title)) and not any(
+            repository.ask("merge-base", one, commit).startswith(one) for one in named
+        ):
+            by_subject.setdefault(quoted[1], revert)
     return found
 
 

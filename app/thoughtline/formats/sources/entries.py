@@ -49,8 +49,13 @@ def without_addresses(said: str) -> str:
 def unwrapped(said: str) -> str:
     """Joins the lines of prose that an editor broke. Code, lists and tables keep theirs."""
     parts = said.split("```")
-    parts[::2] = (_WRAPPED.sub(r"\1 ", part) for part in parts[::2])
+    parts[::2] = (_WRAPPED.sub(_joined, part) for part in parts[::2])
     return "```".join(parts)
+
+
+def _joined(line: re.Match[str]) -> str:
+    """A line with no space may be of a key, which masking knows by its lines."""
+    return f"{line[1]} " if " " in line[1] else line[0]
 
 
 def is_bot(*names: str) -> bool:
@@ -89,13 +94,17 @@ def finding(
     whole = whole or answer * (len(answer) > MAX_FINDING_CHARS)
     dead_ends = (text.line(without_addresses(each), REASON_CHARS) for each in ruled_out)
     details = {
-        "problem": without_addresses(unwrapped(problem))[:MAX_FINDING_CHARS],
+        "problem": _prose(problem),
         "ruled_out": list(dead_ends)[:MAX_FINDING_POINTS],
-        "files": list(map(text.storable, files[:MAX_FINDING_POINTS])),
+        "files": list(map(without_addresses, files[:MAX_FINDING_POINTS])),
     }
-    answer = without_addresses(unwrapped(answer))[:MAX_FINDING_CHARS]
-    stated = step("finding", Kind.FINDING, answer, details=without_empty(details))
+    stated = step("finding", Kind.FINDING, _prose(answer), details=without_empty(details))
     return [step("text", Kind.NOTE, whole), stated] if whole else [stated]
+
+
+def _prose(said: str) -> str:
+    """Cut between words, since masking would not know half of a credential."""
+    return text.cut(without_addresses(unwrapped(said)), MAX_FINDING_CHARS)
 
 
 def outdated(reason: str, by: str, at: datetime, replaced_by: str | None = None) -> JsonObject:

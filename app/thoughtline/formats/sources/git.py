@@ -72,7 +72,9 @@ class Repository:
 
     @functools.cached_property
     def as_of(self) -> str:
-        seconds = self.ask("log", "-1", "--no-show-signature", "--format=%ct")
+        """A branch knows the team's history only up to where it left it, however new it is."""
+        base = self.ask("merge-base", "HEAD", "refs/remotes/origin/HEAD") or "HEAD"
+        seconds = self.ask("log", "-1", "--no-show-signature", "--format=%ct", base, "--")
         return entries.time(time(seconds)) if seconds else ""
 
     @functools.cached_property
