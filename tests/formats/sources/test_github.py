@@ -72,3 +72,33 @@ def test_an_empty_list_is_no_failure_and_a_missing_field_is_named(command):
     assert command("import", "-", input="[]\n").returncode == 0
     refused = command("import", "-", input=json.dumps([thread(1, closedAt=None)]))
     assert (refused.returncode, "0.closedAt is missing" in refused.stderr) == (1, True)
+
+
+def test_a_pull_request_holds_again_once_its_revert_is_reverted(bring, ben, tmp_path):
+    def merged(number, body):
+        when = f"2024-0{number}-01T00:00:00Z"
+        return thread(number, "pull", state="MERGED", mergedAt=when, body=body)
+
+    listed = [merged(2, "Reverts team/shop#1"), merged(1, CAUSE)]
+    bring(saved(tmp_path, *listed))
+    assert counts(bring(saved(tmp_path, merged(3, "Reverts team/shop#2"), *listed))) == (0, 1)
+    assert counts(bring(saved(tmp_path, *listed))) == (0, 0)
+    assert ["mark" in each for each in imported(ben).values()] == [False]
+
+
+def test_a_deleted_account_is_no_bot(bring, ben, tmp_path):
+    ghost = {"login": "app/", "is_bot": True}
+    bring(saved(tmp_path, thread(1, author=ghost, comments=[comment(CAUSE)])))
+    assert [each["author"] for each in imported(ben).values()] == ["unknown (imported)"]
+
+
+def test_a_squashed_commit_and_its_pull_request_are_told_once(shop, bring, ben, tmp_path):
+    pull = thread(1, "pull", state="MERGED", body=CAUSE + WHY)
+    shop.commit(f"{pull['title']} (#1)\n\n{pull['body']}")
+    bring("--git", shop.path, saved(tmp_path, pull))
+    (entry,) = told(ben, "the cart empties after login")
+    for session in imported(ben).values():
+        ben.call("update_session", session_id=session["id"], mark="wrong", reason="It was DNS.")
+        (entry,) = told(ben, "the cart empties after login")
+        assert entry["mark"] == "wrong"
+        ben.call("update_session", session_id=session["id"], mark="none")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from thoughtline.core import findings, ids, projects, same_error, subjects
 from thoughtline.core.derived import bm25, cards
 from thoughtline.core.derived.cards import Card
-from thoughtline.core.log import told
+from thoughtline.core.log import history, told
 from thoughtline.core.retrieval.closeness import Closeness, Grade
 from thoughtline.core.retrieval.queries import Passage, Query
 from thoughtline.db import Tx
@@ -184,11 +184,11 @@ def _shortlist(
     leads = {(outlines[key].source_key, outlines[key].project): key for key in closest_last}
     spare = repeating - set(leads.values())
     listed = outlines.keys() - spare
-    history = {key for key in outlines if not outlines[key].is_own}
-    grades = close.grades(listed - history, apart_from=asking | repeating | history)
+    imported = {key for key in outlines if not outlines[key].is_own}
+    grades = close.grades(listed - imported, apart_from=asking | repeating | imported)
     # Among thousands of commits some are always near, so unasked, history must also stand out.
     least = Grade.LISTED if asker.least is Grade.LISTED else Grade.LIKELY
-    of_history = close.grades(listed & history, apart_from=asking | repeating)
+    of_history = close.grades(listed & imported, apart_from=asking | repeating)
     grades |= {key: grade for key, grade in of_history.items() if grade >= least}
 
     def rank(key: int) -> tuple[Grade, float]:
@@ -203,7 +203,7 @@ def _shortlist(
     sure = [key for key in answers if grades[key] is Grade.SURE]
     newest = sorted(sure, key=lambda key: outlines[key].updated_at)[-MOST:]
     read = READ + MOST_LISTED * (asker.least is Grade.LISTED)
-    own = [key for key in answers if key not in history][:READ]
+    own = [key for key in answers if key not in imported][:READ]
     return {key: ranks[key] for key in keys[:read] + answers[:READ] + newest + own}
 
 
@@ -234,8 +234,11 @@ def best(related: list[Related], project: str | None) -> list[Related]:
 
 
 def once(related: Iterable[Related]) -> list[Related]:
-    """Each session where it first appears."""
+    """Each session where it first appears. Of a pull request and its commit, a marked one."""
     first: dict[str, Related] = {}
     for each in related:
-        first.setdefault(each.session.id, each)
+        key = (not each.is_own and history.squashed_as(each.session)) or each.session.id
+        kept = first.setdefault(key, each)
+        if (each.is_discredited, each.is_confirmed) > (kept.is_discredited, kept.is_confirmed):
+            first[key] = kept._replace(session=each.session, card=each.card, version=each.version)
     return list(first.values())

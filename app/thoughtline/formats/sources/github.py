@@ -3,14 +3,14 @@
 import dataclasses
 import re
 from collections.abc import Iterator
-from datetime import timedelta
-from typing import Annotated
+from datetime import datetime, timedelta
+from typing import Annotated, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
 from thoughtline.core import projects
 from thoughtline.formats.parsing import fields, json_text
-from thoughtline.formats.sources import entries
+from thoughtline.formats.sources import entries, outline
 from thoughtline.formats.sources.entries import Item, Skipped
 from thoughtline.models import JsonObject, Kind, SessionSource, now
 
@@ -21,8 +21,7 @@ COMMENTS_LISTED = 100
 AFTERWORD = timedelta(hours=1)
 
 _ADDRESS = re.compile(r"https?://[^/]+/([^/]+/[^/]+)/(?:issues|pull)/\d+")
-# What a pull request's template leaves behind.
-_FORM = re.compile(r"<!--.*?(?:-->|\Z)|^[ \t]*[-*] \[[ xX]\][^\n]*\n?", re.DOTALL | re.MULTILINE)
+_CHECKLIST = re.compile(r"^[ \t]*[-*] \[[ xX]\][^\n]*\n?", re.MULTILINE)
 _REVERTS = re.compile(r"Reverts (\S+)#(\d{1,9})\b")
 _HEADING = re.compile(r"^#+ .*", re.MULTILINE)
 
@@ -33,6 +32,11 @@ _Time = Annotated[fields.Time | None, BeforeValidator(lambda t: None if str(t) <
 class _User(fields.Record):
     login: str = ""
     is_bot: bool = False
+
+    @property
+    def name(self) -> str:
+        """`gh` prints a deleted account as an app with no name."""
+        return self.login.removesuffix("app/")
 
 
 class _Comment(fields.CamelRecord):
@@ -62,6 +66,13 @@ class _Thread(fields.CamelRecord):
     files: list[_File] = Field(default_factory=list)
 
 
+class _Revert(NamedTuple):
+    by: _Thread
+    stands: bool
+    as_of: datetime
+    """When it was merged, or was last reverted in turn."""
+
+
 def recognises(value: object) -> bool:
     first = value[0] if isinstance(value, list) and value else None
     keys = first.keys() if isinstance(first, dict) else set()
@@ -74,28 +85,38 @@ def read(document: json_text.Document, project: str) -> Iterator[Item]:
     for index, thread in enumerate(threads):
         if thread.state.upper() != "OPEN" and not (thread.merged_at or thread.closed_at):
             raise document.fault([index, "closedAt"], "is missing. Ask gh for it")
-    reverts: dict[int, _Thread] = {}
+    reverts: dict[str, tuple[SessionSource, _Revert]] = {}
     for thread in sorted(threads, key=lambda each: each.number, reverse=True):
         named = _REVERTS.match(thread.body)
         if named and thread.state.upper() == "MERGED" and f"/{named[1]}/" in thread.url:
-            reverts |= {} if thread.number in reverts else {int(named[2]): thread}
-    for thread in threads:
-        for item in _items(thread, project):
-            revert = None if isinstance(item, Skipped) else reverts.pop(thread.number, None)
-            yield item if isinstance(item, Skipped) or not revert else _reverted(item, revert)
+            source = _source(thread, project)
+            revert = _Revert(thread, True, thread.merged_at or thread.closed_at or now())
+            if later := reverts.get(_id(source)):
+                revert = _Revert(thread, not later[1].stands, later[1].as_of)
+            source = dataclasses.replace(source, ref=f"#{named[2]}")
+            reverts.setdefault(_id(source), (source, revert))
+    for item in (each for thread in threads for each in _items(thread, project)):
+        if isinstance(item, Skipped) or item["id"] not in reverts:
+            yield item
+        else:
+            yield _reverted(item, *reverts.pop(item["id"]))
     # An earlier run may have stored a pull request that this file does not have.
-    for number, revert in reverts.items():
-        source = dataclasses.replace(_source(revert, project), ref=f"#{number}")
-        key = entries.session_id(source.collection, number)
-        yield _reverted(entries.entry(key, source, "", "", now(), []), revert)
+    for key, (source, revert) in reverts.items():
+        yield _reverted(entries.entry(key, source, "", "", now(), []), source, revert)
 
 
-def _reverted(entry: JsonObject, revert: _Thread) -> JsonObject:
-    source, when = entry["source"], revert.merged_at or revert.closed_at or now()
-    reason = f"Reverted by pull request #{revert.number}."
-    successor = entries.session_id(source["collection"], revert.number)
-    source |= {"status": "reverted", "as_of": max(source["as_of"], entries.time(when))}
-    return entry | {"mark": entries.outdated(reason, revert.author.login, when, successor)}
+def _id(source: SessionSource) -> str:
+    return entries.session_id(source.collection, int(source.ref[1:]))
+
+
+def _reverted(entry: JsonObject, source: SessionSource, revert: _Revert) -> JsonObject:
+    entry["source"]["as_of"] = max(entry["source"]["as_of"], entries.time(revert.as_of))
+    if revert.stands:
+        entry["source"]["status"], by = "reverted", revert.by
+        reason = f"Reverted by pull request #{by.number}."
+        successor = entries.session_id(source.collection, by.number)
+        entry["mark"] = entries.outdated(reason, by.author.name, revert.as_of, successor)
+    return entry
 
 
 def _source(thread: _Thread, project: str) -> SessionSource:
@@ -115,16 +136,16 @@ def _source(thread: _Thread, project: str) -> SessionSource:
 def _items(thread: _Thread, project: str) -> Iterator[Item]:
     source, state = _source(thread, project), thread.state.upper()
     is_pull, ended = source.kind == "pull request", thread.merged_at or thread.closed_at
-    key, by = entries.session_id(source.collection, thread.number), thread.author.login
-    body = _FORM.sub("", thread.body.replace("\r\n", "\n")).strip()
+    key, by = _id(source), thread.author.name
+    body = _CHECKLIST.sub("", outline.without_comments(thread.body.replace("\r\n", "\n"))).strip()
     if state == "OPEN" or ended is None or (is_pull and state != "MERGED"):
         yield Skipped(source.ref, "not merged" if is_pull else "still open")
         if (as_of := thread.updated_at) and not is_pull:
-            mark = entries.outdated("The issue was reopened.", by, as_of)
+            mark = entries.outdated("The issue was reopened.", "GitHub", as_of)
             source = dataclasses.replace(source, status="reopened")
             yield entries.entry(key, source, thread.title, by, as_of, [], mark=mark)
         return
-    if thread.author.is_bot or entries.is_bot(by):
+    if (by and thread.author.is_bot) or entries.is_bot(by):
         yield Skipped(source.ref, "by a bot")
         return
     if is_pull:
