@@ -22,6 +22,7 @@ T = TypeVar("T")
 # Even if JSON spells every character with six bytes, a part fits in one request.
 PART_CHARS = 3_000_000
 PEEK_BYTES = 4_096
+PEEK_LINES_BYTES = 2**23
 SQLITE_MAGIC = b"SQLite format 3\0"
 SKIPPED_FOLDERS = {".git", ".venv", "__pycache__", "node_modules", "venv"}
 EXAMPLE_SUFFIXES = {".example", ".sample", ".template"}
@@ -40,8 +41,11 @@ class Found:
     @property
     def is_transcript(self) -> bool:
         with contextlib.suppress(NotFound):
-            start = read_bytes(self.path, PEEK_BYTES) if self.path.is_file() else b""
-            return decoding.is_transcript(start.decode(errors="replace"))
+            size = PEEK_LINES_BYTES if self.path.suffix == ".jsonl" else PEEK_BYTES
+            start = read_bytes(self.path, size) if self.path.is_file() else b""
+            # No other format begins with so long a line.
+            is_huge = len(start) == PEEK_LINES_BYTES and b"\n" not in start
+            return is_huge or decoding.is_transcript(start.decode(errors="replace"))
         return False
 
     def read(self, repairs: list[str], as_source: "Callable[[Found, str], T | None]") -> str | T:

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import hashlib
-import itertools
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -88,7 +87,7 @@ def _project(folder: str) -> str:
     return projects.of_repository(repository.name(folder) or "") or ""
 
 
-def of_chats(named: Sequence[Path], *, here: bool, everywhere: bool) -> list[Item]:
+def of_chats(named: Iterable[Path], *, here: bool, everywhere: bool) -> list[Item]:
     """`here` is this repository with its worktrees, or outside one, this folder."""
     folder = Path.cwd()
     top = _top(folder)
@@ -171,16 +170,17 @@ def _batches(
     """By id, since a file may have been named twice."""
     batch: dict[str, JsonObject] = {}
     size = 0
-    for item in itertools.chain(items, [None]):
+    for item in items:
         if isinstance(item, Skipped):
             skipped[item.reason] += 1
             continue
-        if batch and (item is None or len(batch) == SESSIONS_AT_ONCE or size > BYTES_AT_ONCE):
+        batch[item["id"]] = item | {"project": project} if project else item
+        size += len(pydantic_core.to_json(item))
+        if len(batch) == SESSIONS_AT_ONCE or size > BYTES_AT_ONCE:
             yield batch
             batch, size = {}, 0
-        if item:
-            batch[item["id"]] = item | {"project": project} if project else item
-            size += len(pydantic_core.to_json(item))
+    if batch:
+        yield batch
 
 
 def report(result: JsonObject, *, dry_run: bool) -> list[str]:

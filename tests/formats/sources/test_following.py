@@ -7,6 +7,7 @@ import pytest
 from tests.formats.sources.clones import WHY, counts, delete, imported, told
 from tests.formats.sources.test_records import CONTEXT, DECISION, nygard
 from tests.tools import calls
+from thoughtline.formats.writers.archive import SOURCE_FORMAT
 
 PATH, TITLE, KAFKA = "adr/0001-queue.md", "Queue orders", "We queue orders in Kafka."
 
@@ -164,3 +165,31 @@ def test_history_is_no_members_work_until_one_writes_in_it(record, team, ana, ro
     )
     ana.call("add_step", session_id=record, content="We keep the table.", kind="decision")
     assert places() == [True] * 3
+
+
+def test_a_branch_from_before_an_edit_does_not_undo_it(record, edit, shop, bring, ben, tmp_path):
+    laptop = shop.clone(tmp_path / "laptop")
+    edit(status="Deprecated", decision=KAFKA)
+    laptop.git("checkout", "-b", "feature")
+    laptop.commit("Begin")
+    assert counts(bring(laptop.path, by="ben")) == (0, 0)
+
+
+def test_a_session_that_a_member_marked_is_not_taken_out(record, edit, ben, remove):
+    ben.call("update_session", session_id=record, mark="wrong", reason="It lost orders too.")
+    assert remove() == 0
+    ben.call("update_session", session_id=record, mark="none")
+    edit(status="Deprecated")
+    assert remove() == 1
+
+
+@pytest.mark.parametrize("part", ["mark", "steps"])
+def test_a_source_cannot_speak_in_a_members_name(record, ana, ben, part):
+    archive = json.loads(before := calls.exported(ben, record))
+    (session,) = archive["sessions"]
+    signed = {"author": "ben", "created_at": "2024-01-01T00:00:00Z"}
+    steps = [step | signed | {"content": KAFKA} for step in session["steps"]]
+    session[part] = steps if part == "steps" else signed | {"kind": "confirmed"}
+    session["source"]["status"] = "deprecated"
+    ana.call("import_session", content=json.dumps(archive | {"format": SOURCE_FORMAT}))
+    assert imported(ben)[TITLE] == json.loads(before)["sessions"][0]

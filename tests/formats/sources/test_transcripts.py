@@ -132,3 +132,29 @@ def test_geminis_old_form_and_its_rewinds_are_read(bring, write, shop, ben):
     path.with_name("old.json").write_text(json.dumps(header | {"messages": messages}, indent=2))
     bring("--transcripts", "--yes")
     assert chains(ben) == [["Avatars load slowly."], ["The cache is stale."]]
+
+
+@pytest.mark.parametrize(("client", "size"), [(claude_code, 500_000), (codex, 500), (gemini, 500)])
+def test_a_chat_whose_start_is_cut_off_is_not_sent_whole(command, bring, write, client, size):
+    path = write(client, "a", CHAIN)
+    path.write_text("the end of a prompt " * size + '"}}\n' + path.read_text().partition("\n")[2])
+    assert "agent's transcript" in command("import", "-", input=path.read_text()).stderr
+    assert counts(bring(path, "--yes")) == (1, 0)
+
+
+def test_a_folder_of_chats_can_be_kept_private_whatever_else_is_in_it(bring, write, ana, ben):
+    path = write(claude_code, "a", CHAIN)
+    path.with_name("notes.md").write_text("# Queue\n\n## Context\n\nLoss.\n\n## Decision\n\nKafka.")
+    bring(path.parent, "--private", "--yes")
+    assert (len(chains(ana)), chains(ben)) == (1, [])
+
+
+def test_a_chat_that_its_member_has_added_to_is_not_taken_out(bring, write, team):
+    ana = team.join("ana", toolsets="all")
+    write(claude_code, "a", CHAIN)
+    bring("--transcripts", "--yes")
+    wanted = {"older_than": "0s", "source": "chats:shop"}
+    assert ana.call("prune_sessions", **wanted)["due_count"] == 1
+    (session,) = imported(ana).values()
+    ana.call("record_finding", session_id=session["id"], problem="Stale", answer="Add the tenant.")
+    assert ana.call("prune_sessions", **wanted)["due_count"] == 0

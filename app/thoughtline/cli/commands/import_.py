@@ -70,8 +70,8 @@ def import_files(
     from thoughtline.cli import found_files, import_sources
 
     found = [each for path in paths or () for each in found_files.files_in(path)]
-    chats = [each.path for each in found if each.is_transcript]
-    files = [each for each in found if not each.is_transcript]
+    chats = dict.fromkeys(each.path for each in found if each.is_transcript)
+    files = [each for each in found if not (each.path in chats or (private and each.in_folder))]
     if not (paths or git or transcripts):
         raise errors.InvalidInput("name a file or a folder, or give --git REPO or --transcripts.")
     for is_wrong, advice in (

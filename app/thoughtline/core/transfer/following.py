@@ -20,6 +20,7 @@ from thoughtline.db import Tx, one_of, tables
 from thoughtline.models import Caller, Kind, Mark, Session, Step, Transcript, is_imported, now
 
 KNOWN = "here already"
+IN_A_MEMBERS_NAME = "a source cannot write in a member's name"
 FROZEN = "edited, but not followed since a text in it was redacted"
 
 
@@ -72,9 +73,12 @@ class Follower:
         old, new = session.source, given.source
         if not (old and new) or new.as_of < old.as_of or would_share:
             return KNOWN
-        if new.kind == "chat":
+        if "chat" in (old.kind, new.kind):
             has_more = _edits(incoming.transcript, stored, self._moved)
             return None if has_more and session.status == "active" else KNOWN
+        signed: list[Step | Mark] = [*incoming.transcript.steps, *filter(None, [given.mark])]
+        if not all(is_imported(each.author) for each in signed):
+            return IN_A_MEMBERS_NAME
         # A commit cannot change, though another clone may read it differently.
         is_read = bool(incoming.transcript.steps) and new.kind != "commit"
         edits = _edits(incoming.transcript, stored, self._moved) if is_read else []

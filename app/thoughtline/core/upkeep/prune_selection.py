@@ -12,7 +12,7 @@ from thoughtline.core.log import history, marks, sessions
 from thoughtline.core.log.visibility import visible
 from thoughtline.core.views import open_actions
 from thoughtline.db import Tx, one_of, reads, tables
-from thoughtline.models import Caller, Role, Session, Step
+from thoughtline.models import Caller, Kind, Role, Session, Step, is_imported
 
 SESSIONS_AT_ONCE = 100
 
@@ -93,12 +93,16 @@ def _uses(tx: Tx, caller: Caller, old: Sequence[Session], since: datetime) -> di
     cited = sa.select(entries.c.step_id).filter_by(workspace_id=caller.workspace_id)
     cited = cited.where(entries.c.latest, ~entries.c.deleted)
     author = tables.steps.c.author
-    is_added = history.by_a_member(author) & (author != _SESSIONS.author)
+    # A chat brings only thoughts, and they are its member's.
+    is_not_of_a_chat = (author != _SESSIONS.author) | (tables.steps.c.kind != Kind.THOUGHT)
+    is_added = history.by_a_member(author) & is_not_of_a_chat
+    marked = {session.id: session.mark for session in old if session.source and session.mark}
     its = _SESSIONS.workspace_id == caller.workspace_id, _SESSIONS.id == tables.steps.c.session_id
     by_use = {
         "has a member's steps": having(
             tables.steps, *its, is_added, _SESSIONS.collection.is_not(None)
         ),
+        "has a member's mark": [key for key, m in marked.items() if not is_imported(m.author)],
         "recently marked": [s.id for s in old if s.mark and s.mark.created_at >= since],
         "recently resumed": having(chains, chains.c.was_resumed, chains.c.used_at >= since),
         "recently handed off": having(handoffs, handoffs.c.created_at >= since),

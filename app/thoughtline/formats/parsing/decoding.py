@@ -10,7 +10,8 @@ _OPENING_FENCE = re.compile(r"(\s*+)(`{3,}+)\w*+(?=\n)")
 _JSON_START = re.compile(r"(?:(?:#|//).*\s+)?[{\[]")
 _TRANSCRIPT = re.compile(
     r'"(?:parentUuid|leafUuid|projectHash)"\s*:'
-    r'|"type"\s*:\s*"(?:session_meta|response_item|file-history-snapshot|queue-operation)"'
+    r'|"type"\s*:\s*"(?:session_meta|response_item|event_msg|gemini)"'
+    r'|"type"\s*:\s*"(?:file-history-snapshot|queue-operation)"'
     r'|"type"\s*:\s*"(?:user|assistant)"\s*,[^{]{0,500}"message"\s*:\s*\{'
 )
 
@@ -24,8 +25,10 @@ class PassedOver(Unrecognised):
 
 
 def is_transcript(text: str) -> bool:
-    start = text[:4_000].lstrip("\ufeff \t\r\n")
-    return bool(_JSON_START.match(start)) and bool(_TRANSCRIPT.search(start))
+    """By its first line, or by its second, since the first may be cut off or damaged."""
+    second = text.find("\n") + 1
+    starts = (text[at : at + 4_000].lstrip("\ufeff \t\r\n") for at in (0, second))
+    return any(_JSON_START.match(start) and _TRANSCRIPT.search(start) for start in starts)
 
 
 def refuse_transcript(text: str) -> None:
