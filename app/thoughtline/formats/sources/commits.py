@@ -1,8 +1,7 @@
 """The commits of a repository whose messages explain something."""
 
-import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -22,10 +21,12 @@ _TRAILER = re.compile(
 )
 
 
-class _Revert(NamedTuple):
-    commit: str
-    author: str
-    time: datetime
+class _Commit(NamedTuple):
+    id: str
+    author: str = ""
+    time: datetime = git.time("0")
+    subject: str = ""
+    steps: Sequence[JsonObject] = ()
 
 
 def count(repository: git.Repository, since: datetime | None) -> int:
@@ -52,27 +53,27 @@ def read(repository: git.Repository, since: datetime | None) -> Iterator[Item]:
             yield Skipped(commit[:12], "no explanation")
         else:
             steps = entries.finding(subject, body, files=files)
-            revert = reverts.pop(commit, None)
-            yield _entry(repository, commit, revert, subject, author, git.time(seconds), steps)
+            taken = _Commit(commit, author, git.time(seconds), subject, steps)
+            yield _entry(repository, taken, reverts.pop(commit, None))
     # An earlier run may have stored a commit from before `since`, or from a deeper clone.
     for commit, revert in reverts.items():
-        yield _entry(repository, commit, revert, "", "", git.time("0"), [])
+        yield _entry(repository, _Commit(commit), revert)
 
 
 def _period(since: datetime | None) -> list[str]:
     return [f"--since={since.isoformat(timespec='seconds')}"] if since else []
 
 
-def _reverts(repository: git.Repository) -> dict[str, _Revert | None]:
+def _reverts(repository: git.Repository) -> dict[str, _Commit | None]:
     """By the commit that was reverted. None if that revert has been reverted in turn."""
-    found: dict[str, _Revert | None] = {}
-    by_subject: dict[str, _Revert | None] = {}
+    found: dict[str, _Commit | None] = {}
+    by_subject: dict[str, _Commit | None] = {}
     log = repository.log("%H %aN %at %s %b", "--topo-order", "HEAD", "--")
     for commit, author, seconds, subject, body in log:
         title = history.PULL_NUMBER.sub("", subject)
         for name in by_subject.keys() & {subject, title}:
             found[commit] = by_subject.pop(name) or found.get(commit)
-        revert = None if found.get(commit) else _Revert(commit, author, git.time(seconds))
+        revert = None if found.get(commit) else _Commit(commit, author, git.time(seconds))
         named = _REVERTS.findall(body)
         for one in named:
             # To revert a merge is to revert all that it brought in.
@@ -87,28 +88,20 @@ def _reverts(repository: git.Repository) -> dict[str, _Revert | None]:
     return found
 
 
-def _entry(
-    repository: git.Repository,
-    commit: str,
-    revert: _Revert | None,
-    subject: str,
-    author: str,
-    time: datetime,
-    steps: list[JsonObject],
-) -> JsonObject:
+def _entry(repository: git.Repository, commit: _Commit, revert: _Commit | None) -> JsonObject:
     source = SessionSource(
         kind="commit",
         collection=f"git:{repository.name}",
-        ref=commit,
-        url=repository.url(f"commit/{commit}"),
+        ref=commit.id,
+        url=repository.url(f"commit/{commit.id}"),
+        status="reverted" if revert else "",
         as_of=repository.as_of,
     )
     mark = None
     if revert:
-        source = dataclasses.replace(source, status="reverted")
-        reason, successor = f"Reverted by commit {revert.commit[:12]}.", revert.commit
-        mark = entries.outdated(reason, revert.author, revert.time, entries.session_id(successor))
-    key = entries.session_id(commit)
+        reason, successor = f"Reverted by commit {revert.id[:12]}.", entries.session_id(revert.id)
+        mark = entries.outdated(reason, revert.author, revert.time, successor)
+    key, signed = entries.session_id(commit.id), (commit.author, commit.time)
     return entries.entry(
-        key, source, subject, author, time, steps, project=repository.name, mark=mark
+        key, source, commit.subject, *signed, commit.steps, project=repository.name, mark=mark
     )

@@ -67,10 +67,10 @@ class _Thread(fields.CamelRecord):
 
 
 class _Revert(NamedTuple):
-    by: _Thread
-    stands: bool
+    of: SessionSource
+    by: _Thread | None
+    """None if it has been reverted in turn."""
     as_of: datetime
-    """When it was merged, or was last reverted in turn."""
 
 
 def recognises(value: object) -> bool:
@@ -85,36 +85,36 @@ def read(document: json_text.Document, project: str) -> Iterator[Item]:
     for index, thread in enumerate(threads):
         if thread.state.upper() != "OPEN" and not (thread.merged_at or thread.closed_at):
             raise document.fault([index, "closedAt"], "is missing. Ask gh for it")
-    reverts: dict[str, tuple[SessionSource, _Revert]] = {}
+    reverts = _reverts(threads, project)
+    for item in (each for thread in threads for each in _items(thread, project)):
+        revert = None if isinstance(item, Skipped) else reverts.pop(item["id"], None)
+        yield item if isinstance(item, Skipped) or not revert else _reverted(item, revert)
+    # An earlier run may have stored a pull request that this file does not have.
+    for key, revert in reverts.items():
+        yield _reverted(entries.entry(key, revert.of, "", "", now(), []), revert)
+
+
+def _reverts(threads: list[_Thread], project: str) -> dict[str, _Revert]:
+    """By the id of the session that was reverted."""
+    found: dict[str, _Revert] = {}
     for thread in sorted(threads, key=lambda each: each.number, reverse=True):
         named = _REVERTS.match(thread.body)
         if named and thread.state.upper() == "MERGED" and f"/{named[1]}/" in thread.url:
             source = _source(thread, project)
-            revert = _Revert(thread, True, thread.merged_at or thread.closed_at or now())
-            if later := reverts.get(_id(source)):
-                revert = _Revert(thread, not later[1].stands, later[1].as_of)
-            source = dataclasses.replace(source, ref=f"#{named[2]}")
-            reverts.setdefault(_id(source), (source, revert))
-    for item in (each for thread in threads for each in _items(thread, project)):
-        if isinstance(item, Skipped) or item["id"] not in reverts:
-            yield item
-        else:
-            yield _reverted(item, *reverts.pop(item["id"]))
-    # An earlier run may have stored a pull request that this file does not have.
-    for key, (source, revert) in reverts.items():
-        yield _reverted(entries.entry(key, source, "", "", now(), []), source, revert)
+            later = found.get(entries.session_id(source.collection, thread.number))
+            as_of = later.as_of if later else thread.merged_at or thread.closed_at or now()
+            of = dataclasses.replace(source, ref=f"#{named[2]}")
+            revert = _Revert(of, None if later and later.by else thread, as_of)
+            found.setdefault(entries.session_id(source.collection, int(named[2])), revert)
+    return found
 
 
-def _id(source: SessionSource) -> str:
-    return entries.session_id(source.collection, int(source.ref[1:]))
-
-
-def _reverted(entry: JsonObject, source: SessionSource, revert: _Revert) -> JsonObject:
+def _reverted(entry: JsonObject, revert: _Revert) -> JsonObject:
     entry["source"]["as_of"] = max(entry["source"]["as_of"], entries.time(revert.as_of))
-    if revert.stands:
-        entry["source"]["status"], by = "reverted", revert.by
+    if by := revert.by:
+        entry["source"]["status"] = "reverted"
         reason = f"Reverted by pull request #{by.number}."
-        successor = entries.session_id(source.collection, by.number)
+        successor = entries.session_id(revert.of.collection, by.number)
         entry["mark"] = entries.outdated(reason, by.author.name, revert.as_of, successor)
     return entry
 
@@ -136,7 +136,7 @@ def _source(thread: _Thread, project: str) -> SessionSource:
 def _items(thread: _Thread, project: str) -> Iterator[Item]:
     source, state = _source(thread, project), thread.state.upper()
     is_pull, ended = source.kind == "pull request", thread.merged_at or thread.closed_at
-    key, by = _id(source), thread.author.name
+    key, by = entries.session_id(source.collection, thread.number), thread.author.name
     body = _CHECKLIST.sub("", outline.without_comments(thread.body.replace("\r\n", "\n"))).strip()
     if state == "OPEN" or ended is None or (is_pull and state != "MERGED"):
         yield Skipped(source.ref, "not merged" if is_pull else "still open")

@@ -5,7 +5,7 @@ import functools
 import os
 import re
 import urllib.parse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -72,7 +72,7 @@ class _Record:
         said = statuses.said(self.document, self.path.parent.name)
         return said or ("proposed" if is_a_proposal else "")
 
-    @property
+    @functools.cached_property
     def status(self) -> SourceStatus:
         status = statuses.meaning(self.said_status)
         # A postmortem's status is that of the write-up, or of the work that follows from it.
@@ -114,11 +114,10 @@ class Shelf:
     def _record(self, path: Path, source: str) -> _Record | None:
         if path.name.upper() in ("CLAUDE.MD", "AGENTS.MD", "GEMINI.MD"):
             raise PassedOver("agents read this file already.")
-        if markdown.SIGNATURE in source[:2_000] and re.search(
-            r"^\W+Status: ", source, re.MULTILINE
-        ):
+        is_exported = markdown.SIGNATURE in source[:2_000]
+        if is_exported and re.search(r"^\W+Status: ", source, re.MULTILINE):
             raise PassedOver("it was exported from Thoughtline.")
-        if _is_index(path) or len(source) > MAX_BYTES or markdown.SIGNATURE in source[:2_000]:
+        if is_exported or _is_index(path) or len(source) > MAX_BYTES:
             return None
         document = outline.parse(source)
         kind = _kind(document, str(path.relative_to(self.root.parent)))
@@ -155,11 +154,9 @@ class Shelf:
     def _origins(self) -> dict[str, tuple[str, datetime, list[str]]]:
         """Who added each file and when, and the paths that it has had."""
         found: dict[str, tuple[str, datetime, list[str]]] = {}
-        if not (self.repository and self.repository.as_of):
-            return found
         options = "--reverse", "--name-status", "-M", "--diff-filter=AR", "HEAD", "--"
         patterns = (f"*{suffix}" for suffix in SUFFIXES)
-        for author, seconds, *changes in self.repository.log("%aN %at", *options, *patterns):
+        for author, seconds, *changes in self._log(*options, *patterns):
             for change in (names := iter(changes)):
                 path = next(names)
                 if change == "A":
@@ -203,11 +200,12 @@ class Shelf:
 
     def _who_wrote(self, pattern: str, path: Path) -> tuple[str, datetime] | None:
         """The last commit that changed a line with `pattern` in the file."""
-        if not (self.repository and self.repository.as_of):
-            return None
         options = "-1", "--follow", "-i", f"-G{pattern}", "--", f":(literal){self._ref(path)}"
-        found = [(by, git.time(at)) for by, at in self.repository.log("%aN %at", *options)]
-        return found[0] if found else None
+        return next(((by, git.time(at)) for by, at in self._log(*options)), None)
+
+    def _log(self, *options: str) -> Iterable[list[str]]:
+        clone = self.repository
+        return clone.log("%aN %at", *options) if clone and clone.as_of else ()
 
     def _ref(self, path: Path) -> str:
         return text.storable(path.relative_to(self.root).as_posix())
