@@ -19,7 +19,7 @@ EDITORS = {
 }
 
 _OUR_TOOL = r"mcp__?(?:plugin_thoughtline_)?(?:sequential[-_]thinking|thoughtline)__?(?P<tool>\w+)"
-_PATCHED = r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)"
+_FILE_IN_A_PATCH = r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)"
 # These lines follow the output, and the first of them is there only if the command failed.
 _GEMINI_FAILED = (
     r"\n(?:Exit Code: -?\d+|Signal: \w+)"
@@ -64,5 +64,5 @@ def edited_files(event: dict[str, Any]) -> list[str]:
         case {"file_path": str(path)} | {"notebook_path": str(path)}:
             return [path]
         case {"command": str(patch)}:
-            return [path.strip() for path in re.findall(_PATCHED, patch)]
+            return [path.strip() for path in re.findall(_FILE_IN_A_PATCH, patch)]
     return []

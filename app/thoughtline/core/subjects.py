@@ -97,8 +97,7 @@ def problem(said: str, chars: int) -> str:
     """The statement of `said` in `chars` characters. Of pasted output it has only the error."""
     if "\n" in said:
         # A traceback gives its exception last.
-        half = MAX_FINDING_CHARS // 2
-        ends = said if len(said) <= 2 * half else f"{said[:half]}\n{said[-half:]}"
+        ends = text.ends(said, MAX_FINDING_CHARS)
         errors, prose = failures.read(ends)
         if errors and prose != ends:
             lead = text.line(statement(prose), max(chars - len(errors[0]) - 1, chars // 3))

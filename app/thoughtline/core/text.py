@@ -119,6 +119,10 @@ def masked(text: str) -> str:
     return _CODE.sub(lambda code: (FENCED if code["fence"] else INLINE) * len(code[0]), text)
 
 
+def ends(said: str, chars: int) -> str:
+    return said if len(said) <= chars else f"{said[: chars // 2]}\n{said[-chars // 2 :]}"
+
+
 def line_of_bytes(text: str, size: int) -> str:
     """Like `line`, but measured as it is sent: in bytes of UTF-8 inside a JSON string."""
     shortened = line(text, max(size, 1))

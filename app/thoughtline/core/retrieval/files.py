@@ -13,12 +13,12 @@ from thoughtline.models import Caller
 
 MOST_PATHS = 10
 
-_WORD = re.compile(r"""[^\s"'`“”‘’<>,;!?*]+""")
+_UNQUOTED_WORD = re.compile(r"""[^\s"'`“”‘’<>,;!?*]+""")
 _LIKE_A_FILE = re.compile(r"[/\\.]\w|\wfile$")
 
 
 def named_in(prose: str) -> list[str]:
-    words = (word.lstrip("@([").rstrip(".:)]") for word in _WORD.findall(prose))
+    words = (word.lstrip("@([").rstrip(".:)]") for word in _UNQUOTED_WORD.findall(prose))
     return list(dict.fromkeys(filter(_LIKE_A_FILE.search, words)))[:MOST_PATHS]
 
 

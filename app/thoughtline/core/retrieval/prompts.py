@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core import failures, subjects
+from thoughtline.core import failures, subjects, text
 from thoughtline.core.derived.service import Meaning
 from thoughtline.core.knowledge import everyday_words, triggers
 from thoughtline.core.log import told
@@ -33,13 +33,13 @@ class News(NamedTuple):
 
 async def news(db: Database, meaning: Meaning, caller: Caller, prompt: str) -> News:
     """Like the two below, it stores nothing. Whoever passes it on calls `told.claim`."""
-    said = _ends(prompt, PROMPT_CHARS)
+    said = text.ends(prompt, PROMPT_CHARS)
     async with db.turn("recall", caller.workspace_id):
         return await _news(db, caller, await queries.of_text(db, meaning, caller, said))
 
 
 async def on_error(db: Database, meaning: Meaning, caller: Caller, output: str) -> list[Related]:
-    if not (errors := failures.read(_ends(output, PROMPT_CHARS)).errors):
+    if not (errors := failures.read(text.ends(output, PROMPT_CHARS)).errors):
         return []
     async with db.turn("recall", caller.workspace_id):
         return await _on_error(db, caller, await queries.of_parts(db, meaning, caller, errors))
@@ -70,7 +70,7 @@ def _news(tx: Tx, caller: Caller, query: Query) -> News:
     hint = [each for each in best if each.card.is_answered][:1]
     of_files = files.findings(tx, caller, files.named_in(query.typed), own_ids=own)
     related = _untold(tx, caller, own, selection.once([*sure, *of_files, *hint]))
-    typed = "\n".join([*query.errors[:1], _ends(query.typed, KNOWLEDGE_CHARS)])
+    typed = "\n".join([*query.errors[:1], text.ends(query.typed, KNOWLEDGE_CHARS)])
     entries = {told.knowledge_item(e): e for e in triggers.triggered(tx, caller, typed)}
     known = told.known(tx, caller, [told.NO_SESSION, *own], [*entries, told.COMPACTION])
     knowledge = [entry for item, entry in entries.items() if item not in known]
@@ -87,10 +87,6 @@ def _is_specific(passage: queries.Passage) -> bool:
 def _untold(tx: Tx, caller: Caller, own: list[str], found: list[Related]) -> list[Related]:
     known = told.known(tx, caller, [told.NO_SESSION, *own], [each.session.id for each in found])
     return [each for each in found if told.tells_more(each.session.id, each.is_sure, known)]
-
-
-def _ends(said: str, chars: int) -> str:
-    return said if len(said) <= chars else f"{said[: chars // 2]}\n{said[-chars // 2 :]}"
 
 
 def _own_ids(tx: Tx, caller: Caller) -> list[str]:

@@ -14,7 +14,7 @@ ERRORS_ASKED = 3
 # In more lines than this, the point is one line among many.
 SHORT_TEXT_LINES = 5
 
-_SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 
 
 class Passage(NamedTuple):
@@ -67,7 +67,7 @@ def _points(prose: str) -> tuple[str, str]:
     """The gist of a long text's last questions, and of its last sentence."""
     if len(prose) <= QUERY_CHARS and prose.count("\n") < SHORT_TEXT_LINES:
         return "", ""
-    sentences = list(filter(None, map(str.strip, _SENTENCE.split(prose))))
+    sentences = list(filter(None, map(str.strip, _SENTENCE_BREAK.split(prose))))
     questions = [each for each in sentences if each.endswith(("?", "？"))]
     return _gist(questions[-2:]), _gist(sentences[-1:])
 
