@@ -425,7 +425,7 @@ cards = _serial_table(
     _optional("finding", Json),
     _optional("is_answered", sa.Boolean),
     # The search key of the session whose answer it only repeats.
-    _optional("source_key", sa.BigInteger),
+    _optional("original_key", sa.BigInteger),
     _optional("model", Name),
     _optional("digest", Name),
     _optional("vector", sa.LargeBinary),

@@ -51,8 +51,8 @@ class Card:
     dead_ends: list[str]
     reopened: str | None
     """The reason, which may be empty, until the session concludes again."""
-    source_id: str | None
-    """See `Finding.source`. The reader may not be allowed to see it."""
+    original_id: str | None
+    """See `Finding.original`. The reader may not be allowed to see it."""
 
     @property
     def is_answered(self) -> bool:
@@ -66,7 +66,7 @@ class Outline(NamedTuple):
     mark: MarkKind | None
     is_answered: bool
     """Its card says so, or a step since then looks like an answer."""
-    source_key: int | None
+    original_key: int | None
     updated_at: datetime
     is_own: bool
     """A member began it. Otherwise it is imported history."""
@@ -106,7 +106,7 @@ def from_finding(finding: findings.Finding) -> Card:
         only_provokes=session.step_count > 0 and not has_content,
         dead_ends=[cut(_reason(each)) for each in dead_ends[:DEAD_ENDS_KEPT]],
         reopened=cut(finding.reopened.content) if finding.reopened else None,
-        source_id=finding.source.id if finding.source else None,
+        original_id=finding.original.id if finding.original else None,
     )
 
 
@@ -142,7 +142,7 @@ _IS_ANSWERED = sa.case(
 _IS_OWN = history.by_a_member(_SESSIONS.author)
 _OUTLINES = (
     sa.select(*_SESSIONS["search_key", "project", "mark", "outcome_id"], _IS_ANSWERED)
-    .add_columns(_CARDS.source_key, _SESSIONS.updated_at, _IS_OWN)
+    .add_columns(_CARDS.original_key, _SESSIONS.updated_at, _IS_OWN)
     .select_from(WITH_SESSIONS)
     .where(*_WANTED)
 )

@@ -106,7 +106,7 @@ def _card(workspace_id: int, model: Model | None, stored: _Behind) -> JsonObject
         "version": session.version,
         "finding": cards.stored_form(finding),
         "is_answered": finding.answer is not None,
-        "source_key": ids.search_key(finding.source.id) if finding.source else None,
+        "original_key": ids.search_key(finding.original.id) if finding.original else None,
         "model": fingerprint,
         "digest": digest,
         "vector": vector,

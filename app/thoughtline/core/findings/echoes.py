@@ -51,7 +51,7 @@ _HEARD = (
 
 
 class Heard(NamedTuple):
-    source: Session
+    original: Session
     answer: str
     """As it was told, even if its session has moved on since."""
     is_sure: bool
@@ -69,29 +69,31 @@ def heard(tx: Tx, caller: Caller, session_ids: Iterable[str]) -> dict[str, list[
 
 
 def traced(finding: Finding, told: Sequence[Heard]) -> Finding:
-    """With its source, if it has one, and with the mark that applies to its answer.
+    """With its original, if it has one, and with the mark that applies to its answer.
 
-    That is the source's warning if it repeats that, and never a confirmation of an earlier answer.
+    That is the original's warning if it repeats that, and never an earlier answer's confirmation.
     """
     session, mark, answer = finding.session, finding.session.mark, finding.answer
     if mark and mark.kind == "confirmed" and answer and mark.created_at < answer.created_at:
         session = replace(session, mark=None)
     if answer is None:
-        sure = (each.source for each in told if each.is_sure and not finding.latest)
-        return replace(finding, source=next(sure, None))
+        sure = (each.original for each in told if each.is_sure and not finding.latest)
+        return replace(finding, original=next(sure, None))
     if finding.own_basis == "checked":
         return replace(finding, session=session)
-    source = next((each.source for each in told if _repeats(finding, answer, each)), None)
-    if source and source.mark and source.mark.is_warning and not session.mark:
-        reason = f"It repeats session {source.id}, which has this mark. {source.mark.reason}"
-        session = replace(session, mark=replace(source.mark, reason=reason.strip()))
-    return replace(finding, session=session, source=source)
+    original = next((each.original for each in told if _repeats(finding, answer, each)), None)
+    if original and original.mark and original.mark.is_warning and not session.mark:
+        reason = f"It repeats session {original.id}, which has this mark. {original.mark.reason}"
+        session = replace(session, mark=replace(original.mark, reason=reason.strip()))
+    return replace(finding, session=session, original=original)
 
 
 def _repeats(finding: Finding, answer: Step, told: Heard) -> bool:
-    if told.source.created_at >= finding.session.created_at:
+    if told.original.created_at >= finding.session.created_at:
         return False
-    asked = " ".join([subjects.statement(finding.problem_text), told.source.title, told.source.id])
+    asked = " ".join(
+        [subjects.statement(finding.problem_text), told.original.title, told.original.id]
+    )
     # An excerpt leaves out what its thought rules out, which may be the very answer that was told.
     own = statement(answer) or answer.content
     said = "\n\n".join([own, finding.later.text if finding.later else ""])

@@ -49,7 +49,7 @@ class Finding:
     is_concluded: bool
     """The session is finalized, or no chain has gone on since its `conclusion`."""
     has_other_problems: bool
-    source: Session | None = None
+    original: Session | None = None
     """The session that it was told of, if it only repeats that or has got nowhere itself."""
 
     @property

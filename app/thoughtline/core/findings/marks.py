@@ -15,7 +15,9 @@ def applied(tx: Tx, caller: Caller, wanted: Iterable[Session]) -> dict[str, Sess
     def may_differ(session: Session) -> bool:
         if session.mark:
             return session.mark.kind == "confirmed"
-        return any(each.source.mark and each.source.mark.is_warning for each in heard[session.id])
+        return any(
+            each.original.mark and each.original.mark.is_warning for each in heard[session.id]
+        )
 
     doubtful = list(filter(may_differ, by_id.values()))
     found = loading.load(tx, caller, doubtful) if doubtful else {}

@@ -149,7 +149,7 @@ def _told_for(tx: Tx, caller: Caller, match: Related, close: Closeness) -> list[
     while len(seen) <= MOST_LINKS:
         session, card, *_ = shown[-1]
         mark = session.mark
-        linked = (mark.duplicate_of or mark.replaced_by) if mark else card.source_id
+        linked = (mark.duplicate_of or mark.replaced_by) if mark else card.original_id
         if linked is None or linked in seen:
             break
         seen.add(linked)
@@ -179,9 +179,9 @@ def _shortlist(
     top = max((scores[key] for key in answered or scores), default=0)
     asking = {key for key in outlines.keys() - answered if scores[key] >= top - MARGIN}
     # Nor are those who repeat it, and one of them is enough to lead to it.
-    repeating = {key for key in answered if outlines[key].source_key and not outlines[key].mark}
+    repeating = {key for key in answered if outlines[key].original_key and not outlines[key].mark}
     closest_last = (key for key in reversed(scores) if key in repeating)
-    leads = {(outlines[key].source_key, outlines[key].project): key for key in closest_last}
+    leads = {(outlines[key].original_key, outlines[key].project): key for key in closest_last}
     spare = repeating - set(leads.values())
     listed = outlines.keys() - spare
     imported = {key for key in outlines if not outlines[key].is_own}

@@ -117,7 +117,9 @@ def _gather(tx: Tx, caller: Caller, period: Period, project: str | None, limit: 
 
     def add(transcripts: list[Transcript], heard: dict[str, list[findings.Heard]]) -> None:
         for then in transcripts:
-            sources = [h._replace(source=moment.marked(h.source)) for h in heard[then.session.id]]
+            sources = [
+                h._replace(original=moment.marked(h.original)) for h in heard[then.session.id]
+            ]
             derived = findings.of_each_problem(then.session, then.steps)
             each_problem = [findings.traced(finding, sources) for finding in derived]
             for finding in each_problem:
