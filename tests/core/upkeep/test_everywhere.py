@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.harness import fakes, index_check, traces
+from tests.harness import fakes, index_check, traces, waiting
 from tests.tools import calls
 from thoughtline.core.accounts import audit, policies
 from thoughtline.core.derived import refresh, segments
@@ -319,14 +319,20 @@ def test_a_refresh_under_way_does_not_bring_the_words_back(team, root, monkeypat
     team.run(lambda db: segments.flush(db, ours))
     calls.note(root, session, f"It is {secret}.")
 
+    reports = []
+
     async def redact_first(db, *arguments):
         if secret in str(arguments):
-            await redaction.everywhere(db, team.operator, secret)
+            reports.append(await redaction.everywhere(db, team.operator, secret))
         return await store(db, *arguments)
 
+    def refresh_here():
+        team.run(lambda db: refresh.start_over(db, ours))
+        team.run(lambda db: refresh.refresh(db, Meaning(), ours, [session]))
+        return reports
+
     monkeypatch.setattr(owner, "_store", redact_first)
-    team.run(lambda db: refresh.start_over(db, ours))
-    team.run(lambda db: refresh.refresh(db, Meaning(), ours, [session]))
+    waiting.until(refresh_here, "a refresh that the server's own job has not done first")
     assert traces.columns_with(team, secret) == set()
 
 

@@ -10,7 +10,7 @@ from thoughtline import errors
 from thoughtline.cli import terminal, tool_client
 from thoughtline.cli.options import AsJson, DryRun
 from thoughtline.cli.target import Use
-from thoughtline.core import dates, projects, text
+from thoughtline.core import dates, text
 from thoughtline.models import JsonObject
 
 if TYPE_CHECKING:
@@ -68,6 +68,7 @@ def import_files(
 ) -> None:
     """Import commits, decision records, issues, chats, archives and other servers' files."""
     from thoughtline.cli import found_files, import_sources
+    from thoughtline.core import projects
 
     found = [each for path in paths or () for each in found_files.files_in(path)]
     chats = dict.fromkeys(each.path for each in found if each.is_transcript)
