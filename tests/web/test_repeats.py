@@ -55,6 +55,7 @@ def every_form(team, admin):
     yield "/sessions/{session_id}/mark", session, {"mark": "wrong", "reason": "It was DNS."}
     yield "/sessions/{session_id}/move", session, {"step": "main:2", "listed": other}
     yield f"/sessions/{{session_id}}/redact?step={step}", session, {"text": "Mine"}
+    yield "/sessions/{session_id}/finding", session, {"problem": "Slow", "content": "The pool."}
     yield "/sessions/{session_id}/finalize", session, {"outcome": "Done."}
     yield "/sessions/{session_id}/reopen", session, {"reason": "It is back."}
     yield "/sessions/{session_id}/privacy", other, {}
