@@ -10,14 +10,13 @@ import sqlalchemy as sa
 
 from thoughtline.core import projects, text
 from thoughtline.core.accounts import audit
-from thoughtline.core.findings import repetition
-from thoughtline.core.findings.marks import applied
-from thoughtline.core.log import sessions, visibility
-from thoughtline.db import Change, Tx, one_of, reads, tables, writes
+from thoughtline.core.knowledge import warnings
+from thoughtline.core.log import visibility
+from thoughtline.db import Change, Tx, one_of, reads, writes
 from thoughtline.db.tables import knowledge, steps, workspaces
 from thoughtline.errors import Conflict, InvalidInput, LimitExceeded, NotFound
 from thoughtline.limits import MAX_STEP_CHARS
-from thoughtline.models import Caller, JsonObject, Kind, Knowledge, Mark, Role, now
+from thoughtline.models import Caller, JsonObject, Knowledge, Role, now
 
 MAX_KEY_CHARS = 300
 MAX_KEYWORDS = 50
@@ -142,8 +141,10 @@ def by_refs(tx: Tx, caller: Caller, wanted: Sequence[Ref] | None) -> list[Knowle
 def with_marks(tx: Tx, caller: Caller, entries: Sequence[Knowledge]) -> list[Knowledge]:
     """Gives promoted entries their sessions' warnings. For other entries it runs no statement."""
     promoted = [entry for entry in entries if entry.step_id or entry.is_promoted]
+    if not promoted:
+        return list(entries)
     linked = {(e.project, e.key, e.version): e.step_id for e in by_refs(tx, caller, refs(promoted))}
-    marks = _warnings(tx, caller, set(filter(None, linked.values())))
+    marks = warnings.of_steps(tx, caller, set(filter(None, linked.values())))
     return [
         dataclasses.replace(entry, mark=mark)
         if (mark := marks.get(linked.get((entry.project, entry.key, entry.version))))
@@ -153,38 +154,6 @@ def with_marks(tx: Tx, caller: Caller, entries: Sequence[Knowledge]) -> list[Kno
 
 
 marked = reads(with_marks)
-
-
-def _warnings(tx: Tx, caller: Caller, step_ids: Collection[str]) -> dict[str | None, Mark]:
-    """By step id: the warning that its session has or inherits, or else that it was corrected."""
-    query = sa.select(*sessions.COLUMNS, steps.c.id).select_from(steps.join(tables.sessions))
-    query = query.where(visibility.visible(tables.sessions, caller), one_of(steps.c.id, step_ids))
-    owners = {row[-1]: sessions.from_row(row) for row in tx.rows(query)} if step_ids else {}
-    by_id = applied(tx, caller, owners.values())
-    marks = {step_id: by_id[session.id].mark for step_id, session in owners.items()}
-    warned = {step_id: mark for step_id, mark in marks.items() if mark and mark.is_warning}
-    return _corrections(tx, caller, owners.keys() - warned.keys()) | warned
-
-
-def _corrections(tx: Tx, caller: Caller, step_ids: Collection[str]) -> dict[str | None, Mark]:
-    """For steps that a finding has put right, which leaves their session with no warning."""
-    new = steps.alias("finding").c
-    query = (
-        sa.select(*steps.c["id", "kind", "content"], *new["content", "details"])
-        .add_columns(new.author, new.created_at)
-        .where(visibility.visible(steps, caller), one_of(steps.c.id, step_ids))
-        .where(new.workspace_id == steps.c.workspace_id, new.session_id == steps.c.session_id)
-        .where(new.kind == Kind.FINDING, new.version > steps.c.version)
-        .order_by(new.version)
-    )
-    found: dict[str | None, Mark] = {}
-    for key, kind, was, answer, details, author, time in tx.rows(query) if step_ids else ():
-        if repetition.is_same(answer, was):
-            found.pop(key, None)
-        elif kind == Kind.FINDING or key in found or (details or {}).get("is_correction"):
-            reason = f"Its session has since found: {text.line(answer, 300)}"
-            found[key] = Mark(kind="outdated", reason=reason, author=author, created_at=time)
-    return found
 
 
 def with_marks_listed(

@@ -124,9 +124,8 @@ class Closeness:
 
     def _grade(self, key: int, crowd_by_meaning: float, crowd_by_words: float) -> Grade:
         score = self._by_meaning.get(key)
-        by_words = self._grade_by_words(key, crowd_by_words)
         if score is None:
-            return by_words
+            return self._grade_by_words(key, crowd_by_words)
         lead, score = score - crowd_by_meaning, score - self._penalty
         # Later in a chain, remarks on how the work is going resemble each other.
         if score >= SURE and lead >= SURE_LEAD and (not self._penalty or self._shares(key)):
@@ -135,8 +134,10 @@ class Closeness:
         is_alike = self._alike and (self._alike.of(key) or 0) >= LIKELY + self._penalty
         if is_alike and lead >= LIKELY_LEAD and self._is_specific:
             return Grade.LIKELY
+        if score >= NEAR:
+            return Grade.NEAR
         # A vector holds only a session's start and its answer, so words find what lies between.
-        if score >= NEAR or by_words is Grade.SURE:
+        if (by_words := self._grade_by_words(key, crowd_by_words)) is Grade.SURE:
             return Grade.NEAR
         return Grade.LISTED if score >= LISTED or by_words > Grade.LISTED else Grade.FAR
 
