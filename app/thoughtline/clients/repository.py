@@ -56,7 +56,9 @@ def _top(folder: str) -> str | None:
 
 def _last_part(remote: str) -> str:
     path = re.sub(r"^[\w+]+://[^/]*|\?.*", "", remote.strip())
-    return re.split(r"[/\\:]", path.rstrip("/\\").removesuffix(".git").rstrip("/\\"))[-1]
+    # `git clone .` leaves a remote that ends in a dot.
+    parts = (part.removesuffix(".git") for part in reversed(re.split(r"[/\\:]", path)))
+    return next((part for part in parts if part.strip(".")), "")
 
 
 def _read(path: str) -> str:

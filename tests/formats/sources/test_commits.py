@@ -180,3 +180,11 @@ def test_no_part_of_a_credential_is_left_by_cutting_or_joining_lines(shop, bring
     bring("--git", shop.path)
     stored = json.dumps(imported(ben))
     assert [part for part in (token[:12], line[-12:], line[::-1][:12]) if part in stored] == []
+
+
+@pytest.mark.parametrize("origin", ["/src/web-shop/.", "/src/web-shop/.git/", "../web-shop.git"])
+def test_a_local_remote_names_the_project_too(shop, bring, ben, origin):
+    shop.git("remote", "add", "origin", origin)
+    shop.commit(FIX)
+    bring("--git", shop.path)
+    assert imported(ben)[TITLE]["project"] == "web-shop"

@@ -55,7 +55,7 @@ def _hit(hit: "SearchHit") -> str:
     told = answers.line(hit, LINE_CHARS)
     lines = [] if told and hit["snippet"] in (hit["title"], hit.get("answer")) else [hit["snippet"]]
     recorded = {
-        "Problem": hit.get("problem"),
+        "Problem": hit.get("problem") != hit["title"] and hit.get("problem"),
         answers.CHECKED: hit.get("checked"),
         "Ruled out": " · ".join(hit.get("ruledOut", ())),
         "Files": ", ".join(hit.get("files", ())),
