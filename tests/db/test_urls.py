@@ -111,6 +111,7 @@ def doctor(secured, monkeypatch):
         "options=-c%20work_mem%3D8MB&statement_timeout=9000&application_name=ours",
     ],
 )
+@pytest.mark.slow
 def test_these_options_are_honoured(doctor, options):
     done = doctor(options)
     assert (done.returncode, "note  database" in done.stdout) == (0, False), done.stdout

@@ -17,6 +17,8 @@ from thoughtline.db import engine, schema, tables, writes
 from thoughtline.models import now
 from thoughtline.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def name():

@@ -68,6 +68,7 @@ def test_the_streams_of_a_dead_process_are_swept_away(team):
     team.run(sweep)
 
 
+@pytest.mark.slow
 def test_streams_ask_proxies_not_to_buffer_and_are_never_silent_for_long(strict, token):
     with raw.sse(strict, token) as legacy, raw.listen(strict, token) as listening:
         assert legacy.endpoint.startswith("/think/messages?")

@@ -87,7 +87,7 @@ def test_a_terse_outcome_does_not_hide_the_finding(solo):
     assert (entry["outcome"], entry["earlier"], entry["files"]) == ("Shipped.", BLAME, ["a.py"])
 
 
-@pytest.mark.parametrize("repeats", [3, 14])
+@pytest.mark.parametrize("repeats", [3, pytest.param(14, marks=pytest.mark.slow)])
 def test_sessions_that_repeat_an_answer_count_as_one_with_it(team, ana, ben, repeats):
     first = solve(ana, PORT, "The vendor's SFTP server listens on port 22.")
     for count in range(repeats):

@@ -141,6 +141,7 @@ def test_the_largest_finding_fits_every_budget_with_what_came_after(solo):
     ]
 
 
+@pytest.mark.slow
 def test_a_long_session_keeps_what_it_ruled_out(solo):
     thoughts = [f"Reading file{n} of module{n * 7} for header{n * 13}." for n in range(70)]
     thoughts[25] = "Compared both regions. I ruled out the CDN, since it fails without it. Onward."

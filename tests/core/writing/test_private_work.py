@@ -204,6 +204,7 @@ def test_a_thought_that_is_kept_private_can_be_sent_on(team, ben, mode, known):
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.slow
 def test_a_private_and_a_shared_chat_may_take_turns_in_any_way(sqlite_team, mode, seed):
     chance, ana = random.Random(seed), sqlite_team.join("ana", mode=mode)
     think(ana, "Checkout times out.")
