@@ -74,7 +74,8 @@ def test_a_bad_admin_command_fails_in_one_line(plain, command, arguments, expect
 
 def test_revoking_a_member_ends_all_their_access_and_nobody_elses(team, rivals, command):
     run = functools.partial(command, database_url=team.server.database_url)
-    name = f"zoë of {team.name}"
+    # The bar on this name outlasts the test, so no other test may use one like it.
+    name = f"noëlle of {team.name}"
     here = [team.token(name), team.token(name, "admin")]
     elsewhere, namesake = rivals.token(name), team.token(name.upper())
 
