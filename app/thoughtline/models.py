@@ -343,6 +343,10 @@ class Mark:
     def is_warning(self) -> bool:
         return self.kind in ("outdated", "wrong")
 
+    def confirms(self, written_at: datetime) -> bool:
+        """A confirmation that is older than an answer was for another."""
+        return self.kind == "confirmed" and self.created_at >= written_at
+
     @property
     def name(self) -> str:
         return f"duplicate of {self.duplicate_of}" if self.duplicate_of else self.kind

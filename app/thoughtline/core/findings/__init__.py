@@ -15,7 +15,7 @@ from thoughtline.core.findings.finding import (
     is_resolution,
     problem_in,
 )
-from thoughtline.core.findings.loading import load, logs, of_sessions
+from thoughtline.core.findings.loading import load, load_last, logs, of_last_problems, of_sessions
 
 __all__ = [
     "Basis",
@@ -29,8 +29,10 @@ __all__ = [
     "heard",
     "is_resolution",
     "load",
+    "load_last",
     "logs",
     "of_each_problem",
+    "of_last_problems",
     "of_outcome",
     "of_sessions",
     "problem_in",

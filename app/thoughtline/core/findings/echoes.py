@@ -74,7 +74,7 @@ def traced(finding: Finding, told: Sequence[Heard]) -> Finding:
     That is the original's warning if it repeats that, and never an earlier answer's confirmation.
     """
     session, mark, answer = finding.session, finding.session.mark, finding.answer
-    if mark and mark.kind == "confirmed" and answer and mark.created_at < answer.created_at:
+    if mark and mark.kind == "confirmed" and answer and not mark.confirms(answer.created_at):
         session = replace(session, mark=None)
     if answer is None:
         sure = (each.original for each in told if each.is_sure and not finding.latest)

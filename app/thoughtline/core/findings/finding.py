@@ -151,6 +151,4 @@ def can_state_a_problem(step: Step) -> bool:
 
 def confirmed(mark: Mark | None, author: str, written_at: datetime) -> bool:
     """Whether a teammate has confirmed this very answer, and not one that came before it."""
-    if mark is None or mark.kind != "confirmed":
-        return False
-    return mark.author != author and mark.created_at >= written_at
+    return mark is not None and mark.author != author and mark.confirms(written_at)

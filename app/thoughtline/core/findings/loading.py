@@ -87,4 +87,10 @@ def load(
     return tx.in_thread(lambda: {session.id: finding(session) for session in wanted})
 
 
+def load_last(tx: Tx, caller: Caller, wanted: Sequence[Session]) -> dict[str, Finding]:
+    """Of each session's last problem, which is the one that a new step would answer."""
+    return load(tx, caller, wanted, at_versions={each.id: each.version for each in wanted})
+
+
 of_sessions = reads(load)
+of_last_problems = reads(load_last)

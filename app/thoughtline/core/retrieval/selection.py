@@ -54,9 +54,9 @@ class Related(NamedTuple):
 
     @property
     def is_confirmed(self) -> bool:
-        """By anyone, its author too. A mark that is older than the answer was for another."""
+        """By anyone, its author too."""
         mark = self.session.mark
-        return bool(mark and mark.kind == "confirmed" and mark.created_at >= self.written_at)
+        return bool(mark and mark.confirms(self.written_at))
 
     @property
     def written_at(self) -> datetime:

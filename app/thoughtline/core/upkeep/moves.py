@@ -53,7 +53,7 @@ def move(tx: Tx, caller: Caller, session_id: str, reference: str, target_id: str
     retries.forget_digests(tx, caller.workspace_id, source, {step.version})
     chains.forget_digests(tx, caller.workspace_id, source.id)
     arriving = LogWriter(tx, caller, target)
-    there = findings.load(tx, caller, [target], at_versions={target.id: target.version})[target.id]
+    there = findings.load_last(tx, caller, [target])[target.id]
     moved = arriving.adopt(_detached(step))
     if moved.states_a_finding and there.answer and there.is_concluded:
         moved.details["is_aside"] = True

@@ -29,8 +29,7 @@ def of_session(tx: Tx, caller: Caller, session_id: str | None) -> Summary:
         raise NotFound("you have no session to summarise. Think first, or send a sessionId.")
     session = target.session
     # A report is of the work just done, which is the last of a session's problems.
-    at_end = {session.id: session.version}
-    finding = findings.load(tx, caller, [session], at_versions=at_end)[session.id]
+    finding = findings.load_last(tx, caller, [session])[session.id]
     answer, mark = finding.answer, finding.session.mark
     progress = finding.latest.content if finding.latest and not finding.reopened else ""
     said = [_sentence(each) for each in text.sentences(finding.answer_text or progress)]

@@ -114,9 +114,7 @@ def _recent_work(
     else:
         recent = (each for each in chains.recent_sessions(tx, caller) if each.id != replaces)
         own = [each for each in recent if each.private_to or not is_private][:SESSIONS_COMPARED]
-    # It would be written last, and so answer the last of a session's problems.
-    ends = {session.id: session.version for session in own}
-    return findings.load(tx, caller, own, at_versions=ends), is_private
+    return findings.load_last(tx, caller, own), is_private
 
 
 @writes

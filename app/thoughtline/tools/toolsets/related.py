@@ -11,6 +11,7 @@ from thoughtline.core.retrieval import recall
 from thoughtline.core.retrieval.closeness import Grade
 from thoughtline.core.retrieval.selection import Related
 from thoughtline.core.retrieval.subject_changes import RecallRequest
+from thoughtline.core.views.answers import NO_REASON
 from thoughtline.models import JsonObject, without_empty
 from thoughtline.tools.calling import results
 from thoughtline.tools.calling.registry import Context
@@ -20,7 +21,6 @@ CANDIDATES_BYTES = 1_500
 NAME_BYTES = 60
 LINE_BYTES = 100
 
-_NO_REASON = "No reason given."
 _KEYS = {"finding": "outcome", "outcome": "outcome", "decision": "decision"}
 
 
@@ -184,9 +184,9 @@ def _standing(related: Related, size: int) -> JsonObject:
     """What speaks for or against the answer. It holds one reason at most, of `size` bytes."""
     mark, reopened = related.session.mark, related.card.reopened
     if mark and mark.is_warning:
-        unsaid = f"Replaced by session {mark.replaced_by}." if mark.replaced_by else _NO_REASON
+        unsaid = f"Replaced by session {mark.replaced_by}." if mark.replaced_by else NO_REASON
         reason = text.line_of_bytes(mark.reason or unsaid, size)
         return {"mark": mark.kind, "reason": reason, "replacedBy": mark.replaced_by}
     if reopened is not None:
-        return {"reopened": text.line_of_bytes(reopened or _NO_REASON, size)}
+        return {"reopened": text.line_of_bytes(reopened or NO_REASON, size)}
     return {"mark": "confirmed"} if related.is_confirmed else {}

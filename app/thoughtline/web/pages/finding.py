@@ -34,8 +34,5 @@ async def submit(visit: Visit) -> Response:
 
 
 async def _finding(visit: Visit) -> findings.Finding:
-    """A new finding is written last, so it answers the last of a session's problems."""
     session = await visit.session()
-    at_end = {session.id: session.version}
-    found = await findings.of_sessions(visit.db, visit.caller, [session], at_versions=at_end)
-    return found[session.id]
+    return (await findings.of_last_problems(visit.db, visit.caller, [session]))[session.id]
