@@ -1,6 +1,7 @@
 """What every MCP request passes before its body is read: origin, token, rate and options."""
 
 import dataclasses
+import math
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TypeAlias
@@ -36,18 +37,19 @@ class Admission:
     """Words a 401's `WWW-Authenticate` header, at an address that offers OAuth."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        wait: float = error_responses.RETRY_SECONDS
+        wait = 0.0
         try:
             incoming = scope[protocol.SCOPE_KEY] = await self._admit(scope)
-            if due := self.rate.wait(incoming.context.caller.grant_id):
-                wait = due
+            if wait := self.rate.wait(incoming.context.caller.grant_id):
                 raise RateLimited(
                     f"a token may make {self.rate.per_minute:,} calls a minute. Wait a moment, "
                     "or raise THOUGHTLINE_RATE_LIMIT on the server."
                 )
             await self.endpoint(incoming, scope, receive, send)
         except ThoughtlineError as error:
-            refusal = await error_responses.for_request(error, Request(scope, receive), wait=wait)
+            refusal = await error_responses.for_request(error, Request(scope, receive))
+            if wait:
+                refusal.headers["Retry-After"] = str(math.ceil(wait))
             if self.challenge and isinstance(error, Unauthorized):
                 refusal.headers["WWW-Authenticate"] = self.challenge(Request(scope))
             await refusal(scope, receive, send)
@@ -99,18 +101,12 @@ def bearer(headers: Mapping[bytes, bytes]) -> str:
     raise Unauthorized(f"the Authorization header is malformed. {_HOW}")
 
 
-async def read_body(scope: Scope, receive: Receive) -> bytes:
+async def read_body(request: Request) -> bytes:
     """Reads the body for the SDK, and stops as soon as it is over the size limit."""
-    for name, value in scope["headers"]:
-        if name == b"content-length":
-            wire.check_size(int(value))
+    wire.check_size(int(request.headers.get("content-length", 0)))
     parts, size = [], 0
-    while True:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        parts.append(message.get("body", b""))
-        wire.check_size(size := size + len(parts[-1]))
-        if not message.get("more_body"):
-            body = scope[error_responses.BODY_KEY] = b"".join(parts)
-            return wire.checked(body)
+    async for part in request.stream():
+        parts.append(part)
+        wire.check_size(size := size + len(part))
+    body = request.scope[error_responses.BODY_KEY] = b"".join(parts)
+    return wire.checked(body)

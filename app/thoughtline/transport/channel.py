@@ -13,7 +13,7 @@ from thoughtline.tools.protocol import MessageContext
 
 
 class Channel:
-    """The SDK reads from `incoming` and writes to `outgoing`. Use a channel in a `with`."""
+    """The SDK reads from `incoming` and writes to `outgoing`."""
 
     def __init__(self) -> None:
         self._requests, self.incoming = anyio.create_memory_object_stream[
@@ -22,10 +22,7 @@ class Channel:
         self.outgoing, self._replies = anyio.create_memory_object_stream[SessionMessage]()
         self.unanswered = wire.Unanswered()
 
-    def __enter__(self) -> "Channel":
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         for stream in (self._requests, self.incoming, self.outgoing, self._replies):
             stream.close()
 

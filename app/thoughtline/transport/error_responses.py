@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import math
 
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.requests import ClientDisconnect, Request
@@ -32,34 +31,25 @@ _STATUSES: dict[type[errors.ThoughtlineError], int] = {
 
 
 def build(
-    error: errors.ThoughtlineError,
-    *,
-    status: int | None = None,
-    wait: float = RETRY_SECONDS,
-    body: bytes | None = None,
+    error: errors.ThoughtlineError, *, status: int | None = None, body: bytes | None = None
 ) -> Response:
     status = status or next((s for kind, s in _STATUSES.items() if isinstance(error, kind)), 500)
     headers = {}
     if status == 401:
         headers["WWW-Authenticate"] = 'Bearer realm="thoughtline"'
     elif status in (429, 503):
-        headers["Retry-After"] = str(math.ceil(wait))
+        headers["Retry-After"] = str(RETRY_SECONDS)
     return Response(body or wire.error_reply(error), status, headers, "application/json")
 
 
 async def for_request(
-    error: errors.ThoughtlineError,
-    request: Request,
-    *,
-    status: int | None = None,
-    wait: float = RETRY_SECONDS,
+    error: errors.ThoughtlineError, request: Request, *, status: int | None = None
 ) -> Response:
     """The refusal of an MCP request, in the form that its protocol revision asks for."""
     if request.headers.get("mcp-protocol-version") not in MODERN_PROTOCOL_VERSIONS:
-        return build(error, status=status, wait=wait)
+        return build(error, status=status)
     request_id = wire.request_id(request.scope.get(BODY_KEY) or await _short_body(request))
-    body = wire.error_reply(error, request_id, wire.REFUSED)
-    return build(error, status=status, wait=wait, body=body)
+    return build(error, status=status, body=wire.error_reply(error, request_id, wire.REFUSED))
 
 
 async def _short_body(request: Request) -> bytes:

@@ -16,9 +16,9 @@ DELIVERY_SECONDS = 1.5
 
 
 async def serve(incoming: MessageContext, scope: Scope, receive: Receive, send: Send) -> None:
-    request, context = Request(scope), incoming.context
+    request, context = Request(scope, receive), incoming.context
     client = events.Client.named(request.path_params["client"])
-    event = events.parse(await admission.read_body(scope, receive))
+    event = events.parse(await admission.read_body(request))
     # A relay that found no repository says so with ".", and then the folder is no project either.
     if not (request.headers.get("thoughtline-repository") or "repository" in request.query_params):
         context = context.of(conversations.within(context.caller, None, event.folder))

@@ -19,6 +19,7 @@ import mcp_types as types
 from mcp.server import Server, runner
 from mcp.server.connection import Connection
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
@@ -28,6 +29,7 @@ from thoughtline.core.accounts.streams import Streams
 from thoughtline.db import Change, Database
 from thoughtline.errors import InvalidInput, StorageError
 from thoughtline.event_stream import EventStream
+from thoughtline.tools.calling.registry import Context
 from thoughtline.tools.protocol import MessageContext
 from thoughtline.transport import admission, error_responses, metrics
 from thoughtline.transport.channel import Channel
@@ -44,7 +46,7 @@ _STREAM_ID = re.compile(rb"(?:^|&)session_id=([0-9a-f]{32})(?:&|$)")
 
 @dataclass(slots=True)
 class _Stream:
-    incoming: MessageContext
+    context: Context
     channel: Channel
     ending: asyncio.Event
 
@@ -54,7 +56,7 @@ class _Stream:
         if len(self.channel.unanswered) >= MAX_UNANSWERED:
             self.ending.set()
         else:
-            self.channel.submit(message, MessageContext(self.incoming.context, request_id, outage))
+            self.channel.submit(message, MessageContext(self.context, request_id, outage))
 
     async def events(self, endpoint: str) -> AsyncIterator[dict[str, str]]:
         yield {"event": "endpoint", "data": endpoint}
@@ -86,10 +88,9 @@ class Sse:
             raise incoming.outage
         stream_id, ending = secrets.token_hex(16), asyncio.Event()
         caller = dataclasses.replace(incoming.context.caller, connection=stream_id)
-        incoming.context = dataclasses.replace(incoming.context, caller=caller)
-        with self._streams.hold(caller, ending.set), Channel() as channel:
+        with self._streams.hold(caller, ending.set), contextlib.closing(Channel()) as channel:
             await sse_inbox.register(self._db, caller, stream_id)
-            stream = self._held[stream_id] = _Stream(incoming, channel, ending)
+            stream = self._held[stream_id] = _Stream(incoming.context.of(caller), channel, ending)
             under = quote(scope["path"].rpartition("/sse")[0])
             endpoint = f"{under}/messages?session_id={stream_id}"
             try:
@@ -110,10 +111,10 @@ class Sse:
         if not named:
             raise sse_inbox.no_such_stream()
         stream_id, caller = named[1].decode(), incoming.context.caller
-        body = await admission.read_body(scope, receive)
+        body = await admission.read_body(Request(scope, receive))
         message = wire.parse(body)
         if stream := self._held.get(stream_id):
-            if stream.incoming.context.caller.grant_id != caller.grant_id or stream.ending.is_set():
+            if stream.context.caller.grant_id != caller.grant_id or stream.ending.is_set():
                 raise sse_inbox.no_such_stream()
             stream.submit(message, incoming.request_id, incoming.outage)
         elif incoming.outage:

@@ -1,5 +1,6 @@
 """MCP on stdin and stdout, straight to the local database: no server and no token."""
 
+import contextlib
 import dataclasses
 import functools
 import logging
@@ -45,7 +46,7 @@ async def serve(settings: Settings, options: Options) -> None:
         )
         jobs = database.in_background(job.run_forever(db, meaning), housekeeping.run_forever(db))
         async with db.following_changes(), jobs:
-            with Channel() as channel:
+            with contextlib.closing(Channel()) as channel:
                 await _serve(channel, context)
 
 

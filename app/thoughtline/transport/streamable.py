@@ -10,6 +10,7 @@ from mcp.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp_types import DEFAULT_NEGOTIATED_VERSION
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
@@ -40,12 +41,14 @@ class Streamable:
     async def serve(
         self, incoming: MessageContext, scope: Scope, receive: Receive, send: Send
     ) -> None:
-        body = await admission.read_body(scope, receive)
+        request = Request(scope, receive)
+        body = await admission.read_body(request)
         # The SDK requires both types in Accept. Many clients name one or none, yet can read both.
         scope["headers"] = [pair for pair in scope["headers"] if pair[0] != b"accept"] + [_ACCEPT]
         if b'"initialize"' in body and _is_initialize(body):
             send = _adding_connection_id(send)
-        revision, is_post = _revision(scope), scope["method"] == "POST"
+        revision = request.headers.get("mcp-protocol-version", DEFAULT_NEGOTIATED_VERSION)
+        is_post = request.method == "POST"
         if is_post and revision == batches.REVISION and body.lstrip().startswith(b"["):
             response = await batches.answer(body, scope, receive)
             return await response(scope, receive, send)
@@ -72,11 +75,6 @@ class Streamable:
                     named[:] = REVISIONS
                     body = pydantic_core.to_json(reply)
         return Response(body, status, media_type="application/json")
-
-
-def _revision(scope: Scope) -> str:
-    named = (value for name, value in scope["headers"] if name == b"mcp-protocol-version")
-    return next((value.decode("latin-1") for value in named), DEFAULT_NEGOTIATED_VERSION)
 
 
 def _is_initialize(body: bytes) -> bool:
