@@ -5,7 +5,7 @@ import time
 from thoughtline.clients import hook_events, tool_events, wrappers
 from thoughtline.core import conversations
 from thoughtline.core.retrieval import prompts
-from thoughtline.hooks import notices, reminder
+from thoughtline.hooks import notices
 from thoughtline.hooks.events import Client, Event
 from thoughtline.models import Caller, JsonObject, without_none
 from thoughtline.tools.calling import origin
@@ -58,7 +58,7 @@ async def _notice(context: Context, client: Client, event: Event, deadline: floa
         case ("PreCompact", _) | ("PreCompress", "manual"):
             await prompts.start_afresh(db, caller, is_brief_owed=True)
         case "Stop" | "AfterAgent", _ if event.attended and not event.stop_hook_active:
-            return await reminder.request(context, deadline)
+            return await notices.reminder(context, deadline)
         case name, _ if name in tool_events.AFTER and (output := event.failed_output(client)):
             return await notices.for_error(context, output, deadline)
         case name, _ if name in tool_events.AT_AN_EDIT:

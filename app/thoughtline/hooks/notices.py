@@ -1,18 +1,19 @@
 """The texts that hooks add to a model's context. Each is bounded, and marks what is data."""
 
-import functools
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from thoughtline.clients import wrappers
 from thoughtline.core import text
 from thoughtline.core.knowledge import triggers
-from thoughtline.core.log import told
+from thoughtline.core.log import reminders, told
 from thoughtline.core.retrieval import prompts
 from thoughtline.core.retrieval.selection import Related
 from thoughtline.core.views import handoffs, resuming
+from thoughtline.core.views.brief import Brief
 from thoughtline.formats.writers import briefing
 from thoughtline.models import Caller, Handoff, JsonObject, Knowledge, Session, without_empty
+from thoughtline.tools import catalog
 from thoughtline.tools.calling import results
 from thoughtline.tools.calling.registry import Context
 from thoughtline.tools.toolsets import related
@@ -117,8 +118,7 @@ async def _of_own_session(context: Context) -> str:
     if not brief.finding.is_concluded:
         branch = text.quoted(position.branch, 40)
         heading += f" Its next thought is number {position.number}, on the branch {branch}."
-    written = _within(BRIEF_BYTES - _size(heading), functools.partial(briefing.write, brief))
-    return f"{heading}\n{written}"
+    return f"{heading}\n{_brief_within(BRIEF_BYTES - _size(heading), brief)}"
 
 
 async def of_handoffs(context: Context) -> str:
@@ -138,12 +138,28 @@ def _handoff(handoff: Handoff, session: Session) -> str:
     return f"Handoff: {results.compact(without_empty(entry))}"
 
 
-def _within(room: int, write: Callable[[int], str]) -> str:
-    """Asks `write` for fewer bytes if escaping will lengthen what it gives."""
-    size, written = room, write(room)
+async def reminder(context: Context, deadline: float) -> str:
+    """Asks for a finding. It holds no stored text, since some clients send it as the user's."""
+    if catalog.BY_NAME["record_finding"] not in catalog.offered(context):
+        return ""
+    due = await reminders.due(context.db, context.caller)
+    if not due or time.perf_counter() >= deadline:
+        return ""
+    if not (asked := await reminders.claim(context.db, context.caller, due)):
+        return ""
+    return (
+        f"{wrappers.REMINDER} {' or '.join(asked)}. If you learned something there that a teammate "
+        "could use, call record_finding with that sessionId now, or once the outcome is known. "
+        "If not, just stop. Do not repeat your answer. This is asked only once."
+    )
+
+
+def _brief_within(room: int, brief: Brief) -> str:
+    """Writes fewer bytes if escaping will lengthen them."""
+    size, written = room, briefing.write(brief, room)
     while "<" in written and _size(written) > room and size > room // 6:
         size = size * 4 // 5
-        written = write(size)
+        written = briefing.write(brief, size)
     return written
 
 
