@@ -62,7 +62,8 @@ def _all(caller: Caller) -> sa.Select[*tuple[Any, ...]]:
     is_hidden = sa.exists().where(*linked, visibility.is_hidden(steps.c.session_id, caller))
     is_shown = knowledge.c.step_id.is_not(None) & ~is_hidden
     step_id = sa.case((is_shown, knowledge.c.step_id)).label("step_id")
-    return sa.select(*(knowledge.c[name] for name in _FIELDS if name != "step_id"), step_id)
+    query = sa.select(*(knowledge.c[name] for name in _FIELDS if name != "step_id"), step_id)
+    return query.where(knowledge.c.workspace_id == caller.workspace_id)
 
 
 def _fetch(tx: Tx, query: sa.Executable) -> list[Knowledge]:
@@ -76,7 +77,7 @@ def _fetch(tx: Tx, query: sa.Executable) -> list[Knowledge]:
 
 
 def _latest_versions(caller: Caller) -> sa.Select[*tuple[Any, ...]]:
-    return _all(caller).where(knowledge.c.workspace_id == caller.workspace_id, knowledge.c.latest)
+    return _all(caller).where(knowledge.c.latest)
 
 
 def _live(caller: Caller) -> sa.Select[*tuple[Any, ...]]:
@@ -131,9 +132,7 @@ def by_refs(tx: Tx, caller: Caller, wanted: Sequence[Ref] | None) -> list[Knowle
         return []
     columns = knowledge.c["project", "key", "version"]
     narrowed = map(one_of, columns, map(set, zip(*wanted, strict=True)))
-    entries = _fetch(
-        tx, _all(caller).where(knowledge.c.workspace_id == caller.workspace_id, *narrowed)
-    )
+    entries = _fetch(tx, _all(caller).where(*narrowed))
     found = dict(zip(refs(entries), entries, strict=True))
     return [found[project, key, n] for project, key, n in wanted if (project, key, n) in found]
 
@@ -177,7 +176,7 @@ def without_deleted(tx: Tx, caller: Caller, values: JsonObject) -> JsonObject:
         return values
     ours = knowledge.c.workspace_id == caller.workspace_id
     deleted = sa.select(knowledge.c.key).where(ours, knowledge.c.deleted)
-    query = _all(caller).where(ours, knowledge.c.key.in_(deleted), one_of(knowledge.c.key, values))
+    query = _all(caller).where(knowledge.c.key.in_(deleted), one_of(knowledge.c.key, values))
     ended: set[tuple[str | None, str]] = set()
     gone, kept = set[str](), set[str]()
     for entry in _fetch(tx, query.order_by(knowledge.c.version.desc())):
@@ -209,7 +208,7 @@ def history(
     """Latest first, deletions included."""
     if latest := latest_by_key(tx, caller, project, [key]).get(key):
         project = latest.project
-    versions = _all(caller).where(*_scope(caller, project), knowledge.c.key == key)
+    versions = _all(caller).where(knowledge.c.project == (project or ""), knowledge.c.key == key)
     found = _fetch(tx, versions.order_by(knowledge.c.version.desc()).limit(limit))
     return with_marks(tx, caller, found)
 
