@@ -123,6 +123,9 @@ def _context(request: _Request) -> Context:
 def _mapping_errors(handler: _Handler) -> _Handler:
     async def handle(request: _Request, params: Any) -> Any:
         try:
+            # Every list is one page, so no cursor is valid.
+            if isinstance(params, types.PaginatedRequestParams) and params.cursor:
+                raise cursors.invalid()
             result = await handler(request, params)
         except MCPError:
             raise
@@ -138,19 +141,11 @@ def _mapping_errors(handler: _Handler) -> _Handler:
     return handle
 
 
-def _refuse_cursor(params: types.PaginatedRequestParams) -> None:
-    """Every list is one page, so no cursor is valid."""
-    if params.cursor:
-        raise cursors.invalid()
-
-
 async def _list_tools(request: _Request, params: types.PaginatedRequestParams) -> JsonObject:
-    _refuse_cursor(params)
     return {"tools": [tool.listing for tool in catalog.offered(_message_context(request).context)]}
 
 
 async def _list_prompts(request: _Request, params: types.PaginatedRequestParams) -> JsonObject:
-    _refuse_cursor(params)
     return {"prompts": prompts.LISTING}
 
 
@@ -159,12 +154,10 @@ async def _get_prompt(request: _Request, params: types.GetPromptRequestParams) -
 
 
 async def _list_resources(request: _Request, params: types.PaginatedRequestParams) -> JsonObject:
-    _refuse_cursor(params)
     return {"resources": await resource_list.latest(_context(request))}
 
 
 async def _list_templates(request: _Request, params: types.PaginatedRequestParams) -> JsonObject:
-    _refuse_cursor(params)
     return {"resourceTemplates": resources.TEMPLATES}
 
 
