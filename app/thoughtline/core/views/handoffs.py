@@ -4,7 +4,6 @@ import dataclasses
 import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -29,12 +28,6 @@ WAITS_FOR = timedelta(days=14)
 _WITHOUT_CONTENTS = sa.select(
     *(c for c in handoffs.c if c.name not in ("branches", "knowledge", "knowledge_refs"))
 )
-
-
-class Created(NamedTuple):
-    handoff: Handoff
-    session: Session
-    warnings: list[str]
 
 
 def name_at(time: datetime) -> str:
@@ -68,7 +61,10 @@ def _from_row(row: Row) -> Handoff:
 
 
 @writes
-def create(tx: Tx, caller: Caller, session_id: str | None = None, *, note: str = "") -> Created:
+def create(
+    tx: Tx, caller: Caller, session_id: str | None, *, note: str
+) -> tuple[Handoff, Session, list[str]]:
+    """Also returns warnings."""
     caller.require(Role.WRITER)
     (session, chain, _), warnings = _find_session(tx, caller, session_id)
     # The lock keeps a guessed thought from being withdrawn while the handoff is being made.
@@ -89,7 +85,7 @@ def create(tx: Tx, caller: Caller, session_id: str | None = None, *, note: str =
     row = to_row(caller.workspace_id, handoff) | {"knowledge_refs": knowledge.refs(entries)}
     tx.run(handoffs.insert(), row)
     sessions.announce(tx, caller.workspace_id, session, relisted=True)
-    return Created(handoff, session, warnings)
+    return handoff, session, warnings
 
 
 def _find_session(tx: Tx, caller: Caller, session_id: str | None) -> tuple[SessionChain, list[str]]:

@@ -34,19 +34,25 @@ class _Counts(TypedDict, total=False):
     branchCount: int
 
 
-class HandoffResult(_Counts):
+class HandoffResult(TypedDict):
     sessionId: str
-    filename: NotRequired[str]
+
+
+class _Snapshot(HandoffResult, _Counts):
+    filename: str
+    uri: str
     url: NotRequired[str | None]
-    uri: NotRequired[str]
-    version: NotRequired[int]
-    continueFrom: NotRequired[str]
-    message: NotRequired[str]
-    summary: NotRequired[str | None]
-    extracted: NotRequired[bool | None]
-    basis: NotRequired[str | None]
-    source: NotRequired[str | None]
-    mark: NotRequired[str | None]
+    version: int
+    continueFrom: str
+    message: str
+
+
+class _Summary(HandoffResult, total=False):
+    summary: str
+    extracted: bool
+    basis: str
+    source: str
+    mark: str
 
 
 @tool(
@@ -65,7 +71,7 @@ async def sequentialthinking_handoff(
     )
     uri = links.handoff_uri(handoff.name)
     who = "The session is private, so only you" if session.private_to else "Anyone in the workspace"
-    data: HandoffResult = {
+    data: _Snapshot = {
         "filename": handoff.name,
         "uri": uri,
         "url": context.url(links.handoff_path(handoff.name)),
@@ -75,11 +81,6 @@ async def sequentialthinking_handoff(
         "continueFrom": str(handoff.position),
         "message": f"{who} can continue from {footer.label(handoff.position)} by "
         "calling sequentialthinking_resume with this filename.",
-        "summary": None,
-        "extracted": None,
-        "basis": None,
-        "source": None,
-        "mark": None,
     }
     data = without_none(data)
     lines = [
@@ -93,11 +94,11 @@ async def sequentialthinking_handoff(
     return Reply(data, prose="\n".join(lines), links=[link], warnings=warnings)
 
 
-async def _summary(context: Context, args: HandoffArguments) -> Reply[HandoffResult]:
+async def _summary(context: Context, args: HandoffArguments) -> Reply[_Summary]:
     summary = await summaries.of_session(context.db, context.caller, args.session_id)
     written = f"{SUMMARY_HEADING}\n{' '.join(summary.sentences)}"
     finding, session = summary.finding, summary.finding.session
-    data = HandoffResult(sessionId=session.id, summary=written, extracted=summary.extracted)
+    data = _Summary(sessionId=session.id, summary=written, extracted=summary.extracted)
     facts = [f"sessionId: {session.id}"]
     if finding.answer:
         data["basis"] = finding.basis
@@ -108,12 +109,8 @@ async def _summary(context: Context, args: HandoffArguments) -> Reply[HandoffRes
     if session.mark:
         data["mark"] = session.mark.kind
     unsaved = ["A summary saves nothing, so the note was not kept."] if args.note else []
-    return Reply(
-        data,
-        prose=written,
-        footer="\n".join(["---", *facts, "---"]),
-        warnings=summary.warnings + unsaved,
-    )
+    ending = "\n".join(["---", *facts, "---"])
+    return Reply(data, prose=written, footer=ending, warnings=summary.warnings + unsaved)
 
 
 class ResumeArguments(CamelArguments):
@@ -175,23 +172,20 @@ async def sequentialthinking_resume(context: Context, args: ResumeArguments) -> 
         "brief": "",
     }
     data = without_none(data)
-    heading = _heading(data, session, position, read_only=args.read_only)
+    heading = _heading(data, session, position)
     ending = f"---\n{NOT_MOVED}\n---" if args.read_only else footer.write(session, position)
     around = max(len(results.compact(data).encode()), len(f"{heading}{ending}".encode())) + 20
     data["brief"] = briefing.write(brief, max(args.max_bytes - around, SMALLEST_BRIEF_BYTES))
     return Reply(data, prose=f"{heading}\n{data['brief']}", footer=ending)
 
 
-def _heading(data: ResumeResult, session: Session, position: Position, *, read_only: bool) -> str:
+def _heading(data: ResumeResult, session: Session, position: Position) -> str:
     last = footer.label(Position(position.branch, position.number - 1))
     source = f" from {data['handoff']}" if "handoff" in data else ""
     author = text.quoted(session.author, 40)
-    verb = "Read" if read_only else "Resumed"
-    status = (
-        f"{session.status}, concluded"
-        if "concluded" in data and session.status == "active"
-        else session.status
-    )
+    verb = "Read" if "readOnly" in data else "Resumed"
+    is_concluded = "concluded" in data and session.status == "active"
+    status = "active, concluded" if is_concluded else session.status
     lines = [
         f"{verb} sessionId {session.id}{source}, at {last}.",
         f"Started by {author}; {status}, version {session.version}; {_counted(session)}.",
