@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from thoughtline.core import text
+from thoughtline.core import projects, text
 from thoughtline.core.findings import Finding
 from thoughtline.core.views import answers
 from thoughtline.models import Session, iso, without_empty
@@ -44,18 +44,24 @@ def in_fields(said: str, basis: str, after: dict[str, str], size: int) -> Answer
     return without_empty(told)
 
 
+def source(session: Session, size: int) -> str:
+    return text.line_of_bytes(str(session.source or ""), size)
+
+
+def other_project(session: Session, own_project: str | None) -> str:
+    return "" if projects.are_same(session.project, own_project) else session.project or ""
+
+
 def fields(session: Session, reason_bytes: int | None = REASON_BYTES) -> Fields:
     """Empty for a shared session with no source or mark. A `reason_bytes` of None cuts nothing."""
-    fields = Fields(private=bool(session.private_to))
-    if source := session.source:
-        fields["source"] = text.line_of_bytes(str(source), REASON_BYTES)
-        fields["source_url"] = source.url * (len(source.url) <= REASON_BYTES)
+    fields = Fields(private=bool(session.private_to), source=source(session, REASON_BYTES))
+    if session.source and len(session.source.url) <= REASON_BYTES:
+        fields["source_url"] = session.source.url
     if mark := session.mark:
+        reason = text.line_of_bytes(mark.reason, reason_bytes) if reason_bytes else mark.reason
         fields |= {
             "mark": mark.kind,
-            "reason": text.line_of_bytes(mark.reason, reason_bytes)
-            if reason_bytes
-            else mark.reason,
+            "reason": reason,
             "duplicate_of": mark.duplicate_of,
             "replaced_by": mark.replaced_by,
             "marked_by": mark.author,

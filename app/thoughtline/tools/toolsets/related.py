@@ -6,7 +6,7 @@ from typing import NamedTuple, TypedDict
 
 from pydantic.alias_generators import to_snake
 
-from thoughtline.core import projects, subjects, text
+from thoughtline.core import subjects, text
 from thoughtline.core.retrieval import recall
 from thoughtline.core.retrieval.closeness import Grade
 from thoughtline.core.retrieval.selection import Related
@@ -15,6 +15,7 @@ from thoughtline.core.views.answers import NO_REASON
 from thoughtline.models import JsonObject, without_empty
 from thoughtline.tools.calling import results
 from thoughtline.tools.calling.registry import Context
+from thoughtline.tools.toolsets import labels
 
 TOTAL_BYTES = 2_000
 CANDIDATES_BYTES = 1_500
@@ -48,9 +49,8 @@ async def told(
     if request is None:
         return {}
     found = await recall.for_reply(context.db, context.meaning, context.caller, request)
-    return fields(
-        found, request.session.project or context.caller.current_project, snake_case=snake_case
-    )
+    project = request.session.project or context.caller.current_project
+    return fields(found, project, snake_case=snake_case)
 
 
 def fields(found: Sequence[Related], project: str | None, *, snake_case: bool = False) -> Fields:
@@ -103,13 +103,14 @@ def _size(value: object) -> int:
 
 
 def _candidate(related: Related, own_project: str | None, size: int) -> JsonObject:
-    mark = related.session.mark
+    session, mark = related.session, related.session.mark
+    project = labels.other_project(session, own_project)
     entry = {
-        "sessionId": related.session.id,
+        "sessionId": session.id,
         "title": text.line_of_bytes(related.card.title, size),
         "mark": mark and mark.is_warning and mark.kind,
-        "project": _other_project(related, own_project, size // 2),
-        "source": _source(related, size // 2),
+        "project": text.line_of_bytes(project, size // 2),
+        "source": labels.source(session, size // 2),
     }
     return without_empty(entry)
 
@@ -124,7 +125,7 @@ def _line(related: Related) -> JsonObject:
             **_standing(related, LINE_BYTES),
             "answer": is_standing and text.line_of_bytes(card.said, LINE_BYTES),
             "basis": related.basis,
-            "source": _source(related, LINE_BYTES),
+            "source": labels.source(session, LINE_BYTES),
             "later": is_standing and text.line_of_bytes(card.later, LINE_BYTES),
             "inProgress": related.is_in_progress,
             "author": related.is_in_progress and text.line_of_bytes(session.author, 40),
@@ -142,12 +143,12 @@ def _entry(related: Related, room: _Room, own_project: str | None) -> JsonObject
         "title": text.line_of_bytes(card.title, 2 * room.name),
         "author": text.line_of_bytes(card.author, room.name),
         "when": f"{related.written_at:%Y-%m-%d}",
-        "source": _source(related, 2 * room.name),
+        "source": labels.source(session, 2 * room.name),
         "status": session.status,
         "concluded": card.is_concluded,
         "inProgress": related.is_in_progress,
         **_standing(related, room.answer // 3),
-        "project": _other_project(related, own_project, room.name),
+        "project": text.line_of_bytes(labels.other_project(session, own_project), room.name),
         "basis": related.basis,
         _KEYS.get(card.kind, "latest"): (
             "" if repeats_title else text.line_of_bytes(card.said, room.answer)
@@ -161,17 +162,6 @@ def _entry(related: Related, room: _Room, own_project: str | None) -> JsonObject
         ),
     }
     return without_empty(entry)
-
-
-def _other_project(related: Related, own_project: str | None, size: int) -> str:
-    project = related.session.project
-    return (
-        "" if projects.are_same(project, own_project) else text.line_of_bytes(project or "", size)
-    )
-
-
-def _source(related: Related, size: int) -> str:
-    return text.line_of_bytes(str(related.session.source or ""), size)
 
 
 def _first_files(files: Sequence[str], size: int) -> list[str]:

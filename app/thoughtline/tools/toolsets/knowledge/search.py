@@ -135,8 +135,8 @@ def _shown(hit: hits.Hit, own_project: str | None) -> SearchHit:
         "uri": links.step_uri(step.id) if step else links.session_uri(session.id),
     }
     state: SearchHit = {
-        "project": "" if projects.are_same(session.project, own_project) else session.project or "",
-        "source": text.line_of_bytes(str(session.source or ""), 120),
+        "project": labels.other_project(session, own_project),
+        "source": labels.source(session, 120),
         "private": bool(session.private_to),
         "mark": session.mark.kind if session.mark else "",
         "replacedBy": session.mark.replaced_by or "" if session.mark else "",
@@ -146,11 +146,8 @@ def _shown(hit: hits.Hit, own_project: str | None) -> SearchHit:
         after = answers.headed(card.later, card.reopened)
         shown |= cast(SearchHit, labels.in_fields(card.said, card.basis, after, TEXT_BYTES))
     if step is None:
-        listed: SearchHit = {
-            "status": session.status,
-            "concluded": bool(card and card.is_concluded),
-        }
-        return shown | without_empty(listed)
+        is_concluded = bool(card and card.is_concluded)
+        return shown | without_empty(SearchHit(status=session.status, concluded=is_concluded))
     for name, value in step_views.recorded(step, TEXT_BYTES).items():
         shown |= cast(SearchHit, {to_camel(name): value})
     if card and card.answer_id != step.id:
