@@ -14,7 +14,7 @@ from thoughtline.core.writing import legacy
 from thoughtline.errors import InvalidInput, ResponseLimit
 from thoughtline.formats import exporting, media_types
 from thoughtline.limits import MAX_STEP_CHARS
-from thoughtline.models import JsonObject, Kind, NoteKind
+from thoughtline.models import JsonObject, Kind, NoteKind, Session
 from thoughtline.tools.calling import budgets
 from thoughtline.tools.calling.fields import BranchName, SessionId, StepReference, Version
 from thoughtline.tools.calling.registry import Context, Effect, Reply, tool
@@ -107,8 +107,7 @@ async def _document(
     session, content = await exporting.render(
         context.db, context.caller, args.session_id, format, is_kept=False
     )
-    data = _envelope(args, reading.ExcerptPage(session, None, [], has_more=False), "document")
-    data |= {"content": content, "completion_available": bool(session.outcome_id)}
+    data = _envelope(args, session, "document") | {"content": content}
     return Reply(data, prose=content)
 
 
@@ -121,7 +120,7 @@ async def _resume(context: Context, args: ReadArguments) -> ReadResult:
         limit=args.limit,
         chars=RESUME_CONTENT_CHARS,
     )
-    data = await _opening(context, args, page, "resume", with_answer=not args.cursor) | {
+    data = await _opening(context, args, page.session, "resume", with_answer=True) | {
         "goal": page.session.title,
         "order": "decisions_next_actions_risks_then_newest",
         "full_history": {"tool": "read_session", "view": "steps", "cursor": 0},
@@ -133,17 +132,12 @@ async def _resume(context: Context, args: ReadArguments) -> ReadResult:
 
 
 async def _opening(
-    context: Context,
-    args: ReadArguments,
-    page: reading.ExcerptPage,
-    view: str,
-    *,
-    with_answer: bool,
+    context: Context, args: ReadArguments, session: Session, view: str, *, with_answer: bool
 ) -> ReadResult:
     """The envelope, with what the session's finding adds to it."""
-    (finding,) = (await findings.of_sessions(context.db, context.caller, [page.session])).values()
-    data = _envelope(args, dataclasses.replace(page, session=finding.session), view)
-    if with_answer:
+    finding = (await findings.of_sessions(context.db, context.caller, [session]))[session.id]
+    data = _envelope(args, finding.session, view)
+    if with_answer and not args.cursor:
         size = min(RESUME_ANSWER_BYTES, args.max_chars // PARTS_OF_A_PAGE)
         data |= cast(ReadResult, labels.answer(finding, size))
         if finding.is_concluded:
@@ -172,8 +166,8 @@ async def _steps(context: Context, args: ReadArguments) -> ReadResult:
     if args.branch_id:
         branches.require(page.session, args.branch_id)
     # An outcome is shown on the first page, and may have been corrected since.
-    with_answer = not args.cursor and bool(page.completion or selection == reading.Selection())
-    data = await _opening(context, args, page, "steps", with_answer=with_answer) | {
+    with_answer = bool(page.completion or selection == reading.Selection())
+    data = await _opening(context, args, page.session, "steps", with_answer=with_answer) | {
         "title": page.session.title,
         "sequence_scope": "session",
     }
@@ -195,8 +189,7 @@ def _empty_legacy_page(context: Context, args: ReadArguments) -> reading.Excerpt
     return reading.ExcerptPage(empty, None, [], has_more=False)
 
 
-def _envelope(args: ReadArguments, page: reading.ExcerptPage, view: str) -> ReadResult:
-    session = page.session
+def _envelope(args: ReadArguments, session: Session, view: str) -> ReadResult:
     data: ReadResult = {
         "session_id": args.session_id,
         "status": session.status,
@@ -205,13 +198,13 @@ def _envelope(args: ReadArguments, page: reading.ExcerptPage, view: str) -> Read
         "view": view,
         "steps": [],
         "completion": None,
-        "completion_available": page.completion is not None,
+        "completion_available": bool(session.outcome_id),
         "cursor": None,
         "truncated": False,
         "max_chars": args.max_chars,
         "limit": args.limit,
     }
-    data = cast(ReadResult, {**data, **labels.fields(session, args.max_chars // 10)})
+    data |= cast(ReadResult, labels.fields(session, args.max_chars // 10))
     return data | {"project": session.project} if session.project else data
 
 
