@@ -28,11 +28,12 @@ def of_history(history: Sequence[Step]) -> tuple[JsonObject, JsonObject]:
         by_stage[stage_of(step)].append(step)
         if name := stages.branch_id(step):
             by_branch[name].append(step)
+    used = [name for name in STAGES if name in by_stage]
     branches = [_branch(name, line) for name, line in by_branch.items()]
     challenged = (item for s in ordered for item in s.details.get("assumptions_challenged", ()))
     tags = Counter(tag for step in history for tag in step.details.get("tags", ()))
     content = {
-        "stage_content": [_content(name, by_stage[name]) for name in STAGES if name in by_stage],
+        "stage_content": [_content(name, by_stage[name]) for name in used],
         "assumptions_challenged": list(dict.fromkeys(challenged)),
         "open_branches": [b["branch_id"] for b in branches if not b["has_conclusion"]],
         "revision_chains": _revision_chains(ordered),
@@ -40,12 +41,18 @@ def of_history(history: Sequence[Step]) -> tuple[JsonObject, JsonObject]:
     }
     structure = {
         "total_thoughts": len(history),
-        "stages": {name: len(by_stage[name]) for name in STAGES if name in by_stage},
+        "stages": {name: len(by_stage[name]) for name in used},
         "timeline": [_timeline_entry(step) for step in ordered],
         "branches": branches,
         "revision_count": sum("revises" in step.details for step in history),
         "top_tags": [{"tag": tag, "count": n} for tag, n in tags.most_common(MOST_TAGS)],
-        "completion": _coverage([name for name in STAGES if name not in by_stage]),
+        "completion": {
+            "stages_used": len(used),
+            "stages_total": len(STAGES),
+            "stages_used_percent": len(used) * 100 / len(STAGES),
+            "uses_all_stages": len(used) == len(STAGES),
+            "stages_not_used": [name for name in STAGES if name not in used],
+        },
     }
     return content, structure
 
@@ -112,14 +119,3 @@ def _revision_chains(ordered: list[Step]) -> list[JsonObject]:
         {"branch_id": branch or None, "original_thought_number": number, "replaced_by": later}
         for (branch, number), later in sorted(chains.items())
     ]
-
-
-def _coverage(unused: list[str]) -> JsonObject:
-    used = len(STAGES) - len(unused)
-    return {
-        "stages_used": used,
-        "stages_total": len(STAGES),
-        "stages_used_percent": used * 100 / len(STAGES),
-        "uses_all_stages": not unused,
-        "stages_not_used": unused,
-    }

@@ -101,17 +101,14 @@ def _value(value: Any, declared: JsonObject, call: _Call, depth: int) -> Any:
             return False
         case "array" | "object", str() if isinstance(decoded := _decoded(value, call), list | dict):
             return _value(decoded, declared, call, depth)
-        case "array", str() if value not in ("", ZERO_UUID) and _is_text(declared["items"]):
-            return _value([value], declared, call, depth)
+        case "array", str() if value not in ("", ZERO_UUID):
+            if declared["items"].get("type") == "string":
+                return _value([value], declared, call, depth)
         case "array", list():
             return [_value(item, declared["items"], call, depth + 1) for item in value]
         case "object", dict() if "properties" in declared:
             return _object(value, declared, call, depth)
     return json_values.storable(value, call.warnings, depth)
-
-
-def _is_text(declared: JsonObject) -> bool:
-    return declared.get("type") == "string"
 
 
 def _decoded(encoded: str, call: _Call) -> Any:

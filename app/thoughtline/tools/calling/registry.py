@@ -23,17 +23,9 @@ from thoughtline.tools.calling import cleanup, legacy_id, origin, privacy_reques
 A = TypeVar("A", bound=schemas.Arguments)
 R = TypeVar("R", bound=Mapping[str, object], covariant=True)
 
-TOOLSETS = (
-    "thinking",
-    "notes",
-    "knowledge",
-    "lateral",
-    "follow_up",
-    "stages",
-    "curating",
-    "research",
-)
-DEFAULT_TOOLSETS = frozenset(TOOLSETS) - {"follow_up", "stages", "curating", "research"}
+_ON_BY_DEFAULT = ("thinking", "notes", "knowledge", "lateral")
+TOOLSETS = (*_ON_BY_DEFAULT, "follow_up", "stages", "curating", "research")
+DEFAULT_TOOLSETS = frozenset(_ON_BY_DEFAULT)
 MAX_ERRORS_NAMED = 5
 MAX_ARGUMENTS = 10_000
 CHARS_WORTH_A_THREAD = 20_000

@@ -60,9 +60,8 @@ async def read(context: Context, uri: str) -> tuple[str, str]:
         case "handoffs", name:
             async with db.heavy_call(caller.workspace_id):
                 handoff, view = await handoffs.view(db, caller, name)
-                return media_types.MARKDOWN, await asyncio.to_thread(
-                    markdown.document, view, handoff=handoff
-                )
+                document = await asyncio.to_thread(markdown.document, view, handoff=handoff)
+                return media_types.MARKDOWN, document
         case "exports", name:
             export = await exports.get(db, caller, name)
             return media_types.of_export(export.content), export.content

@@ -147,13 +147,8 @@ def _entry(entry: Knowledge, value_bytes: int | None) -> Entry:
 
 def _within_limits(entry: Any) -> Any:
     """Checked before the call is screened for credentials, which takes far longer."""
-    knowledge.checked(
-        Edit(
-            key="value" if entry.key is None else entry.key,
-            value=entry.value,
-            keywords=entry.keywords,
-        )
-    )
+    key = "value" if entry.key is None else entry.key
+    knowledge.checked(Edit(key=key, value=entry.value, keywords=entry.keywords))
     return entry
 
 
@@ -221,15 +216,14 @@ async def set_knowledge(context: Context, args: SetArguments) -> Reply[SetResult
     scope = project or (context.caller.current_project and projects.EVERY_PROJECT)
     uri = links.knowledge_uri(entry.key, scope)
     data: SetResult = {**_entry(entry, LISTED_VALUE_BYTES), "changed": saved.changed, "uri": uri}
-    reply = Reply(data, links=[Link(uri, entry.key, media_types.JSON, "The knowledge entry")])
-    reply.warnings.extend(await _overridden(context, project, [entry.key]))
-    reply.warnings.extend(warnings)
+    warnings[:0] = await _overridden(context, project, [entry.key])
     if replaced and replaced.author != entry.author and args.expected_version is None:
-        reply.warnings.append(
+        warnings.append(
             f"This replaced version {replaced.version}, by {text.quoted(replaced.author)}: "
             f"{text.quoted(knowledge.as_text(replaced.value), 200)}. It stays in the history."
         )
-    return reply
+    link = Link(uri, entry.key, media_types.JSON, "The knowledge entry")
+    return Reply(data, links=[link], warnings=warnings)
 
 
 async def _edit(context: Context, args: SetArguments, key: str) -> tuple[Edit, list[str]]:
@@ -269,9 +263,8 @@ async def _set_many(
     unchanged = sum(not result.changed for result in saved) + len(redacted)
     added = len(saved) + len(redacted) - updated - unchanged
     warnings = redacted_entries.remarks(redacted.values())
-    warnings += previously_deleted.remarks(back.values(), "key") + await _overridden(
-        context, project, keys
-    )
+    warnings += previously_deleted.remarks(back.values(), "key")
+    warnings += await _overridden(context, project, keys)
     return Reply({"added": added, "updated": updated, "unchanged": unchanged}, warnings=warnings)
 
 
@@ -316,24 +309,13 @@ async def delete_knowledge(
     context: Context, args: DeleteEntryArguments
 ) -> Reply[DeleteEntryResult]:
     project = projects.scope(args.project, context.caller.project)
+    db, caller, version = context.db, context.caller, args.expected_version
     if args.purge:
-        return await _purge(context, args, project)
-    deletion = await knowledge.delete(
-        context.db, context.caller, args.key, project, expected_version=args.expected_version
-    )
-    data = DeleteEntryResult(
-        key=deletion.key, deleted=True, version=deletion.version, message=HISTORY_STAYS
-    )
-    warnings = await _overridden(context, project, [deletion.key])
-    return Reply(data | {"project": project} if project else data, warnings=warnings)
-
-
-async def _purge(
-    context: Context, args: DeleteEntryArguments, project: str | None
-) -> Reply[DeleteEntryResult]:
-    last, warnings = await purging.purge(
-        context.db, context.caller, args.key, project, args.expected_version
-    )
-    data = DeleteEntryResult(key=last.key, deleted=True, version=last.version, purged=True)
+        last, warnings = await purging.purge(db, caller, args.key, project, version)
+        data = DeleteEntryResult(key=last.key, deleted=True, version=last.version, purged=True)
+    else:
+        last = await knowledge.delete(db, caller, args.key, project, expected_version=version)
+        data = DeleteEntryResult(key=last.key, deleted=True, version=last.version)
+        data["message"], warnings = HISTORY_STAYS, []
     warnings += await _overridden(context, project, [last.key])
     return Reply(data | {"project": project} if project else data, warnings=warnings)

@@ -71,15 +71,15 @@ async def record_finding(context: Context, args: FindingArguments) -> Reply[Find
         replaces=args.replaces,
         private=args.private,
     )
-    is_another = args.replaces and args.replaces != session.id
+    replaced = None
+    if args.replaces and args.replaces != session.id:
+        replaced = await _replace(context, args.replaces, session, warnings)
     data: FindingResult = {
         "sessionId": session.id,
         "stepId": step.id,
         "title": text.line_of_bytes(session.title, 120),
         "basis": findings.basis_of(step),
-        "replaced": await _replace(context, args.replaces, session, warnings)
-        if args.replaces and is_another
-        else None,
+        "replaced": replaced,
         "private": bool(session.private_to) or None,
     }
     return Reply(without_none(data), warnings=warnings)
