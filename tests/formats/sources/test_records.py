@@ -228,3 +228,36 @@ def test_a_mark_is_by_whoever_outdated_the_record_and_of_that_day(shop, bring, b
     bring(shop.path)
     mark = imported(ben)["Queue orders"]["mark"]
     assert (mark["author"], mark["created_at"][:7]) == ("Bo (imported)", "2023-11")
+
+
+@pytest.mark.parametrize(
+    ("written", "ruled_out"),
+    [
+        ("## Alternatives\n\n- Kafka\n  - Needs a team\n- Cron", ["Kafka", "Cron"]),
+        ("## Alternative approaches\n\n- Kafka\n- Risk scoring", ["Kafka", "Risk scoring"]),
+        ("## Alternatives\n\n### Kafka\n\n- Needs a team\n\n### Cron\n\n- Slow", ["Kafka", "Cron"]),
+        ("## Alternatives\n\nKafka would do, but:\n\n- Needs a team", []),
+        ("## Alternatives\n\n- Kafka\n\nWe held against it:\n\n- Needs a team", ["Kafka"]),
+        ("## Alternatives\n\n1. Kafka\n- Needs a team\n\n2. Cron\n- Slow", ["Kafka", "Cron"]),
+        ("## Alternatives\n\n1. Kafka\n\nBut:\n\n1. Needs a team\n2. Costly", ["Kafka"]),
+        ("## Alternatives\n\n- Kafka\n- **Cons:**\n- Needs a team", ["Kafka"]),
+        ("## Alternatives\n\n* Bad, because Kafka needs a team", []),
+        ("## Alternatives\n\nKafka.\n\n### Pros\n\n- Fast\n\n### Cons\n\n- Needs a team", []),
+        ("## Alternatives\n\n- Kafka\n\n### 4.1 Drawbacks\n\n- Needs a team", ["Kafka"]),
+        ("## Alternatives and their drawbacks\n\n- Needs a team", []),
+        ("## Alternative considered\n\n- Needs a team", []),
+        ("## Rejected alternatives: Kafka\n\n- Needs a team", []),
+        ("## Alternative B\n\n### Cost\n\nHigh.", []),
+        (
+            "## Options\n\n### Alternative 1: Kafka\n\n- Needs a team\n\n"
+            "### Alternative 2: Queue in Postgres\n\n- Vacuuming",
+            ["Alternative 1: Kafka"],
+        ),
+        ("## Options\n\nWe saw two:\n\n- Kafka\n- Postgres", ["Kafka"]),
+        ("## Options\n\nA table has drawbacks:\n\n- Postgres\n- Vacuuming", []),
+        ("## Options\n\n**Table**\n\n- In Postgres\n- Vacuuming\n\n**Kafka**\n\n- A team", []),
+    ],
+)
+def test_what_is_said_of_an_option_is_not_an_option(tmp_path, written, ruled_out):
+    finding = read(tmp_path, f"{nygard()}\n{written}\n")["steps"][-1]
+    assert finding["details"].get("ruled_out", []) == ruled_out

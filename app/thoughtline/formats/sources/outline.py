@@ -30,8 +30,8 @@ class Section(NamedTuple):
     """Up to the next heading of any level."""
     lines: list[str]
     """Without code, comments and blank lines, where a status would only be an example."""
-    points: list[str]
-    """The start of each item of its outermost lists."""
+    lists: list[list[str]]
+    """The start of each item of its outermost lists. Numbers that count on are one list."""
 
     @property
     def name(self) -> str:
@@ -123,21 +123,28 @@ def parse(source: str) -> Outline:
                 front_matter = {name: _flat(value) for name, value in values.items()}
     lines, tokens = source.split("\n"), _PARSER.parse(source)
     prose = list(lines)
-    starts: list[tuple[str, int, int, int, list[str]]] = [("", 0, 0, 0, [])]
+    starts: list[tuple[str, int, int, int, list[list[str]]]] = [("", 0, 0, 0, [])]
+    points: list[str] = []
     for at, token in enumerate(tokens):
         start, end = token.map or (0, 0)
         if token.type in ("fence", "code_block") or token.content.lstrip().startswith("<!--"):
             prose[start:end] = [""] * (end - start)
         elif token.type == "heading_open" and token.level == 0:
             starts.append((plain(tokens[at + 1].content), int(token.tag[1]), start, end, []))
+        elif token.type.endswith("_list_open") and token.level == 0:
+            lists = starts[-1][4]
+            if lists and token.attrGet("start") == len(lists[0]) + 1:
+                points = lists[0]
+            else:
+                lists.append(points := [])
         elif (
             token.type == "inline" and token.level == 3 and tokens[at - 2].type == "list_item_open"
         ):
-            starts[-1][4].append(plain(token.content))
+            points.append(plain(token.content))
     ends = [*(each[2] for each in starts[1:]), len(lines)]
     sections = [
-        Section(heading, level, "\n".join(lines[start:end]).strip(), said, points)
-        for (heading, level, _, start, points), end in zip(starts, ends, strict=True)
+        Section(heading, level, "\n".join(lines[start:end]).strip(), said, lists)
+        for (heading, level, _, start, lists), end in zip(starts, ends, strict=True)
         for said in [list(filter(str.strip, prose[start:end]))]
     ]
     title = front_matter.get("title", "")

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import re
 import urllib.parse
@@ -35,7 +36,23 @@ _CAUSE = r"(?:.* )?root causes?\b.*", r"causes?|what caused .*|contributing .*",
 _SUMMARY = r"(?:\w+ )?summary|overview", "what happened", "impact"
 _REVIEW = (r"action items|lessons .*|what went .*|follow.?ups?\b.*|next steps|resolution\b.*",)
 _OPTIONS = r"(?:considered |possible )?options(?: considered)?"
-_ALTERNATIVES = r"(?:\w+ )?alternatives?\b.*|(?:rejected|discarded|other) (?:options|ideas).*"
+# A heading that numbers or names one alternative has only what is said of that one under it.
+_ALTERNATIVES = (
+    r"(?!.*alternative #?\w\b|.*(?::| [-–—]) )"
+    r"(?:(?:\w+ )?alternatives?\b|(?:rejected|discarded|other) (?:options|ideas)).*"
+)
+_SEVERAL = re.compile("alternatives|options|ideas|approaches|solutions|designs|proposals")
+_MERITS = (
+    r"\b(?:pro|con|(?:dis)?advantage|drawback|downside|upside|benefit|strength|weakness(?:es)?"
+    r"|limitation|shortcoming|trade.?off|risk|problem|concern|consequence)s?\b"
+)
+# A heading or a label for what is said about options.
+_APPRAISAL = re.compile(
+    rf"\W*(?:(?:the|their|its|main|key|known) )*(?:{_MERITS}|good|bad|neutral|reasons?|rationale"
+    r"|rejected|comparison|evaluation|summary|conclusion|notes?)"
+    r"(?: ?[:,/&(]| (?:and|of|for|with|because)\b|\W*$)",
+    re.IGNORECASE,
+)
 _LINKS = "links|more info.*"
 _AFTERMATH = re.compile("consequences|confirmation|validation|pros and cons")
 
@@ -290,11 +307,23 @@ def _ruled_out(document: Outline, answer: str) -> Iterator[str]:
 
 
 def _options(first: Section, *parts: Section) -> list[str]:
-    """Subheadings may be questions or a summary, and a list after prose may be of drawbacks."""
-    headings = [s.heading for s in parts if s.level == parts[0].level]
+    """Subheadings may also be questions, or an appraisal such as "Drawbacks"."""
+    headings = [
+        s.heading for s in parts if s.level == parts[0].level and not _APPRAISAL.match(s.name)
+    ]
     labelled = [
         each for each in headings if re.match(r"(?i)(?:(?:option|alternative) \w|\d)", each)
     ]
     named = [each for each in headings if not re.match(r"(?i)(?:how|wh\w+)\b", each)]
-    is_a_list = re.fullmatch(_OPTIONS, first.name) or re.match(r"[-*+] |\d+[.)] ", first.text)
-    return labelled or named or (first.points if is_a_list else [])
+    return labelled or named or _listed_options(first)
+
+
+def _listed_options(section: Section) -> list[str]:
+    """Any list but the first may be of drawbacks, and so may one that follows prose."""
+    lead = re.split(r"(?m)^ *(?:[-*+]|\d+[.)]) ", section.text, maxsplit=1)[0]
+    if lead and not (re.fullmatch(_OPTIONS, section.name) and len(section.lists) == 1):
+        return []
+    if not _SEVERAL.search(section.name) or re.search(_MERITS, f"{section.name} {lead.lower()}"):
+        return []
+    points = section.lists[0] if section.lists else []
+    return list(itertools.takewhile(lambda point: not _APPRAISAL.match(point), points))
