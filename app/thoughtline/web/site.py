@@ -18,7 +18,7 @@ from thoughtline.core.accounts.screening import Screen
 from thoughtline.core.accounts.token_cache import TokenCache
 from thoughtline.models import Caller, Role
 from thoughtline.web import cookies, forms, repeats
-from thoughtline.web.visit import Visit, redirect
+from thoughtline.web.visit import Visit
 
 Handler: TypeAlias = Callable[[Visit], Awaitable[Response]]
 
@@ -102,18 +102,17 @@ class Site:
 
     async def _answer(self, page: PageRoute, visit: Visit) -> Response:
         request = visit.request
-        if not (page.submit and request.method == "POST"):
-            await self._admit(page, visit)
-            # A live page that fetches itself again must not use up another page's notices.
-            visit.notices = cookies.read_notices(request) if visit.wants_html else []
-            response = await page.show(visit)
-            if visit.notices and visit.wants_html:
-                cookies.write_notices(response, visit.prefix, [])
+        if page.submit and request.method == "POST":
+            response = await self._take(page, page.submit, visit)
+            if visit.notices and _is_redirect(response):
+                cookies.write_notices(response, visit.prefix, visit.notices)
             return response
-
-        response = await self._take(page, page.submit, visit)
-        if visit.notices and _is_redirect(response):
-            cookies.write_notices(response, visit.prefix, visit.notices)
+        await self._admit(page, visit)
+        # A live page that fetches itself again must not use up another page's notices.
+        visit.notices = cookies.read_notices(request) if visit.wants_html else []
+        response = await page.show(visit)
+        if visit.notices and visit.wants_html:
+            cookies.write_notices(response, visit.prefix, [])
         return response
 
     async def _take(self, page: PageRoute, submit: Handler, visit: Visit) -> Response:
@@ -196,7 +195,7 @@ class Site:
             wanted = visit.here
             if page.is_download:
                 wanted = f"{DOWNLOAD}?{urlencode({'next': wanted})}"
-            return redirect(visit.url(SIGN_IN, next=wanted if wanted != "/" else None))
+            return visit.go_to(SIGN_IN, next=wanted if wanted != "/" else None)
         visit.error = error
         return _with_status_of(await visit.page("error.html", status=refusal.status_code), refusal)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
@@ -12,10 +12,11 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from thoughtline.core import dates, links, text
+from thoughtline.core import dates, links, projects, text
 from thoughtline.core.accounts.grants import Grant
 from thoughtline.core.derived.service import Meaning
 from thoughtline.core.log import labels, sessions
+from thoughtline.core.retrieval import listing
 from thoughtline.core.writing import legacy
 from thoughtline.db import Database
 from thoughtline.errors import (
@@ -110,6 +111,15 @@ class Visit:
         return own_path(self.query("next"))
 
     @property
+    def cursor(self) -> str | None:
+        return self.query("cursor") or None
+
+    @property
+    def project(self) -> str | None:
+        """The one that a list is narrowed to."""
+        return projects.label(self.query("project"))
+
+    @property
     def wants_html(self) -> bool:
         return "text/html" in self.request.headers.get("accept", "")
 
@@ -166,6 +176,13 @@ class Visit:
                 "Give a label such as main:5."
             ) from None
 
+    async def ordinals(self, steps: Iterable[Step]) -> dict[str, int]:
+        """For a page that names `steps`."""
+        return await labels.ordinals(self.db, self.caller, steps)
+
+    async def project_names(self) -> list[str]:
+        return await listing.project_names(self.db, self.caller)
+
     def query(self, name: str) -> str:
         """A query parameter, or "" without it."""
         value = self.request.query_params.get(name, "")
@@ -204,12 +221,21 @@ class Visit:
         """A step's permalink, on the page at `path`."""
         return f"{self.url(path, step=step_id)}#step-{quote(step_id, safe='')}"
 
+    def go_to(self, path: str, /, *notices: str, **query: object) -> Response:
+        self.notices += notices
+        return redirect(self.url(path, **query))
+
+    def go_to_session(self, session_id: str, *notices: str, step_id: str = "") -> Response:
+        self.notices += notices
+        path = links.session_path(session_id)
+        return redirect(self.step_url(path, step_id) if step_id else self.url(path))
+
     async def ask(self, template: str, /, **values: Any) -> Response:
         """Before what cannot be undone. The template extends question.html."""
         self.has_asked = True
         return await self.page(template, **values)
 
-    async def page(self, template: str, /, **values: Any) -> Response:
+    async def page(self, template: str, /, status_code: int = 200, **values: Any) -> Response:
         def render() -> str:
             # Imported late to save memory: a worker that serves no pages needs no Jinja.
             from thoughtline.web import rendering
@@ -224,7 +250,8 @@ class Visit:
             "can_write": role.covers(Role.WRITER),
             "is_admin": role is Role.ADMIN,
         }
-        return HTMLResponse(await asyncio.get_running_loop().run_in_executor(_RENDERERS, render))
+        html = await asyncio.get_running_loop().run_in_executor(_RENDERERS, render)
+        return HTMLResponse(html, status_code)
 
 
 def own_path(path: str) -> str:

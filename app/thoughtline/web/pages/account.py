@@ -9,7 +9,7 @@ from thoughtline.models import Role
 from thoughtline.web.pages import members
 from thoughtline.web.revoking import Revoking
 from thoughtline.web.site import SIGN_IN
-from thoughtline.web.visit import Visit, redirect
+from thoughtline.web.visit import Visit
 
 
 async def shown(visit: Visit) -> Response:
@@ -46,7 +46,7 @@ async def create_token(visit: Visit) -> Response:
 
 async def revoke(visit: Visit) -> Response:
     await leaving.revoke(visit.db, visit.caller, visit.form.typed.get("token_id", ""))
-    return redirect(visit.url("/account"))
+    return visit.go_to("/account")
 
 
 async def unlink(visit: Visit) -> Response:
@@ -62,6 +62,6 @@ async def unlink(visit: Visit) -> Response:
     account = await linking.unlink(visit.db, visit.caller, visit.form.typed.get("token_id", ""))
     visit.notices.append(f"{account.name} is no longer linked to {account.member}.")
     if account.id != visit.caller.grant_id:
-        return redirect(visit.url("/account"))
+        return visit.go_to("/account")
     visit.notices.append("Sign in with your token, and you can link another account.")
-    return redirect(visit.url(SIGN_IN, next=visit.url("/account").removeprefix(visit.prefix)))
+    return visit.go_to(SIGN_IN, next=visit.url("/account").removeprefix(visit.prefix))

@@ -4,8 +4,6 @@ from urllib.parse import quote
 
 from starlette.responses import Response
 
-from thoughtline.core import projects
-from thoughtline.core.retrieval import listing
 from thoughtline.core.views import open_actions
 from thoughtline.core.writing import assignment
 from thoughtline.errors import NotFound
@@ -17,13 +15,12 @@ ACTIONS_PER_PAGE = 40
 async def listed(visit: Visit) -> Response:
     whose = visit.choice("whose", ["mine", "nobody"])
     wanted = open_actions.Filter(
-        project=projects.label(visit.query("project")),
+        project=visit.project,
         assignee=visit.caller.member if whose == "mine" else None,
         unassigned=whose == "nobody",
     )
-    cursor = visit.query("cursor") or None
     page = await open_actions.page(
-        visit.db, visit.caller, wanted, cursor=cursor, limit=ACTIONS_PER_PAGE
+        visit.db, visit.caller, wanted, cursor=visit.cursor, limit=ACTIONS_PER_PAGE
     )
     return await visit.page(
         "actions.html",
@@ -31,7 +28,7 @@ async def listed(visit: Visit) -> Response:
         cursor=page.items[-1].cursor if page.has_more else None,
         chars=open_actions.CHARS,
         may_release=assignment.may_release,
-        projects=await listing.project_names(visit.db, visit.caller),
+        projects=await visit.project_names(),
     )
 
 

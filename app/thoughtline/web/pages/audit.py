@@ -5,7 +5,7 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from thoughtline.core.accounts import audit
-from thoughtline.core.log import labels, sessions, steps
+from thoughtline.core.log import sessions, steps
 from thoughtline.db import Tx, reads
 from thoughtline.models import Caller, Session, Step
 from thoughtline.web.visit import Visit
@@ -31,7 +31,7 @@ async def record(visit: Visit) -> Response:
         "audit.html",
         events=shown,
         named=named,
-        ordinals=await labels.ordinals(db, caller, named.steps.values()),
+        ordinals=await visit.ordinals(named.steps.values()),
         cursor=shown[-1].id if len(events) > len(shown) else None,
     )
 

@@ -4,8 +4,6 @@ import contextlib
 
 from starlette.responses import Response
 
-from thoughtline.core import projects
-from thoughtline.core.log import labels
 from thoughtline.core.retrieval import hits, listing
 from thoughtline.core.retrieval.filters import Filter
 from thoughtline.core.views import overview
@@ -32,12 +30,11 @@ async def sessions(visit: Visit) -> Response:
     wanted = listing.Filter(
         status=visit.choice("status", _STATUSES),
         contributor=author or None,
-        project=projects.label(visit.query("project")),
+        project=visit.project,
         source=visit.query("source") or None,
     )
-    cursor = visit.query("cursor") or None
     async with db.heavy_call(caller.workspace_id) if author else contextlib.nullcontext():
-        page = await listing.page(db, caller, wanted, cursor=cursor, limit=SESSIONS_PER_PAGE)
+        page = await listing.page(db, caller, wanted, cursor=visit.cursor, limit=SESSIONS_PER_PAGE)
     listed = [item.session for item in page.items]
     return await visit.page(
         "sessions.html",
@@ -57,15 +54,14 @@ async def _search(visit: Visit, query: str, facets: overview.Facets) -> Response
     wanted = Filter(
         kind=visit.choice("kind", _SEARCHED_KINDS),
         author=visit.query("author") or None,
-        project=projects.label(visit.query("project")),
+        project=visit.project,
     )
-    cursor = visit.query("cursor") or None
     page = await hits.search(
         visit.db,
         visit.caller,
         query,
         wanted,
-        cursor=cursor,
+        cursor=visit.cursor,
         limit=HITS_PER_PAGE,
         meaning=visit.meaning,
     )
@@ -73,9 +69,7 @@ async def _search(visit: Visit, query: str, facets: overview.Facets) -> Response
         "search.html",
         query=query,
         hits=page.hits,
-        ordinals=await labels.ordinals(
-            visit.db, visit.caller, (h.step for h in page.hits if h.step)
-        ),
+        ordinals=await visit.ordinals(hit.step for hit in page.hits if hit.step),
         cursor=page.cursor,
         terms=page.terms,
         kinds=_SEARCHED_KINDS,
@@ -89,8 +83,8 @@ async def decisions(visit: Visit) -> Response:
         visit.db,
         visit.caller,
         [kind] if kind else overview.VERDICT_KINDS,
-        project=projects.label(visit.query("project")),
-        cursor=visit.query("cursor") or None,
+        project=visit.project,
+        cursor=visit.cursor,
         limit=VERDICTS_PER_PAGE,
     )
     return await visit.page(
@@ -98,5 +92,5 @@ async def decisions(visit: Visit) -> Response:
         verdicts=found.items,
         cursor=found.cursor,
         chars=overview.VERDICT_CHARS,
-        projects=await listing.project_names(visit.db, visit.caller),
+        projects=await visit.project_names(),
     )

@@ -1,5 +1,7 @@
 """Where a member approves an OAuth client, for one workspace and role."""
 
+from typing import Any
+
 from starlette.responses import Response
 
 from thoughtline.core.access import exchanges
@@ -11,7 +13,7 @@ from thoughtline.web.visit import Visit, redirect
 
 async def form(visit: Visit) -> Response:
     asked = await authorization.of_request(visit.request, visit.caller)
-    values = {
+    values: dict[str, Any] = {
         "client": asked.client,
         "destination": client_metadata.destination(asked.redirect_uri),
     }
@@ -23,9 +25,7 @@ async def form(visit: Visit) -> Response:
             return redirect(way_back)
         # Anyone can register any address, so sending a browser there unasked would serve phishing.
         visit.error = refusal
-        response = await visit.page("consent_refused.html", way_back=way_back, **values)
-        response.status_code = 400
-        return response
+        return await visit.page("consent_refused.html", 400, way_back=way_back, **values)
     held = _held(visit)
     return await visit.page(
         "consent.html",

@@ -3,12 +3,11 @@
 from starlette.responses import Response
 
 from thoughtline import errors
-from thoughtline.core import links
-from thoughtline.core.log import labels, outcomes, reading
+from thoughtline.core.log import outcomes, reading
 from thoughtline.core.writing import lifecycle
 from thoughtline.models import JsonObject
 from thoughtline.web import forms
-from thoughtline.web.visit import Visit, redirect
+from thoughtline.web.visit import Visit
 
 NEW_STEPS_SHOWN = 20
 NEW_STEP_CHARS = 1_000
@@ -28,7 +27,7 @@ async def finalize_form(visit: Visit) -> Response:
         seen=seen,
         new_steps=new_steps,
         total=total,
-        ordinals=await labels.ordinals(db, caller, new_steps),
+        ordinals=await visit.ordinals(new_steps),
     )
 
 
@@ -51,7 +50,7 @@ async def finalize(visit: Visit) -> Response:
             "the session has changed since you opened this form. "
             "See below whether your outcome still holds, then finalize anyway."
         ) from None
-    return redirect(visit.url(links.session_path(session.id)))
+    return visit.go_to_session(session.id)
 
 
 def _completion(form: forms.Form) -> outcomes.Completion:
@@ -85,5 +84,4 @@ async def reopen(visit: Visit) -> Response:
     warnings = receipt.get("warnings", [])
     if lifecycle.REASON_NOT_STORED in warnings:
         raise errors.Conflict("the session is open already, so your reason was not stored.")
-    visit.notices += warnings
-    return redirect(visit.url(links.session_path(session.id)))
+    return visit.go_to_session(session.id, *warnings)

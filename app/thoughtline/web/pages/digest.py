@@ -4,8 +4,6 @@ import sys
 
 from starlette.responses import Response
 
-from thoughtline.core import projects
-from thoughtline.core.retrieval import listing
 from thoughtline.core.views import digest
 from thoughtline.formats import media_types
 from thoughtline.formats.writers import digest as writer
@@ -17,9 +15,8 @@ ITEMS_PER_SECTION = 25
 async def shown(visit: Visit) -> Response:
     """A browser gets the page, and any other client the Markdown."""
     period = digest.Period.parse(visit.query("since"), visit.query("until"), visit.zone)
-    project = projects.label(visit.query("project"))
     limit = sys.maxsize if visit.wants_all else ITEMS_PER_SECTION
-    found = await digest.gather(visit.db, visit.caller, period, project, limit=limit)
+    found = await digest.gather(visit.db, visit.caller, period, visit.project, limit=limit)
     markdown = writer.document(found, visit.base_url)
     if visit.choice("format", ["markdown"]) or not visit.wants_html:
         return Response(markdown, media_type=media_types.MARKDOWN)
@@ -28,5 +25,5 @@ async def shown(visit: Visit) -> Response:
         digest=found,
         markdown=markdown,
         writer=writer,
-        projects=await listing.project_names(visit.db, visit.caller),
+        projects=await visit.project_names(),
     )

@@ -6,8 +6,8 @@ from typing import cast, get_args
 from starlette.responses import Response
 
 from thoughtline import errors
-from thoughtline.core import links, projects
-from thoughtline.core.log import labels, sessions
+from thoughtline.core import projects
+from thoughtline.core.log import sessions
 from thoughtline.core.retrieval import listing
 from thoughtline.core.upkeep import moves, updates
 from thoughtline.limits import (
@@ -18,14 +18,14 @@ from thoughtline.limits import (
 )
 from thoughtline.models import MarkChoice, Session, SessionStatus
 from thoughtline.web.pages import reading
-from thoughtline.web.visit import Visit, redirect
+from thoughtline.web.visit import Visit
 
 SESSIONS_SUGGESTED = 50
 MAX_ADDRESS_CHARS = 2_000
 
 
 async def edit_form(visit: Visit) -> Response:
-    names = await listing.project_names(visit.db, visit.caller)
+    names = await visit.project_names()
     return await visit.page("session_edit.html", session=await visit.session(), projects=names)
 
 
@@ -87,8 +87,7 @@ async def mark(visit: Visit) -> Response:
 async def _update(visit: Visit, update: updates.Update) -> Response:
     async with visit.db.heavy_call(visit.caller.workspace_id):
         updated = await updates.apply(visit.db, visit.caller, await visit.session_id(), update)
-    visit.notices += updated.warnings
-    return redirect(visit.url(links.session_path(updated.session.id)))
+    return visit.go_to_session(updated.session.id, *updated.warnings)
 
 
 async def move_form(visit: Visit) -> Response:
@@ -101,7 +100,7 @@ async def move_form(visit: Visit) -> Response:
         "move.html",
         session=session,
         step=step,
-        ordinals=await labels.ordinals(visit.db, visit.caller, [step] if step else []),
+        ordinals=await visit.ordinals([step] if step else []),
         others=await _others(visit, session, "active"),
         finalized=finalized,
     )
@@ -116,8 +115,7 @@ async def move(visit: Visit) -> Response:
     except errors.SessionFinalized:
         which = "this" if session.status == "finalized" else "the other"
         raise errors.SessionFinalized(f"{which} session is finalized.") from None
-    visit.notices += warnings
-    return redirect(visit.step_url(links.session_path(step.session_id), step.id))
+    return visit.go_to_session(step.session_id, *warnings, step_id=step.id)
 
 
 async def _others(

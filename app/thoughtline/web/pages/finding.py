@@ -2,11 +2,11 @@
 
 from starlette.responses import Response
 
-from thoughtline.core import findings, links
+from thoughtline.core import findings
 from thoughtline.core.writing import recording
 from thoughtline.errors import Conflict
 from thoughtline.limits import MAX_FINDING_CHARS, MAX_FINDING_POINTS, MAX_REASON_CHARS
-from thoughtline.web.visit import Visit, redirect
+from thoughtline.web.visit import Visit
 
 
 async def form(visit: Visit) -> Response:
@@ -29,8 +29,7 @@ async def submit(visit: Visit) -> Response:
         files=typed.lines("files", "“Files”", MAX_FINDING_POINTS, MAX_REASON_CHARS),
     )
     recorded = await recording.write(visit.db, visit.caller, before.session.id, report)
-    visit.notices += recorded.warnings
-    return redirect(visit.url(links.session_path(recorded.session.id)))
+    return visit.go_to_session(recorded.session.id, *recorded.warnings)
 
 
 async def _finding(visit: Visit) -> findings.Finding:

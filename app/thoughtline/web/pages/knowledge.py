@@ -16,7 +16,7 @@ from thoughtline.errors import Conflict, InvalidInput, NotFound
 from thoughtline.limits import MAX_STEP_CHARS
 from thoughtline.models import Knowledge, Session, Step
 from thoughtline.web import forms
-from thoughtline.web.visit import Visit, redirect
+from thoughtline.web.visit import Visit
 
 ENTRIES_PER_PAGE = 50
 VERSIONS_LISTED = 50
@@ -42,7 +42,7 @@ async def entries(visit: Visit) -> Response:
         entries=await knowledge.marked(db, caller, found[start:end]),
         total=len(found),
         cursor=end + 1 if end < len(found) else None,
-        projects=projects.distinct([*scopes, *await listing.project_names(db, caller)]),
+        projects=projects.distinct([*scopes, *await visit.project_names()]),
         brought_up=brought_up,
     )
 
@@ -66,7 +66,7 @@ async def new_form(visit: Visit) -> Response:
         "entry_form.html",
         entry=None,
         origin=await _origin(visit, visit.query("step")),
-        projects=await listing.project_names(visit.db, visit.caller),
+        projects=await visit.project_names(),
     )
 
 
@@ -126,8 +126,7 @@ async def purge(visit: Visit) -> Response:
         )
     except Conflict:
         raise Conflict("someone has just changed this entry, so it was not purged.") from None
-    visit.notices += ["The entry and its history are purged.", *warnings]
-    return redirect(visit.url("/knowledge"))
+    return visit.go_to("/knowledge", "The entry and its history are purged.", *warnings)
 
 
 async def _save(
@@ -141,7 +140,7 @@ async def _save(
 
 
 def _to_entry(visit: Visit, stored: Knowledge) -> Response:
-    return redirect(visit.url("/knowledge/entry", key=stored.key, project=stored.project))
+    return visit.go_to("/knowledge/entry", key=stored.key, project=stored.project)
 
 
 async def _history(visit: Visit) -> list[Knowledge]:

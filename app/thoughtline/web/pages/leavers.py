@@ -1,5 +1,7 @@
 """Ending a person's access, and lifting a bar."""
 
+from typing import Any
+
 from starlette.responses import Response
 
 from thoughtline.core import ids
@@ -7,7 +9,7 @@ from thoughtline.core.access import leaving
 from thoughtline.core.accounts import bars
 from thoughtline.models import Role
 from thoughtline.web.pages import signing_in
-from thoughtline.web.visit import Visit, redirect
+from thoughtline.web.visit import Visit
 
 
 async def end(visit: Visit) -> Response:
@@ -21,7 +23,8 @@ async def end(visit: Visit) -> Response:
     departure = await leaving.preview(visit.db, request)
     # If the answer or anything else has changed what would end, the question is put again.
     shown = ids.digest([each.id for each in departure.ended], len(reached), addresses)
-    values = {"who": request.member or ", ".join(addresses), "governed": governed, "shown": shown}
+    who = request.member or ", ".join(addresses)
+    values: dict[str, Any] = {"who": who, "governed": governed, "shown": shown}
     if not (visit.is_confirmed and typed.get("version") == shown):
         if visit.is_confirmed:
             visit.notices.append("Nothing has ended yet. Check what is listed now, and confirm it.")
@@ -36,4 +39,4 @@ async def lift(visit: Visit) -> Response:
     visit.notices.append(f"The bar on {name} in {visit.workspace} is lifted.")
     if is_still_barred:
         visit.notices.append(bars.STILL_BARRED)
-    return redirect(visit.url("/members"))
+    return visit.go_to("/members")

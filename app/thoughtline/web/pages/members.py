@@ -22,7 +22,7 @@ from thoughtline.core.accounts.grants import Grant, GrantKind
 from thoughtline.errors import Conflict, InvalidInput
 from thoughtline.models import Role
 from thoughtline.web.revoking import Revoking
-from thoughtline.web.visit import Visit, redirect
+from thoughtline.web.visit import Visit
 
 
 async def connect(visit: Visit, *, is_empty: bool = False) -> Response:
@@ -99,7 +99,7 @@ async def _ask(visit: Visit, conflict: Conflict, question: str, action: str) -> 
 
 async def revoke_token(visit: Visit) -> Response:
     await leaving.revoke(visit.db, visit.caller, visit.form.typed.get("token_id", ""))
-    return redirect(visit.url("/members"))
+    return visit.go_to("/members")
 
 
 async def put_rule(visit: Visit) -> Response:
@@ -112,11 +112,10 @@ async def put_rule(visit: Visit) -> Response:
         )
     except admission_rules.RuleExists as exists:
         return await _ask(visit, exists, "Change that rule's role?", f"Change it to {role}")
-    visit.notices.append(said)
-    return redirect(visit.url("/members"))
+    return visit.go_to("/members", said)
 
 
 async def remove_rule(visit: Visit) -> Response:
     claim, value = visit.form.choice("claim", Claim.DOMAIN), visit.form.typed.get("value", "")
-    visit.notices.append(await admission_rules.remove(visit.db, visit.caller, claim, value))
-    return redirect(visit.url("/members"))
+    said = await admission_rules.remove(visit.db, visit.caller, claim, value)
+    return visit.go_to("/members", said)

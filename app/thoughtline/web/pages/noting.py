@@ -1,15 +1,17 @@
 """The form for a note, which also resolves and revises steps."""
 
+from typing import Any
+
 from starlette.responses import Response
 
 from thoughtline import errors
-from thoughtline.core import links, text
-from thoughtline.core.log import branches, labels, reading, steps
+from thoughtline.core import text
+from thoughtline.core.log import branches, reading, steps
 from thoughtline.core.writing import notes
 from thoughtline.db import reads
 from thoughtline.limits import MAX_BRANCH_NAME_CHARS, MAX_SOURCES, MAX_STEP_CHARS
 from thoughtline.models import MAIN, NOTE_KINDS, Kind, Session, Source, Step
-from thoughtline.web.visit import Visit, redirect
+from thoughtline.web.visit import Visit
 
 MAX_SOURCE_CHARS = 2_000
 
@@ -17,30 +19,20 @@ MAX_SOURCE_CHARS = 2_000
 async def form(visit: Visit) -> Response:
     """It is about the step's latest revision, so a form that was overtaken can be sent again."""
     session = await visit.session()
+    values: dict[str, Any]
     if reference := visit.query("supersedes"):
         step = await _latest_revision(visit, await _revisable(visit, reference))
         linked = await _linked(visit, step.resolves_id, step.outdated_by)
-        return await _page(visit, "revise.html", session, step, linked, kinds=notes.kinds_for(step))
-    if reference := visit.query("resolves"):
+        template, values = "revise.html", {"kinds": notes.kinds_for(step)}
+    elif reference := visit.query("resolves"):
         step = await _latest_revision(visit, await visit.step(reference))
         linked = await _linked(visit, step.resolved_by)
         branch = branches.position_on(session, step.branch).branch
-        return await _page(visit, "resolve.html", session, step, linked, branch=branch)
-    return await visit.page("note.html", session=session)
-
-
-async def _page(
-    visit: Visit,
-    template: str,
-    session: Session,
-    step: Step,
-    linked: dict[str, Step],
-    **values: object,
-) -> Response:
-    ordinals = await labels.ordinals(visit.db, visit.caller, [step, *linked.values()])
-    return await visit.page(
-        template, session=session, step=step, linked=linked, ordinals=ordinals, **values
-    )
+        template, values = "resolve.html", {"branch": branch}
+    else:
+        return await visit.page("note.html", session=session)
+    values["ordinals"] = await visit.ordinals([step, *linked.values()])
+    return await visit.page(template, session=session, step=step, linked=linked, **values)
 
 
 async def submit(visit: Visit) -> Response:
@@ -55,8 +47,8 @@ async def submit(visit: Visit) -> Response:
             "It is shown below as it now stands, with what you typed."
         ) from None
     if visit.query("back") == "actions":
-        return redirect(visit.url("/actions"))
-    return redirect(visit.step_url(links.session_path(session.id), step_id))
+        return visit.go_to("/actions")
+    return visit.go_to_session(session.id, step_id=step_id)
 
 
 async def _add(visit: Visit, session: Session) -> str:

@@ -5,7 +5,7 @@ from starlette.responses import Response
 from thoughtline.core.upkeep import renaming
 from thoughtline.core.views import project_list
 from thoughtline.limits import MAX_PROJECT_CHARS
-from thoughtline.web.visit import Visit, redirect
+from thoughtline.web.visit import Visit
 
 
 async def listed(visit: Visit) -> Response:
@@ -26,5 +26,4 @@ async def rename(visit: Visit) -> Response:
         if planned.is_merge and not visit.is_confirmed:
             return await visit.ask("project_merge.html", merge=planned)
         renamed = await renaming.rename(visit.db, visit.caller, project, to)
-    visit.notices.append(renamed.message)
-    return redirect(visit.url("/projects"))
+    return visit.go_to("/projects", renamed.message)

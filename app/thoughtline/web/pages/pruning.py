@@ -35,8 +35,7 @@ async def set_rule(visit: Visit) -> Response:
         due = await pruning.due_by_rule(visit.db, visit.caller, rule)
         return await visit.ask("prune_rule.html", rule=rule, due=due)
     await policies.change(visit.db, visit.caller, prune=rule.prune, prune_empty=rule.prune_empty)
-    visit.notices.append("The rule is saved.")
-    return redirect(visit.url("/prune"))
+    return visit.go_to("/prune", "The rule is saved.")
 
 
 def _criteria(visit: Visit) -> prune_selection.Criteria:

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+from typing import Any
 
 from starlette.responses import Response
 
 from thoughtline.core import findings, links
-from thoughtline.core.log import labels, sessions
+from thoughtline.core.log import sessions
 from thoughtline.core.retrieval import ranker, reach
 from thoughtline.core.views import brief as briefs
 from thoughtline.core.views import handoffs, step_pages
@@ -73,7 +74,7 @@ async def _log_page(
     path: str,
     step_page: step_pages.StepPage,
     brief: briefs.Brief,
-    **values: object,
+    **values: Any,
 ) -> Response:
     db, caller, query = visit.db, visit.caller, visit.query("q")
     visit.notices += step_page.warnings
@@ -86,7 +87,7 @@ async def _log_page(
         step_page=step_page,
         brief=brief,
         graph=graph.draw(step_page),
-        ordinals=await labels.ordinals(db, caller, [*step_page.known.values(), *brief.steps]),
+        ordinals=await visit.ordinals([*step_page.known.values(), *brief.steps]),
         terms=await ranker.terms_of(db, caller, query) if query else (),
         **values,
     )

@@ -4,14 +4,13 @@ from typing import get_args
 
 from starlette.responses import Response
 
-from thoughtline.core import links
 from thoughtline.core.accounts import policies
-from thoughtline.core.log import labels, steps
+from thoughtline.core.log import steps
 from thoughtline.core.upkeep import own_step, redaction
 from thoughtline.db import reads
 from thoughtline.errors import InvalidInput, NotFound
 from thoughtline.models import Secrets, Session, Step
-from thoughtline.web.visit import Visit, redirect
+from thoughtline.web.visit import Visit
 
 
 async def form(visit: Visit) -> Response:
@@ -27,21 +26,19 @@ async def everywhere(visit: Visit) -> Response:
     if not is_confirmed:
         return await visit.ask("redact_everywhere.html", report=report)
     done = f"Redacted from {report.summary}." if report.places else "Redacted."
-    visit.notices += [done, *report.warnings]
-    return redirect(visit.url("/redact"))
+    return visit.go_to("/redact", done, *report.warnings)
 
 
 async def set_rule(visit: Visit) -> Response:
     if (rule := visit.form.typed.get("secrets")) not in get_args(Secrets):
         raise InvalidInput(f"the rule is one of {', '.join(get_args(Secrets))}.")
     await policies.change(visit.db, visit.caller, secrets=rule)
-    visit.notices.append("The rule is saved.")
-    return redirect(visit.url("/redact"))
+    return visit.go_to("/redact", "The rule is saved.")
 
 
 async def step_form(visit: Visit) -> Response:
     session, step = await _step(visit)
-    ordinals = await labels.ordinals(visit.db, visit.caller, [step])
+    ordinals = await visit.ordinals([step])
     return await visit.page("redact_step.html", session=session, step=step, ordinals=ordinals)
 
 
@@ -49,8 +46,8 @@ async def step(visit: Visit) -> Response:
     session, chosen = await _step(visit)
     typed = visit.form.typed
     wanted = None if "whole" in typed else typed.get("text", "")
-    visit.notices += (await own_step.redact(visit.db, visit.caller, chosen, wanted)).warnings
-    return redirect(visit.step_url(links.session_path(session.id), chosen.id))
+    redacted = await own_step.redact(visit.db, visit.caller, chosen, wanted)
+    return visit.go_to_session(session.id, *redacted.warnings, step_id=chosen.id)
 
 
 async def _step(visit: Visit) -> tuple[Session, Step]:

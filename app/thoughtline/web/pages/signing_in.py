@@ -12,11 +12,13 @@ from thoughtline.core.accounts.token_cache import TokenCache
 from thoughtline.errors import RateLimited, Unauthorized
 from thoughtline.web import cookies, repeats
 from thoughtline.web.site import SIGN_IN
-from thoughtline.web.visit import Visit, redirect
+from thoughtline.web.visit import Visit
 
 
-async def form(visit: Visit) -> Response:
-    return await page_with_cookie(visit, "sign_in.html", held=await held(visit))
+async def form(visit: Visit, status_code: int = 200) -> Response:
+    return await page_with_cookie(
+        visit, "sign_in.html", status_code=status_code, held=await held(visit)
+    )
 
 
 async def held(visit: Visit) -> list[Grant]:
@@ -49,7 +51,7 @@ def check_rate(visit: Visit) -> None:
 async def sign_in(visit: Visit) -> Response:
     """A second sending would find the browser's sign-in replaced, and lose its other workspaces."""
     grant = await typed_token(visit)
-    return await repeats.once(visit, lambda: enter(visit, [grant], redirect(visit.url(visit.next))))
+    return await repeats.once(visit, lambda: enter(visit, [grant], visit.go_to(visit.next)))
 
 
 async def typed_token(visit: Visit) -> Grant:
@@ -73,7 +75,7 @@ async def enter(visit: Visit, proved: Sequence[Grant], response: Response) -> Re
 async def switch(visit: Visit) -> Response:
     """Its form is one of the workspace that it switches to."""
     await sign_ins.switch(visit.db, visit.secret, visit.caller.grant_id)
-    return redirect(visit.url(visit.next, workspace=visit.workspace))
+    return visit.go_to(visit.next, workspace=visit.workspace)
 
 
 async def sign_out_form(visit: Visit) -> Response:
@@ -82,6 +84,6 @@ async def sign_out_form(visit: Visit) -> Response:
 
 async def sign_out(visit: Visit) -> Response:
     await sign_ins.end(visit.db, visit.secret)
-    response = redirect(visit.url(SIGN_IN))
+    response = visit.go_to(SIGN_IN)
     cookies.write(visit.request, response, visit.prefix, "")
     return response

@@ -134,7 +134,7 @@ async def _member(visit: Visit, attempt: Attempt) -> Caller:
 
 async def _ask(visit: Visit, attempt: Attempt, person: Person) -> Response:
     await people.remember(visit.db, attempt.secret, person)
-    return _keeping(visit, attempt, redirect(visit.url(QUESTION_PATH, state=attempt.state)))
+    return _keeping(visit, attempt, visit.go_to(QUESTION_PATH, state=attempt.state))
 
 
 async def _go_on(
@@ -147,11 +147,10 @@ async def _go_on(
     else:
         await people.forget(visit.db, attempt.secret)
         if signed_in.accounts:
-            response = redirect(visit.url(own_path(attempt.next)))
+            response = visit.go_to(own_path(attempt.next))
         else:
             visit.notices = signed_in.notices
-            response = await _page(visit, attempt, "no_access.html", person=person)
-            response.status_code = 403
+            response = await _page(visit, attempt, "no_access.html", status_code=403, person=person)
         _put_cookie(visit, response, attempt.state, "")
     if signed_in.accounts or signed_in.offers:
         cookies.write_notices(response, visit.prefix, signed_in.notices)
@@ -164,9 +163,8 @@ async def _failed(
     visit: Visit, attempt: Attempt, error: Conflict | Forbidden | InvalidInput | ServerUnreachable
 ) -> Response:
     visit.error = error
-    response = await _page(visit, attempt, "no_access.html")
-    response.status_code = 503 if isinstance(error, ServerUnreachable) else 403
-    return response
+    status_code = 503 if isinstance(error, ServerUnreachable) else 403
+    return await _page(visit, attempt, "no_access.html", status_code=status_code)
 
 
 async def _too_late(visit: Visit, attempt: Attempt | None = None) -> Response:
@@ -182,9 +180,7 @@ async def _too_late(visit: Visit, attempt: Attempt | None = None) -> Response:
         "that sign-in was not begun in this browser, is over, or took too long. Sign in again, "
         "or open your invitation again."
     )
-    response = await signing_in.form(visit)
-    response.status_code = 403
-    return response
+    return await signing_in.form(visit, 403)
 
 
 async def _page(visit: Visit, attempt: Attempt, template: str, **values: Any) -> Response:

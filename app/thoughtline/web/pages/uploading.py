@@ -5,7 +5,6 @@ import dataclasses
 from starlette.responses import Response
 
 from thoughtline.core import projects
-from thoughtline.core.retrieval import listing
 from thoughtline.errors import InvalidInput
 from thoughtline.web.visit import Visit
 
@@ -13,9 +12,7 @@ SESSIONS_LISTED = 50
 
 
 async def form(visit: Visit) -> Response:
-    return await visit.page(
-        "import.html", projects=await listing.project_names(visit.db, visit.caller)
-    )
+    return await visit.page("import.html", projects=await visit.project_names())
 
 
 async def upload(visit: Visit) -> Response:
