@@ -131,22 +131,9 @@ def _rebuilt(
 
 def _add(builder: SessionBuilder, step: Step) -> None:
     """Links are found again by number, since two problems may use one branch name."""
-    branch_from = step.details.get("branch_from")
-    fork = builder.numbered(MAIN, branch_from)
+    revises, fork = step.details.get("revises"), step.details.get("branch_from")
     if step.branch not in builder.session.branches:
-        builder.fork(step.branch, fork, number=branch_from or 0)
-    is_origin = fork and fork.id == builder.session.branches[step.branch].origin_id
-    revised = builder.numbered(step.branch, step.details.get("revises"))
-    builder.note_repeat(step.branch, step.number or 0)
-    builder.add(
-        step.id,
-        step.kind,
-        step.content,
-        step.created_at,
-        author=step.author,
-        branch=step.branch,
-        number=step.number,
-        parent_id=fork.id if fork and not is_origin else None,
-        supersedes_id=revised.id if revised else None,
-        details=step.details,
-    )
+        builder.fork(step.branch, builder.numbered(MAIN, fork), number=fork or 0)
+    links = builder.links_by_number(step.branch, step.number, revises, fork)
+    kept = {"author": step.author, "details": step.details}
+    builder.add(step.id, step.kind, step.content, step.created_at, **kept, **links)

@@ -12,12 +12,12 @@ from typing import Any
 
 from pydantic import Field
 
-from thoughtline.core import ids, subjects
+from thoughtline.core import subjects
 from thoughtline.core.transfer import replay
 from thoughtline.core.writing import placement
 from thoughtline.formats.parsing import fields
 from thoughtline.formats.readers import building
-from thoughtline.models import MAIN, Details, Kind, Position, Step, Transcript, without_empty
+from thoughtline.models import MAIN, Details, Kind, Position, Step, Transcript
 
 _MARKER = re.compile(
     r"=== MERGED BRANCH: (.*) ===\nBranch created from \[.*\]\nContained (\d{1,9}) thoughts",
@@ -26,15 +26,10 @@ _MARKER = re.compile(
 _LONGEST_MARKER = 20_000
 
 
-class _Thought(fields.CamelRecord):
-    thought: fields.Text
-    thought_number: fields.LooseNumber = None
-    total_thoughts: fields.LooseNumber = None
-    next_thought_needed: bool = True
+class _Thought(building.NumberedThought):
     # The server stored these as they came, of whatever type.
     is_revision: Any = None
     revises_thought: fields.LooseNumber = None
-    branch_from_thought: fields.LooseNumber = None
     branch_id: Any = None
     needs_more_thoughts: Any = None
 
@@ -197,7 +192,7 @@ class TrackMerger:
 
     def _merge(self, track: _Track, time: datetime, index: int | None) -> None:
         length = self._builder.session.branches[track.name].length
-        step_id = self._id("merge", track.old_name)
+        step_id = building.step_id_from(self._builder.session.id, "merge", track.old_name)
         details = Details(branch=track.name, steps=length)
         marker = self._builder.add(step_id, Kind.MERGE, "", time, details=details)
         if index is None:
@@ -213,36 +208,16 @@ class TrackMerger:
             self._builder.stand_in(MAIN, copy.thought_number or 0, track.steps[offset])
 
     def _think(self, track: _Track, index: int, time: datetime) -> None:
-        builder, record = self._builder, track.branch.thoughts[index]
-        number = record.thought_number or builder.session.branches[track.name].last_number + 1
-        place = f"{track.name}:{number}"
-        if not record.thought_number:
-            self._context.note_repair("Numbered thoughts that had no usable number", place)
-        builder.note_repeat(track.name, number)
+        record = track.branch.thoughts[index]
         revises = None if record.is_revision is False else record.revises_thought
-        revised = builder.numbered(track.name, revises)
-        if revises and not revised:
-            self._context.note_repair(building.DANGLING, place)
         details = Details(
             revises=revises or 0,
             branch_from=record.branch_from_thought or 0,
             branch_id=str(record.branch_id or ""),
             needs_more=record.needs_more_thoughts is True,
         )
-        total = max(record.total_thoughts or 0, number)
-        track.steps[index] = builder.add(
-            self._id(track.old_name, index),
-            Kind.THOUGHT,
-            record.thought,
-            time,
-            branch=track.name,
-            number=number,
-            supersedes_id=revised.id if revised else None,
-            details={"total": total, "next": record.next_thought_needed, **without_empty(details)},
-        )
-
-    def _id(self, *place: object) -> str:
-        return ids.derived(self._builder.session.id, *place, chars=ids.STEP_ID_CHARS)
+        step_id = building.step_id_from(self._builder.session.id, track.old_name, index)
+        track.steps[index] = self._builder.think(step_id, record, time, track.name, details)
 
 
 def _origin(track: _Track, end: int) -> int | None:

@@ -12,13 +12,14 @@ from thoughtline.core import ids, subjects, text
 from thoughtline.core.transfer.replay import SPLIT_ADVICE, Replay
 from thoughtline.core.writing import legacy
 from thoughtline.errors import LimitExceeded
+from thoughtline.formats.parsing import fields
 from thoughtline.limits import (
     MAX_BRANCH_NAME_CHARS,
     MAX_FILE_SESSIONS,
     MAX_STEP_CHARS,
     MAX_TITLE_CHARS,
 )
-from thoughtline.models import MAIN, Branch, Kind, Session, Step, now
+from thoughtline.models import MAIN, Branch, Details, Kind, Session, Step, now, without_empty
 
 EXAMPLES_PER_REPAIR = 5
 
@@ -26,6 +27,16 @@ _USABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 DANGLING = "Kept without a link that points to no earlier step in the file"
 REPEATED = "Kept thoughts whose number repeats"
+
+
+class NumberedThought(fields.CamelRecord):
+    """What the branches server and the staged history both store of a thought."""
+
+    thought: fields.Text
+    thought_number: fields.LooseNumber = None
+    total_thoughts: fields.LooseNumber = None
+    next_thought_needed: bool = True
+    branch_from_thought: fields.LooseNumber = None
 
 
 @dataclass(slots=True)
@@ -54,7 +65,11 @@ class ReadContext:
 
 def session_id_from(*parts: object) -> str:
     """Derives an id for a format with none, so that later copies of a file find its session."""
-    return ids.derived("session", *parts, chars=ids.STEP_ID_CHARS)
+    return step_id_from("session", *parts)
+
+
+def step_id_from(*parts: object) -> str:
+    return ids.derived(*parts, chars=ids.STEP_ID_CHARS)
 
 
 def check_session_count(count: int) -> None:
@@ -131,7 +146,7 @@ class SessionBuilder:
         )
         return name
 
-    def add(self, old_id: str, kind: Kind, content: str, time: datetime, **fields: Any) -> Step:
+    def add(self, old_id: str, kind: Kind, content: str, time: datetime, **values: Any) -> Step:
         """Text past the limit of one step goes on in further steps with the same number."""
         step = Step(
             id=self._free_id(old_id),
@@ -139,7 +154,7 @@ class SessionBuilder:
             kind=kind,
             content=content[:MAX_STEP_CHARS],
             created_at=time,
-            **{"version": 0, "author": self.context.author, **fields},
+            **{"version": 0, "author": self.context.author, **values},
         )
         self.log.add(step)
         self._by_old_id[old_id] = self._by_number[step.branch, step.number] = step
@@ -147,18 +162,52 @@ class SessionBuilder:
             self._continue(step, start, content[start : start + MAX_STEP_CHARS])
         return step
 
-    def note_repeat(self, branch: str, number: int) -> None:
-        if (branch, number) in self._by_number:
+    def think(
+        self,
+        old_id: str,
+        thought: NumberedThought,
+        time: datetime,
+        branch: str,
+        details: Details,
+        fork: int | None = None,
+    ) -> Step:
+        """`fork` is the number of the thought on the main line that this one goes on from."""
+        line = self.session.branches[branch]
+        number = thought.thought_number or line.last_number + 1
+        place = f"{branch}:{number}"
+        if not thought.thought_number:
+            self.context.note_repair("Numbered thoughts that had no usable number", place)
+        links = self.links_by_number(branch, number, details["revises"] or None, fork)
+        if (details["revises"] and not links["supersedes_id"]) or (
+            fork and not self.numbered(MAIN, fork)
+        ):
+            self.context.note_repair(DANGLING, place)
+        total = max(thought.total_thoughts or 0, number)
+        stored = {"total": total, "next": thought.next_thought_needed, **without_empty(details)}
+        return self.add(old_id, Kind.THOUGHT, thought.thought, time, details=stored, **links)
+
+    def links_by_number(
+        self, branch: str, number: int | None, revises: int | None, fork: int | None
+    ) -> dict[str, Any]:
+        """The fields that place a thought, for `add`. A number that repeats is noted."""
+        if (branch, number or 0) in self._by_number:
             self.context.note_repair(REPEATED, f"{branch}:{number}")
+        revised, parent = self.numbered(branch, revises), self.numbered(MAIN, fork)
+        origin_id = self.session.branches[branch].origin_id
+        return {
+            "branch": branch,
+            "number": number,
+            "parent_id": parent.id if parent and parent.id != origin_id else None,
+            "supersedes_id": revised.id if revised else None,
+        }
 
     def _continue(self, step: Step, start: int, content: str) -> None:
         if start == MAX_STEP_CHARS:
             self.context.note_repair(f"Split text over {MAX_STEP_CHARS:,} characters", step.label)
-        rest = ids.derived(step.id, start, chars=ids.STEP_ID_CHARS)
         self.log.add(
             dataclasses.replace(
                 step,
-                id=self._free_id(rest),
+                id=self._free_id(step_id_from(step.id, start)),
                 content=content,
                 parent_id=step.id,
                 supersedes_id=None,
@@ -170,7 +219,7 @@ class SessionBuilder:
     def _free_id(self, old_id: str) -> str:
         step_id = old_id
         while step_id in self.log.steps or not _is_usable(step_id):
-            step_id = ids.derived(step_id, len(self.log.steps), chars=ids.STEP_ID_CHARS)
+            step_id = step_id_from(step_id, len(self.log.steps))
         if step_id != old_id:
             self.context.note_repair(
                 "Gave a new id in place of one that repeats or is unusable", old_id

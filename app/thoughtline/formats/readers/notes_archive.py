@@ -4,7 +4,6 @@ from datetime import datetime
 
 from pydantic import Field
 
-from thoughtline.core import ids
 from thoughtline.core.log.outcomes import Completion
 from thoughtline.core.transfer.import_diff import Incoming
 from thoughtline.formats.parsing import fields, json_text
@@ -54,7 +53,7 @@ def incoming(archive: Archive, context: ReadContext) -> Incoming:
             if not origin:
                 context.note_repair(building.DANGLING, note.branch_id)
         time = note.created_at or time
-        step_id = note.id or ids.derived(builder.session.id, index, chars=ids.STEP_ID_CHARS)
+        step_id = note.id or building.step_id_from(builder.session.id, index)
         _add(builder, note, step_id, names[note.branch_id], time)
     if archive.completion or archive.status == "finalized":
         finalize(builder, archive.completion or Completion())
@@ -66,7 +65,7 @@ def finalize(builder: SessionBuilder, completion: Completion) -> None:
     linked = (builder.link(old_id, "the outcome") for old_id in completion.evidence_step_ids)
     stored = completion.citing(list(filter(None, linked))).model_dump()
     builder.add(
-        ids.derived(builder.session.id, "outcome", chars=ids.STEP_ID_CHARS),
+        building.step_id_from(builder.session.id, "outcome"),
         Kind.OUTCOME,
         completion.outcome,
         builder.session.updated_at,

@@ -3,19 +3,18 @@
 import itertools
 import re
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Any
 
 from pydantic import Field
 
-from thoughtline.core import ids, subjects
+from thoughtline.core import subjects
 from thoughtline.core.transfer.import_diff import Incoming
 from thoughtline.core.writing import stages
 from thoughtline.errors import InvalidInput
 from thoughtline.formats.parsing import fields, json_text
 from thoughtline.formats.readers import building
 from thoughtline.formats.readers.building import ReadContext, SessionBuilder
-from thoughtline.models import MAIN, Details, Kind, Step, without_empty
+from thoughtline.models import MAIN, Details
 
 VERSIONS = (1, 2)
 
@@ -26,11 +25,7 @@ _CLOSING_BRACE = re.compile(r"\}[^\S\n]*+$", re.MULTILINE)
 _NO_ZONE = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+")
 
 
-class Thought(fields.CamelRecord):
-    thought: fields.Text
-    thought_number: fields.LooseNumber = None
-    total_thoughts: fields.LooseNumber = None
-    next_thought_needed: bool = True
+class Thought(building.NumberedThought):
     stage: str = ""
     tags: list[fields.Text] = Field(default_factory=list)
     axioms_used: list[fields.Text] = Field(default_factory=list)
@@ -38,7 +33,6 @@ class Thought(fields.CamelRecord):
     timestamp: fields.Time | None = None
     id: fields.Text = ""
     revises_thought_number: fields.LooseNumber = None
-    branch_from_thought: fields.LooseNumber = None
     branch_id: fields.Text = ""
 
 
@@ -53,7 +47,12 @@ def read_export(document: json_text.Document, context: ReadContext) -> list[Inco
 
 def read_store(source: str, context: ReadContext) -> list[Incoming]:
     json_text.check_density(source)
-    records = list(_thoughts(_records(source, context)))
+    records = []
+    for record in _records(source, context):
+        if _is_header(record.value):
+            record.require_version(*VERSIONS)
+        else:
+            records.append(record)
     thoughts = [record.validated(Thought) for record in records]
     return _incoming(thoughts, [record.value for record in records], context)
 
@@ -87,46 +86,21 @@ def build(thoughts: list[Thought], context: ReadContext) -> SessionBuilder:
             names[thought.branch_id] = history.fork(wanted, origin, number=number)
             if wanted != thought.branch_id:
                 context.note_repair("Renamed a branch that was called main", wanted)
-        step_id = thought.id or ids.derived(session_id, index, chars=ids.STEP_ID_CHARS)
+        step_id = thought.id or building.step_id_from(session_id, index)
         time = thought.timestamp or time
-        _add(history, thought, step_id, names[thought.branch_id], time)
+        branch, fork = names[thought.branch_id], thought.branch_from_thought
+        history.think(step_id, thought, time, branch, _details(thought), fork)
     return history
 
 
-def _add(
-    history: SessionBuilder, thought: Thought, step_id: str, branch: str, time: datetime
-) -> Step:
-    line = history.session.branches[branch]
-    number = thought.thought_number or line.last_number + 1
-    place = f"{branch}:{number}"
-    if not thought.thought_number:
-        history.context.note_repair("Numbered thoughts that had no usable number", place)
-    history.note_repeat(branch, number)
-    revised = history.numbered(branch, thought.revises_thought_number)
-    fork = history.numbered(MAIN, thought.branch_from_thought)
-    if (thought.revises_thought_number and not revised) or (
-        thought.branch_from_thought and not fork
-    ):
-        history.context.note_repair(building.DANGLING, place)
-    details = Details(
+def _details(thought: Thought) -> Details:
+    return Details(
         revises=thought.revises_thought_number or 0,
         branch_from=thought.branch_from_thought or 0,
         stage=stages.canonical(thought.stage) or thought.stage,
         tags=thought.tags,
         axioms_used=thought.axioms_used,
         assumptions_challenged=thought.assumptions_challenged,
-    )
-    total = max(thought.total_thoughts or 0, number)
-    return history.add(
-        step_id,
-        Kind.THOUGHT,
-        thought.thought,
-        time,
-        branch=branch,
-        number=number,
-        parent_id=fork.id if fork and fork.id != line.origin_id else None,
-        supersedes_id=revised.id if revised else None,
-        details={"total": total, "next": thought.next_thought_needed, **without_empty(details)},
     )
 
 
@@ -149,14 +123,6 @@ def _records(source: str, context: ReadContext) -> Iterator[json_text.Document]:
 def _is_cut_off(piece: str) -> bool:
     """A record that has its closing brace was not cut off, so its parse error is real damage."""
     return not _CLOSING_BRACE.search(_STRINGS.sub("", piece))
-
-
-def _thoughts(records: Iterator[json_text.Document]) -> Iterator[json_text.Document]:
-    for record in records:
-        if _is_header(record.value):
-            record.require_version(*VERSIONS)
-        else:
-            yield record
 
 
 def _is_header(record: Any) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple, TypeAlias
 
-from thoughtline.core import ids, text
+from thoughtline.core import text
 from thoughtline.formats.readers import building
 from thoughtline.limits import MAX_FINDING_CHARS, MAX_FINDING_POINTS, MAX_TITLE_CHARS
 from thoughtline.models import IMPORTED, JsonObject, Kind, SessionSource, iso, now, without_empty
@@ -132,10 +132,7 @@ def entry(
         "id": key,
         "title": text.line(without_addresses(title), MAX_TITLE_CHARS),
         "source": without_empty(dataclasses.asdict(source)),
-        "steps": [
-            signed | each | {"id": ids.derived(key, each["id"], chars=ids.STEP_ID_CHARS)}
-            for each in steps
-        ],
+        "steps": [signed | each | {"id": building.step_id_from(key, each["id"])} for each in steps],
         **signed,
         **fields,
     }

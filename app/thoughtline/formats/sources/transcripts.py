@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import pydantic
 
-from thoughtline.core import ids, text
+from thoughtline.core import text
 from thoughtline.errors import LimitExceeded
 from thoughtline.formats.readers import building, staged_history
 from thoughtline.formats.sources import entries
@@ -235,7 +235,7 @@ def _thought(key: str, call: _Call, path: Path) -> staged_history.Thought | None
             {name: given.get(name) for name in kept}
             | {
                 # Some models number their calls from the start in every chat.
-                "id": ids.derived(*map(text.storable, (key, given["thought"])), chars=10),
+                "id": building.step_id_from(*map(text.storable, (key, given["thought"]))),
                 "thought": entries.without_addresses(given["thought"]),
                 "branchId": text.storable(str(given.get("branchId") or "")),
                 "revisesThoughtNumber": given.get("isRevision", True)
