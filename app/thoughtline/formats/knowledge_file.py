@@ -9,7 +9,6 @@ from typing import Any
 from thoughtline.core import text
 from thoughtline.core.knowledge import knowledge
 from thoughtline.errors import InvalidInput, LimitExceeded
-from thoughtline.formats import placeholders
 from thoughtline.formats.parsing import config_text, decoding
 from thoughtline.limits import MAX_JSON_DEPTH
 from thoughtline.models import JsonObject
@@ -17,6 +16,18 @@ from thoughtline.models import JsonObject
 WRAPPER = "projectKnowledge"
 # A second top-level key. It lists the entries that have keywords or whose value is an object.
 METADATA = "thoughtlineEntries"
+
+_PLACEHOLDER_CHARS = 200
+_PLACEHOLDER = re.compile(
+    r"""
+    your[ _-].* | <[\w -]+> | todo | tbd | change[ _-]?me | x{3,}
+    | (?:add|describe|enter|insert|put)[ ].*[ ]here\.? | .*[ ]goes[ ]here\.?
+    | (?:\S+[ ]-[ ])?description[ ](?:of|and)[ ]\w+
+    # The branches server's example has two more, which no general form covers.
+    | how[ ]to[ ]debug[ ]and[ ]fix | the[ ]tool[ ]will[ ]detect[ ]keywords.*
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +69,7 @@ def read(source: str, repairs: list[str], name: str = "", *, is_sent: bool = Fal
                 source, key, f"two values have the key {text.quoted(key)}. Rename one"
             )
         facts[key] = Fact(key, value, keywords.get(key, []))
-    if unedited := [key for key, fact in facts.items() if placeholders.has_one(fact.value)]:
+    if unedited := [key for key, fact in facts.items() if _has_placeholder(fact.value)]:
         repairs.append(
             f"These look like unedited placeholders from an example: {text.listed(unedited, 20)}. "
             "Assistants would be told them as facts, so fill them in or delete them."
@@ -84,6 +95,13 @@ def dumps(facts: Iterable[Fact]) -> str:
     }
     config = {WRAPPER: tree, METADATA: metadata} if metadata else {WRAPPER: tree}
     return json.dumps(config, indent=2, ensure_ascii=False) + "\n"
+
+
+def _has_placeholder(value: Any) -> bool:
+    if isinstance(value, list):
+        return any(map(_has_placeholder, value))
+    is_short_text = isinstance(value, str) and len(value) <= _PLACEHOLDER_CHARS
+    return is_short_text and bool(_PLACEHOLDER.fullmatch(value.strip()))
 
 
 def _fault_at_key(source: str, key: str, cause: str) -> InvalidInput:

@@ -9,7 +9,7 @@ from thoughtline.core.views import answers
 from thoughtline.errors import InvalidInput
 from thoughtline.formats.writers import markdown
 from thoughtline.formats.writers.quoting import block, bullets, inline
-from thoughtline.models import Kind, Step, Transcript
+from thoughtline.models import Kind, Session, Step, Transcript
 
 UNDECIDED = "concluded, with no decision recorded"
 
@@ -55,11 +55,8 @@ def record(transcript: Transcript) -> str:
         "Open questions": gathered(completion.open_questions),
         "Next actions": _listed(inline(markdown.progress(action)) for action in next_actions),
     }
-    facts = _facts(
-        Transcript(session, transcript.steps),
-        answer if answer and is_replaced else outcome,
-        is_decided=is_decided,
-    )
+    ending = answer if answer and is_replaced else outcome
+    facts = _facts(session, transcript.steps, ending, is_decided=is_decided)
     parts = [f"# {inline(finding.title)}", markdown.SIGNATURE, facts]
     for heading, body in sections.items():
         if body:
@@ -67,9 +64,8 @@ def record(transcript: Transcript) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _facts(transcript: Transcript, outcome: Step, *, is_decided: bool) -> str:
-    session = transcript.session
-    authors = dict.fromkeys(step.author for step in transcript.steps)
+def _facts(session: Session, steps: list[Step], outcome: Step, *, is_decided: bool) -> str:
+    authors = dict.fromkeys(step.author for step in steps)
     status, ended = ("accepted", "Decided") if is_decided else (UNDECIDED, "Concluded")
     if session.mark and session.mark.is_warning:
         status = "deprecated"
