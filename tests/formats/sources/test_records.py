@@ -2,6 +2,7 @@ import pytest
 
 from tests.formats.sources.clones import counts, imported, told
 from tests.tools import calls
+from thoughtline.formats.parsing import decoding
 from thoughtline.formats.sources import records
 
 CONTEXT, DECISION = "Orders get lost when a worker restarts.", "We queue orders in Postgres."
@@ -261,3 +262,8 @@ def test_a_mark_is_by_whoever_outdated_the_record_and_of_that_day(shop, bring, b
 def test_what_is_said_of_an_option_is_not_an_option(tmp_path, written, ruled_out):
     finding = read(tmp_path, f"{nygard()}\n{written}\n")["steps"][-1]
     assert finding["details"].get("ruled_out", []) == ruled_out
+
+
+@pytest.mark.parametrize("end", ["\r", "\r\n", "\r\r\n"])
+def test_blank_lines_stay_whatever_ends_a_line(end):
+    assert decoding.decode(MADR.replace("\n", end).encode(), []) == MADR

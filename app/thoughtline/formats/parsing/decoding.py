@@ -52,7 +52,7 @@ def decode(data: bytes | str, repairs: list[str]) -> str:
     """The text with LF line ends, and with no byte-order mark, end padding or code fence."""
     text = data if isinstance(data, str) else _decode(data, repairs)
     text = text.lstrip("\ufeff").rstrip("\0\x1a")
-    text = re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
+    text = re.sub(r"(?<!\r)\r++\n|\r", "\n", text) if "\r" in text else text
     opening = _OPENING_FENCE.match(text)
     if opening and text.rstrip().endswith(f"\n{opening[2]}"):
         return opening[1] + text[opening.end() :].rstrip().removesuffix(opening[2])
