@@ -4,6 +4,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
 import sqlalchemy as sa
 
 from thoughtline.core import ids
@@ -45,7 +46,7 @@ def _checksums(tx: Tx, workspace_id: int) -> Counter[int]:
     ours = sa.select(segments.c.id).where(segments.c.workspace_id == workspace_id)
     for row in tx.stream(lists.select().where(lists.c.segment_id.in_(ours))):
         checksum = _checksum(row.term)
-        for number, _ in postings.unpack(postings.from_text(row.entries)):
+        for number, _ in np.frombuffer(postings.from_text(row.entries), postings.DTYPE).tolist():
             sums[number] += checksum
     return sums
 

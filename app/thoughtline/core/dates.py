@@ -26,7 +26,8 @@ def parse(given: str, argument: str, zone: tzinfo | None = UTC) -> datetime:
         moment = datetime.fromisoformat(_spelled_out(typed, zone))
         if argument == "until" and len(typed) <= _DATE_CHARS:
             moment = datetime.combine(moment, time.max)
-        moment = moment if moment.tzinfo else _in_zone(moment, zone)
+        if moment.tzinfo is None:
+            moment = moment.replace(tzinfo=zone) if zone else moment.astimezone()
         # This raises for a time at the edge of the calendar that the databases could not store.
         moment.astimezone(UTC)
         return moment
@@ -76,10 +77,6 @@ def _spelled_out(typed: str, zone: tzinfo | None) -> str:
     if (days := DAYS_AGO.get(typed.lower())) is None:
         return typed
     return (now().astimezone(zone).date() - timedelta(days)).isoformat()
-
-
-def _in_zone(naive: datetime, zone: tzinfo | None) -> datetime:
-    return naive.replace(tzinfo=zone) if zone else naive.astimezone()
 
 
 def zone_of(name: str | None) -> tzinfo:

@@ -40,7 +40,9 @@ async def db(url):
 async def found(db, caller, query, **filters):
     ids, cursor = [], None
     while True:
-        page = await hits.search(db, caller, query, Filter(**filters), cursor=cursor, limit=100)
+        page = await hits.search(
+            db, caller, query, Filter(**filters), cursor=cursor, limit=100, meaning=Meaning()
+        )
         ids += [hit.step.id for hit in page.hits]
         if not (cursor := page.cursor):
             return sorted(ids)

@@ -1,6 +1,5 @@
 """A session's card: its finding as recall tells it, and its vector. Only `refresh` fills one in."""
 
-import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -115,11 +114,6 @@ def _reason(dead_end: findings.Quote) -> str:
     if step.kind is not Kind.ABANDON:
         return said
     return f"{text.line(step.details['branch'], 40)}: {said or 'abandoned'}"
-
-
-def stored_form(finding: findings.Finding) -> dict[str, Any] | None:
-    """None for a session with several problems, where the finding depends on what matched."""
-    return None if finding.has_other_problems else dataclasses.asdict(from_finding(finding))
 
 
 _WANTED = visibility.visible(tables.sessions), one_of(_SESSIONS.search_key, "keys")

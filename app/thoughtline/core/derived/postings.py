@@ -12,7 +12,7 @@ import functools
 import math
 import struct
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -51,10 +51,6 @@ def shape(count: int, length: int) -> int:
 
 pack = _POSTING.pack
 DTYPE = np.dtype([("number", "<u8"), ("shape", "u1")])
-
-
-def unpack(entries: bytes | bytearray) -> Iterator[tuple[int, int]]:
-    return _POSTING.iter_unpack(entries)
 
 
 def count(entries: bytes | bytearray) -> int:

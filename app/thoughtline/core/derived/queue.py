@@ -44,7 +44,8 @@ def add(
     """Queues these sessions' titles and these steps, if they exist. None is all of them."""
     title = sa.literal(postings.TITLE), sa.func.length(_SESSIONS.title)
     titles = sa.select(_SESSIONS.workspace_id, _SESSIONS.id, *title)
-    steps = sa.select(*_STEPS["workspace_id", "session_id", "version"], _chars(_STEPS))
+    chars = sa.func.length(_STEPS.content) + sa.func.length(sa.cast(_STEPS.sources, sa.Text))
+    steps = sa.select(*_STEPS["workspace_id", "session_id", "version"], chars)
     for query, key, wanted in [(steps, _STEPS.id, step_ids), (titles, _SESSIONS.id, session_ids)]:
         if wanted is None or wanted:
             ours = query.where(key.table.c.workspace_id == workspace_id)
@@ -52,10 +53,6 @@ def add(
             names = ["workspace_id", "session_id", "version", "chars"]
             insert = postgresql.insert(search_queue).from_select(names, rows)
             tx.run(insert.on_conflict_do_nothing())
-
-
-def _chars(step: Any) -> sa.ColumnElement[int]:
-    return sa.func.length(step.content) + sa.func.length(sa.cast(step.sources, sa.Text))
 
 
 def drop(tx: Tx, workspace_id: int, versions: dict[str, set[int]]) -> set[tuple[str, int]]:

@@ -1,6 +1,7 @@
 """Brings cards up to date with their sessions' logs."""
 
 import asyncio
+import dataclasses
 import logging
 from collections.abc import AsyncIterator, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -98,13 +99,15 @@ def _read(
 def _card(workspace_id: int, model: Model | None, stored: _Behind) -> JsonObject:
     session = stored.session
     finding = findings.traced(findings.derive(session, stored.log), stored.heard)
+    # Of a session with several problems, the finding depends on what matched.
+    card = None if finding.has_other_problems else dataclasses.asdict(cards.from_finding(finding))
     fingerprint, digest, vector = _vector(model, stored, finding)
     return {
         "workspace_id": workspace_id,
         "session_id": session.id,
         "search_key": ids.search_key(session.id),
         "version": session.version,
-        "finding": cards.stored_form(finding),
+        "finding": card,
         "is_answered": finding.answer is not None,
         "original_key": ids.search_key(finding.original.id) if finding.original else None,
         "model": fingerprint,

@@ -117,12 +117,6 @@ def save(caller: Caller, session: Session, chain: Chain) -> Bound:
     return write(caller, session, chain)
 
 
-def commit(tx: Tx, caller: Caller, session: Session, chain: Chain, *others: Bound) -> None:
-    """Saves a chain without changing its session, as the last act of an `appends` function."""
-    lock = sessions.lock(caller, session.id)
-    tx.commit_together([save(caller, session, chain), *others], lock=lock)
-
-
 def write(caller: Caller, session: Session, chain: Chain) -> Bound:
     """Like `save`, but leaves `connection` and `used_at` as they are."""
     row = {name: getattr(chain, name) for name in FIELDS}

@@ -41,7 +41,12 @@ def resolve(
     warnings: list[str] | None,
 ) -> Step:
     """A shared label gives its latest step and adds to `warnings`. With None, it is refused."""
-    step = steps.resolve(tx, caller, session, reference, argument)
+    step = steps.find(tx, caller, session, reference)
+    if step is None or step.kind.is_status:
+        raise InvalidReference(
+            f"{argument} {text.quoted(reference)} is not a step of this session. "
+            "Give an id from read_session, or a label such as main:5."
+        )
     if warnings is not None:
         warnings += doubts(tx, caller, session, reference)
     elif found := _candidates(tx, caller, session, reference):

@@ -20,8 +20,3 @@ def originals(tx: Tx, caller: Caller, session: Session) -> Iterator[Session]:
             return
         seen.add(found.id)
         yield (session := found)
-
-
-def original(tx: Tx, caller: Caller, session: Session) -> Session:
-    """The last of `originals`, or the session itself if it has none."""
-    return [session, *originals(tx, caller, session)][-1]

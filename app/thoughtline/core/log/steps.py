@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core import cursors, text
+from thoughtline.core import cursors
 from thoughtline.core.log import sessions, visibility
 from thoughtline.core.log.visibility import visible
 from thoughtline.db import Tx, one_of
 from thoughtline.db.tables import steps
-from thoughtline.errors import InvalidReference
 from thoughtline.models import Caller, Details, JsonObject, Kind, Session, Step
 
 FIELDS = [field.name for field in dataclasses.fields(Step)]
@@ -174,13 +173,3 @@ def find(tx: Tx, caller: Caller, session: Session, reference: str) -> Step | Non
         return _first(tx, query, sessions.key(caller, session.id) | wanted)
     step = by_id(tx, caller, reference)
     return step if step and step.session_id == session.id else None
-
-
-def resolve(tx: Tx, caller: Caller, session: Session, reference: str, argument: str) -> Step:
-    step = find(tx, caller, session, reference)
-    if step is None or step.kind.is_status:
-        raise InvalidReference(
-            f"{argument} {text.quoted(reference)} is not a step of this session. "
-            "Give an id from read_session, or a label such as main:5."
-        )
-    return step

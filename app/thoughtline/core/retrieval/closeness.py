@@ -127,8 +127,9 @@ class Closeness:
         if score is None:
             return self._grade_by_words(key, crowd_by_words)
         lead, score = score - crowd_by_meaning, score - self._penalty
+        stands_out = score >= SURE and lead >= SURE_LEAD
         # Later in a chain, remarks on how the work is going resemble each other.
-        if score >= SURE and lead >= SURE_LEAD and (not self._penalty or self._shares(key)):
+        if stands_out and (not self._penalty or any(map(is_telling, self._shared(key)))):
             return Grade.SURE
         # A neighbour often shares a rare word, so that earns no hint.
         is_alike = self._alike and (self._alike.of(key) or 0) >= LIKELY + self._penalty
@@ -160,9 +161,6 @@ class Closeness:
     def _shared(self, key: int) -> set[str]:
         entries = self._words.entries
         return {term for term in entries if postings.may_mention(entries[term], key)}
-
-    def _shares(self, key: int) -> bool:
-        return any(map(is_telling, self._shared(key)))
 
     @cached_property
     def _is_specific(self) -> bool:

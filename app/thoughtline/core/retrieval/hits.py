@@ -52,11 +52,11 @@ async def search(
     *,
     cursor: str | None,
     limit: int,
-    meaning: Meaning | None = None,
+    meaning: Meaning,
 ) -> HitPage:
     async with db.heavy_call(caller.workspace_id):
         if query.strip():
-            alike = await fusion.similarities(db, meaning, caller, query) if meaning else None
+            alike = await fusion.similarities(db, meaning, caller, query)
             return await _ranked(db, caller, query, alike, wanted, cursor, limit)
         return await _newest(db, caller, wanted, cursor, limit)
 

@@ -174,7 +174,8 @@ def _count_retry(tx: Tx, caller: Caller, call: Call, target: SessionChain) -> Re
         f"This call repeats the last one, {recorded.branch}:{recorded.number}, and is stored once."
     )
     shown = _complete_reply(tx, caller, call, target, recorded)
-    chains.commit(tx, caller, session, chain, *shown)
+    saved = chains.save(caller, session, chain)
+    tx.commit_together([saved, *shown], lock=sessions.lock(caller, session.id))
     return recorded
 
 
