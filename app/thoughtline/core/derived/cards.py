@@ -118,9 +118,9 @@ def _reason(dead_end: findings.Quote) -> str:
 
 _WANTED = visibility.visible(tables.sessions), one_of(_SESSIONS.search_key, "keys")
 _STEPS = tables.steps.c
+# An estimate, for choosing whose cards to load. Deriving each candidate's finding costs too much.
 _ANSWERED_SINCE = sa.exists().where(
-    _STEPS.workspace_id == _SESSIONS.workspace_id,
-    _STEPS.session_id == _SESSIONS.id,
+    sessions.owns(tables.steps),
     _STEPS.version > sa.func.coalesce(_CARDS.version, sa.literal_column("0")),
     sa.or_(
         _STEPS.has_summary,
@@ -177,11 +177,11 @@ def load(tx: Tx, caller: Caller, versions: Mapping[int, int]) -> dict[int, tuple
     return {key: (found[key], made[key]) for key in versions if key in found}
 
 
-_OF_CARD = _SESSIONS.workspace_id == _CARDS.workspace_id, _SESSIONS.id == _CARDS.session_id
-_PRIVATE_TO = sa.select(_SESSIONS.private_to).where(*_OF_CARD, _SESSIONS.private_to.is_not(None))
+_OF_CARD = sessions.owns(tables.cards)
+_PRIVATE_TO = sa.select(_SESSIONS.private_to).where(_OF_CARD, _SESSIONS.private_to.is_not(None))
 _NEWER = (
     sa.select(*_CARDS["id", "search_key", "model", "vector"], _PRIVATE_TO.scalar_subquery())
-    .add_columns(sa.select(_IS_OWN).where(*_OF_CARD).scalar_subquery())
+    .add_columns(sa.select(_IS_OWN).where(_OF_CARD).scalar_subquery())
     .where(_CARDS.workspace_id == sa.bindparam("workspace_id"), _CARDS.id > sa.bindparam("id"))
     .order_by(_CARDS.id)
     .limit(sa.bindparam("most", type_=sa.Integer))

@@ -102,10 +102,9 @@ def follow_notes(session: Session, outcome: Step, log: Iterable[Step]) -> None:
 def standing_for(tx: Tx, caller: Caller, session: Session, action: Step) -> Step:
     """What to take or resolve for `action`: the open note that it repeats, or else itself."""
     is_a_point = action.entry_id == session.outcome_id
-    if is_a_point and (outcome := steps.by_id(tx, caller, action.entry_id)):
-        note = repeated(session, outcome, notes_of(tx, caller, [session.id])[session.id]).get(
-            action.id
-        )
+    if is_a_point and (outcome := steps.outcome_of(tx, caller, session)):
+        notes = notes_of(tx, caller, [session.id])[session.id]
+        note = repeated(session, outcome, notes).get(action.id)
         if note and not note.resolved_by:
             return steps.by_id(tx, caller, note.id) or action
     return action

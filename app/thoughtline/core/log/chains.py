@@ -126,7 +126,7 @@ def write(caller: Caller, session: Session, chain: Chain) -> Bound:
 def from_row(row: Sequence[Any]) -> SessionChain:
     """Reads a row that starts with the columns of `IN_SESSION`."""
     session = sessions.from_row(row)
-    *values, shown, knowledge_version = row[len(sessions.FIELDS) : WIDTH]
+    *values, shown, knowledge_version = row[len(sessions.FIELDS) : _WIDTH]
     stored = dict(zip(FIELDS, values, strict=True))
     if stored["used_at"]:
         chain = Chain(**stored, shown=shown or "")
@@ -140,15 +140,10 @@ def _with_sessions(chains: sa.FromClause) -> sa.Select[*tuple[Any, ...]]:
     return sa.select(*sessions.COLUMNS, *chains.c[tuple(FIELDS)], told.shown(chains), version)
 
 
-def _of_session(chains: sa.FromClause) -> sa.ColumnElement[bool]:
-    session = tables.sessions.c
-    return (chains.c.workspace_id == session.workspace_id) & (chains.c.session_id == session.id)
-
-
-_OF_SESSION = _of_session(tables.chains)
+_OF_SESSION = sessions.owns(tables.chains)
 _MINE = visible(tables.chains) & (tables.chains.c.holder == sa.bindparam("holder"))
 
-WIDTH = len(sessions.FIELDS) + len(FIELDS) + 2
+_WIDTH = len(sessions.FIELDS) + len(FIELDS) + 2
 IN_SESSION = (
     _with_sessions(tables.chains)
     .select_from(tables.sessions.join(tables.workspaces))
@@ -163,10 +158,17 @@ def params(caller: Caller, session_id: str) -> JsonObject:
 
 def in_session(tx: Tx, caller: Caller, session_id: str) -> SessionChain:
     """The session and the caller's chain, which on a first visit starts at the end of main."""
-    rows = tx.compiled_rows(IN_SESSION, params(caller, session_id))
+    return read(tx, IN_SESSION, params(caller, session_id))[0]
+
+
+def read(
+    tx: Tx, query: sa.Executable, given: JsonObject, *advice: str
+) -> tuple[SessionChain, Sequence[Any]]:
+    """Also returns the columns that `query` adds to `IN_SESSION`."""
+    rows = tx.compiled_rows(query, given)
     if not rows:
-        raise sessions.unknown(session_id)
-    return from_row(rows[0])
+        raise sessions.unknown(given["session_id"], *advice)
+    return from_row(rows[0]), rows[0][_WIDTH:]
 
 
 def _latest(finished: sa.ColumnElement[bool], most: int) -> sa.Subquery:
@@ -232,7 +234,7 @@ def _candidates() -> sa.Select[*tuple[Any, ...]]:
         .add_columns(wanted.c.is_overtaken)
         .select_from(tables.workspaces)
         .outerjoin(wanted, sa.true())
-        .outerjoin(tables.sessions, _of_session(wanted) & visible(tables.sessions))
+        .outerjoin(tables.sessions, sessions.owns(wanted) & visible(tables.sessions))
         .where(tables.workspaces.c.id == sa.bindparam("workspace_id"))
     )
 
@@ -250,30 +252,31 @@ def candidates(
     the unfinished ones. A `number` narrows those to a few that are not overtaken, and any that
     expect it next. A connection that is not private itself also gets those in private sessions.
     """
-    mine = visibility.params(caller) | {"holder": caller.chain_holder}
     wanted = {"client": client_key(caller), "number": number, "digest": digest}
     wanted["is_shared"] = not caller.private
-    since = _EVER if caller.conversation else now() - CANDIDATE_LIFETIME
-    rows = tx.compiled_rows(_CANDIDATES, mine | wanted | {"since": since})
+    rows = tx.compiled_rows(_CANDIDATES, _lately(caller) | wanted)
     recent = []
     for row in rows:
         if row[0] is not None:
             recent.append(from_row(row))
-            recent[-1].chain.is_overtaken = bool(row[WIDTH])
+            recent[-1].chain.is_overtaken = bool(row[_WIDTH])
     recent = [target for target in recent if _may_default_to(caller, target)]
     recent.sort(key=lambda target: target.chain.used_at, reverse=True)
-    return recent, rows[0][WIDTH - 1] if rows else 0
+    return recent, rows[0][_WIDTH - 1] if rows else 0
 
 
 def recent_sessions(tx: Tx, caller: Caller) -> list[Session]:
     """The sessions that the caller has worked in lately, latest first, whether ended or not."""
     used_at = tables.chains.c.used_at
-    since = _EVER if caller.conversation else now() - CANDIDATE_LIFETIME
     query = _with_sessions(tables.chains).select_from(tables.sessions.join(tables.workspaces))
-    query = query.join(tables.chains, _OF_SESSION).where(_MINE, used_at > since)
-    mine = visibility.params(caller) | {"holder": caller.chain_holder}
-    found = map(from_row, tx.rows(query.order_by(used_at.desc()).limit(FINISHED_CANDIDATES), mine))
-    return [target.session for target in found if _may_default_to(caller, target)]
+    query = query.join(tables.chains, _OF_SESSION).where(_MINE, used_at > sa.bindparam("since"))
+    rows = tx.rows(query.order_by(used_at.desc()).limit(FINISHED_CANDIDATES), _lately(caller))
+    return [target.session for target in map(from_row, rows) if _may_default_to(caller, target)]
+
+
+def _lately(caller: Caller) -> JsonObject:
+    since = _EVER if caller.conversation else now() - CANDIDATE_LIFETIME
+    return visibility.params(caller) | {"holder": caller.chain_holder, "since": since}
 
 
 def _may_default_to(caller: Caller, target: SessionChain) -> bool:

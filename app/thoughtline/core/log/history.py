@@ -4,6 +4,7 @@ import re
 
 import sqlalchemy as sa
 
+from thoughtline.core.log import sessions
 from thoughtline.db import tables
 from thoughtline.models import IMPORTED, Session
 
@@ -11,7 +12,7 @@ EVERY_SOURCE = "*"
 PULL_NUMBER = re.compile(r" \(#\d+\)$")
 """Ends the subject of a commit that is a squashed pull request."""
 
-_SESSIONS, _STEPS = tables.sessions.c, tables.steps.alias("members_step").c
+_SESSIONS, _STEPS = tables.sessions.c, tables.steps.alias("members_step")
 
 
 def by_a_member(author: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
@@ -19,9 +20,7 @@ def by_a_member(author: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
 
 
 IS_OWN_WORK = by_a_member(_SESSIONS.author) | sa.exists().where(
-    _STEPS.workspace_id == _SESSIONS.workspace_id,
-    _STEPS.session_id == _SESSIONS.id,
-    by_a_member(_STEPS.author),
+    sessions.owns(_STEPS), by_a_member(_STEPS.c.author)
 )
 """A member began the session, or has written in it."""
 

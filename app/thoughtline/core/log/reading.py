@@ -84,8 +84,8 @@ def reopening(tx: Tx, caller: Caller, session: Session) -> Step | None:
     """The entry that made the session active again, if it is."""
     query = steps.IN_SESSION.where(tables.NOT_A_THOUGHT, _STEPS.kind == Kind.REOPEN)
     query = query.order_by(_STEPS.version.desc()).limit(1)
-    found = steps.fetch(tx, query, sessions.key(caller, session.id))
-    return found[0] if found and session.status == "active" else None
+    found = steps.first(tx, query, sessions.key(caller, session.id))
+    return found if session.status == "active" else None
 
 
 @reads
@@ -159,9 +159,5 @@ def _page(
     )
     rows = tx.rows(query, sessions.key(caller, session.id))
     excerpts = [Excerpt(steps.from_row(row), *row[-2:]) for row in rows[:limit]]
-    return ExcerptPage(session, completion(tx, caller, session), excerpts, len(rows) > limit)
-
-
-def completion(tx: Tx, caller: Caller, session: Session) -> outcomes.Completion | None:
-    outcome = steps.by_id(tx, caller, session.outcome_id) if session.outcome_id else None
-    return outcomes.completion_of(outcome)
+    completion = outcomes.completion_of(steps.outcome_of(tx, caller, session))
+    return ExcerptPage(session, completion, excerpts, len(rows) > limit)

@@ -111,6 +111,11 @@ def key(caller: Caller, session_id: str) -> JsonObject:
     return visibility.params(caller) | {"session_id": session_id}
 
 
+def owns(table: sa.FromClause) -> sa.ColumnElement[bool]:
+    """Joins `sessions` to a table whose rows each belong to one."""
+    return (table.c.workspace_id == sessions.c.workspace_id) & (table.c.session_id == sessions.c.id)
+
+
 def update(tx: Tx, caller: Caller, session: Session, *columns: str) -> None:
     """Stores these columns of a locked session, which are ones that no `LogWriter` writes."""
     row = to_row(caller.workspace_id, session)
@@ -140,8 +145,8 @@ def require_active(session: Session) -> None:
         )
 
 
-def require_version(session: Session, expected: int) -> None:
-    if session.version != expected:
+def require_version(session: Session, expected: int | None) -> None:
+    if expected not in (None, session.version):
         raise Conflict(
             f"the session is not at version {expected}. Read what changed with read_session and "
             f"after_version, then try again. current_version={session.version}"

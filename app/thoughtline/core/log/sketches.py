@@ -66,11 +66,13 @@ def words(text: str) -> Words:
     terms = set(analysis.terms(text)) - _HEDGES or {text.strip().casefold()}
     specifics = sorted(term for term in terms if not term.isalpha() or term in _LETTERS)
     negations = len(_NEGATION.findall(text.lower()))
-    narration = frozenset(map(_hash, filter(subjects.is_narration, terms)))
-    return Words(frozenset(map(_hash, terms)), _hash(f"{negations} {specifics}"), narration)
+    narration = frozenset(map(short_hash, filter(subjects.is_narration, terms)))
+    return Words(
+        frozenset(map(short_hash, terms)), short_hash(f"{negations} {specifics}"), narration
+    )
 
 
-def _hash(term: str) -> int:
+def short_hash(term: str) -> int:
     return zlib.crc32(term.encode()) & 0xFFFF
 
 
@@ -111,13 +113,13 @@ def count_shared(session: Session, said: Words) -> int:
 def count_shared_words(session: Session, said: str) -> int:
     """Slower than `count_shared`, but a name such as SQLite counts once, not for each part."""
     used, by_word = _hashes_in(session.title, session.sketches), subjects.terms_by_word(said)
-    shared = {term for word in by_word for term in word if _hash(term) in used}
+    shared = {term for word in by_word for term in word if short_hash(term) in used}
     return subjects.count_words(by_word, among=shared)
 
 
 @functools.lru_cache(maxsize=16)
 def _hashes_in(title: str, sketches: bytes) -> frozenset[int]:
-    of_title = frozenset(map(_hash, analysis.terms(title)))
+    of_title = frozenset(map(short_hash, analysis.terms(title)))
     return of_title.union(*map(_sample, _records(sketches)))
 
 

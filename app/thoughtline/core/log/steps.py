@@ -76,7 +76,7 @@ def fetch(tx: Tx, query: sa.Executable, params: JsonObject | None = None) -> lis
     return [from_row(row) for row in tx.rows(query, params)]
 
 
-def _first(tx: Tx, query: sa.Executable, params: JsonObject) -> Step | None:
+def first(tx: Tx, query: sa.Executable, params: JsonObject) -> Step | None:
     row = tx.row(query, params)
     return from_row(row) if row else None
 
@@ -130,7 +130,11 @@ def older_than(cursor: str) -> sa.ColumnElement[bool]:
 
 
 def by_id(tx: Tx, caller: Caller, step_id: str) -> Step | None:
-    return _first(tx, _BY_ID, visibility.params(caller) | {"id": step_id})
+    return first(tx, _BY_ID, visibility.params(caller) | {"id": step_id})
+
+
+def outcome_of(tx: Tx, caller: Caller, session: Session) -> Step | None:
+    return by_id(tx, caller, session.outcome_id) if session.outcome_id else None
 
 
 def briefly(tx: Tx, caller: Caller, step_ids: Iterable[str]) -> dict[str, Step]:
@@ -148,7 +152,7 @@ def nearest_numbered(
     if not versions:
         return None
     version = next((versions[name] for name in lineage if name in versions), max(versions.values()))
-    return _first(tx, _BY_VERSION, key | {"version": version})
+    return first(tx, _BY_VERSION, key | {"version": version})
 
 
 def latest_revision(tx: Tx, caller: Caller, step: Step) -> Step:
@@ -156,11 +160,11 @@ def latest_revision(tx: Tx, caller: Caller, step: Step) -> Step:
     if not step.superseded_by:
         return step
     params = visibility.params(caller) | {"id": step.superseded_by}
-    return _first(tx, _LATEST_REVISION, params) or step
+    return first(tx, _LATEST_REVISION, params) or step
 
 
 def last_on(tx: Tx, caller: Caller, session: Session, branch: str) -> Step | None:
-    return _first(tx, _LATEST_NUMBERED, sessions.key(caller, session.id) | {"branch": branch})
+    return first(tx, _LATEST_NUMBERED, sessions.key(caller, session.id) | {"branch": branch})
 
 
 def find(tx: Tx, caller: Caller, session: Session, reference: str) -> Step | None:
@@ -170,6 +174,6 @@ def find(tx: Tx, caller: Caller, session: Session, reference: str) -> Step | Non
         if label.ordinal:
             query = query.order_by(None).order_by(steps.c.version).offset(label.ordinal - 1)
         wanted = {"branch": label.branch, "number": label.number}
-        return _first(tx, query, sessions.key(caller, session.id) | wanted)
+        return first(tx, query, sessions.key(caller, session.id) | wanted)
     step = by_id(tx, caller, reference)
     return step if step and step.session_id == session.id else None

@@ -59,9 +59,7 @@ def conditions(caller: Caller, wanted: Filter) -> list[sa.ColumnElement[bool]]:
 
 def _is_written_by(name: str) -> sa.ColumnElement[bool]:
     """It may read every step, so a step's author is compared as spelt, which is quicker."""
-    steps = tables.steps.c
-    its = steps.workspace_id == _SESSIONS.workspace_id, steps.session_id == _SESSIONS.id
-    has_a_step = sa.exists().where(*its, steps.author == name)
+    has_a_step = sa.exists().where(sessions.owns(tables.steps), tables.steps.c.author == name)
     return same_name(_SESSIONS.author, name) | has_a_step
 
 
@@ -137,8 +135,7 @@ def _activity_at(time: datetime) -> sa.ColumnElement[datetime]:
     steps = tables.steps.c
     last_step = (
         sa.select(steps.created_at)
-        .where(steps.workspace_id == _SESSIONS.workspace_id, steps.session_id == _SESSIONS.id)
-        .where(steps.created_at <= time)
+        .where(sessions.owns(tables.steps), steps.created_at <= time)
         .order_by(steps.version.desc())
         .limit(1)
     )

@@ -2,11 +2,11 @@
 
 import array
 import re
-import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from thoughtline.core import failures, subjects
+from thoughtline.core.log import sketches
 from thoughtline.core.log.chains import Chain
 from thoughtline.core.retrieval.queries import is_telling
 from thoughtline.models import MAIN, Session, Step
@@ -41,7 +41,7 @@ def notice(
     forks = branch != MAIN and session.branches[branch].length == 1
     known = array.array("H", chain.subject_terms or b"")
     stated = subjects.statement(failures.essence(said))
-    terms = {_hash(term): term for term in subjects.terms(stated)}
+    terms = {sketches.short_hash(term): term for term in subjects.terms(stated)}
     seen = set(known)
     new = [term for term in terms if term not in seen]
     is_opening = len(known) < OPENING_TERMS
@@ -71,7 +71,3 @@ def of_fork(session: Session, name: str) -> RecallRequest:
 
 def of_retry(session: Session, call: str) -> RecallRequest:
     return RecallRequest(session, call, is_retry=True)
-
-
-def _hash(term: str) -> int:
-    return zlib.crc32(term.encode()) & 0xFFFF

@@ -66,8 +66,7 @@ def store_details(tx: Tx, caller: Caller, entry: Step) -> None:
 
 def update_outcome(tx: Tx, caller: Caller, session: Session, changed: Step) -> None:
     """Stores who has or resolved an action in the outcome, if that holds it or repeats it."""
-    outcome = steps.by_id(tx, caller, session.outcome_id) if session.outcome_id else None
-    if outcome is None:
+    if (outcome := steps.outcome_of(tx, caller, session)) is None:
         return
     if changed.entry_id != outcome.id:
         notes = actions.notes_of(tx, caller, [session.id])[session.id]

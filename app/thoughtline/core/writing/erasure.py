@@ -73,9 +73,9 @@ def _go_on(tx: Tx, workspace_id: int, session_ids: Collection[str]) -> None:
 def _erase_batch(tx: Tx, workspace_id: int, ids: Sequence[str]) -> list[Session]:
     """Returns those that it has finished. Foreign keys cascade to chains, handoffs and exports."""
     batch = _delete_latest_steps(tx, workspace_id, ids)
-    its = _STEPS.workspace_id == _SESSIONS.workspace_id, _STEPS.session_id == _SESSIONS.id
+    has_steps = sa.exists().where(sessions.owns(tables.steps))
     emptied = sa.select(*sessions.COLUMNS).filter_by(workspace_id=workspace_id)
-    emptied = emptied.where(one_of(_SESSIONS.id, ids), ~sa.exists().where(*its))
+    emptied = emptied.where(one_of(_SESSIONS.id, ids), ~has_steps)
     finished = list(map(sessions.from_row, tx.rows(emptied)))
     reset.reset(tx, workspace_id, finished, batch)
     _unlink_knowledge(tx, workspace_id, batch)

@@ -81,8 +81,7 @@ def finalize(
     if earlier := key.replay(tx):
         return earlier
     sessions.require_active(session)
-    if expected_version is not None:
-        sessions.require_version(session, expected_version)
+    sessions.require_version(session, expected_version)
     writer = LogWriter(tx, caller, session)
     cited = [
         labels.resolve(tx, caller, session, reference, "evidence_step_ids", writer.warnings).id
@@ -116,8 +115,7 @@ def reopen(
     key = retries.Key[Receipt](caller, "reopen", session.id, request_id, reason, expected_version)
     if earlier := key.replay(tx):
         return earlier
-    if expected_version is not None:
-        sessions.require_version(session, expected_version)
+    sessions.require_version(session, expected_version)
     if session.status == "active":
         unsaved = [REASON_NOT_STORED] if reason.strip() else []
         return _receipt(session) | {"warnings": ["The session was already active.", *unsaved]}

@@ -87,11 +87,8 @@ def add(
     filled = replace(note, kind=note.kind or Kind.NOTE, branch=note.branch or MAIN)
     given = replace(filled, sources=note.sources or []), *filter(None, [assignee])
     key = retries.Key[Receipt](caller, "add", session_id, request_id, *given)
-    rows = tx.compiled_rows(_SESSION_AND_RETRY_KEY, chains.params(caller, session_id) | key.params)
-    if not rows:
-        raise sessions.unknown(session_id)
-    digest, earlier, refs = rows[0][chains.WIDTH :]
-    target = chains.from_row(rows[0])
+    params = chains.params(caller, session_id) | key.params
+    target, (digest, earlier, refs) = chains.read(tx, _SESSION_AND_RETRY_KEY, params)
     if digest is not None:
         entries = knowledge.with_marks(tx, caller, knowledge.by_refs(tx, caller, refs))
         first = _with_knowledge(key.check(digest, earlier), entries)

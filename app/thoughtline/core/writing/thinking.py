@@ -89,7 +89,9 @@ def _record(
     thought, guessed_in, version = call.thought, None, 0
     is_asked = call.private or caller.private
     if session_id:
-        given, guessed_in = _in_given_session(tx, caller, call.digest, session_id)
+        params = chains.params(caller, session_id) | {"digest": call.digest}
+        advice = "To start a session, leave sessionId out."
+        given, (guessed_in,) = chains.read(tx, _SESSION_AND_GUESS, params, advice)
         if call.private and not given.session.private_to:
             raise private_work.cannot_go_to(given.session)
         choice = Choice(
@@ -135,17 +137,6 @@ def _is_astray(tx: Tx, caller: Caller, call: Call, choice: Choice) -> bool:
     if choice.reason not in _UNCERTAIN or is_private or call.private is not None or not number:
         return False
     return private_work.is_expected_elsewhere(tx, caller, number)
-
-
-def _in_given_session(
-    tx: Tx, caller: Caller, digest: str, session_id: str
-) -> tuple[SessionChain, str | None]:
-    """Also returns the id of another session, if a guess put this call there."""
-    params = chains.params(caller, session_id)
-    rows = tx.compiled_rows(_SESSION_AND_GUESS, params | {"digest": digest})
-    if not rows:
-        raise sessions.unknown(session_id, "To start a session, leave sessionId out.")
-    return chains.from_row(rows[0]), rows[0][-1]
 
 
 def _new_session(

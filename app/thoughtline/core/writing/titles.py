@@ -74,8 +74,8 @@ def _titling(step: Step) -> tuple[str, ...]:
 
 def _first_title(tx: Tx, caller: Caller, session: Session) -> str | None:
     """The title that the first step would give. Any other was set by a caller."""
-    first = steps.fetch(tx, _FIRST_STEP, sessions.key(caller, session.id))
-    return subjects.title(findings.problem_in(first[0])) if first else None
+    first = steps.first(tx, _FIRST_STEP, sessions.key(caller, session.id))
+    return subjects.title(findings.problem_in(first)) if first else None
 
 
 def change(tx: Tx, caller: Caller, session: Session, title: str) -> None:
