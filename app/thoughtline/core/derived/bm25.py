@@ -12,6 +12,7 @@ import numpy.typing as npt
 import sqlalchemy as sa
 
 from thoughtline.core.derived import postings, queue, segments, variants
+from thoughtline.core.log import visibility
 from thoughtline.db import Tx, one_of
 from thoughtline.db.columns import Joined
 from thoughtline.db.tables import search_postings, search_segments
@@ -51,14 +52,15 @@ class Scores:
             scores = {number: score for number, score in scores.items() if score >= least}
         return sorted(scores, key=scores.__getitem__, reverse=True)
 
-    def best_of_sessions(self, limit: int) -> dict[int, int]:
-        """The best document of each of the best sessions, by search key."""
-        best: dict[int, int] = {}
-        for number in self.best_first():
-            best.setdefault(number & postings.KEY_MASK, number)
-            if len(best) == limit:
-                break
-        return best
+
+def best_of_sessions(ranked: Iterable[int], limit: int) -> dict[int, int]:
+    """The best document of each of the best sessions, by search key."""
+    best: dict[int, int] = {}
+    for number in ranked:
+        best.setdefault(number & postings.KEY_MASK, number)
+        if len(best) == limit:
+            break
+    return best
 
 
 def without_redundant_titles(numbers: Iterable[int]) -> list[int]:
@@ -69,8 +71,7 @@ def without_redundant_titles(numbers: Iterable[int]) -> list[int]:
 
 
 def _lookup() -> sa.CompoundSelect[str | None, int, str | None]:
-    ours, lists = segments.SEARCHED, search_postings.c
-    in_ours = lists.segment_id.in_(sa.select(search_segments.c.id).where(ours))
+    in_ours, lists = segments.IN_SEARCHED, search_postings.c
     frequency = sa.func.sum(lists.documents)
     is_variant = one_of(lists.term, "variants")
     so_far = sa.func.sum(frequency).over(partition_by=is_variant, order_by=[frequency, lists.term])
@@ -90,7 +91,7 @@ def _lookup() -> sa.CompoundSelect[str | None, int, str | None]:
             sa.literal_column("' totals'"),
             sa.func.sum(search_segments.c.documents),
             sa.cast(sa.func.sum(search_segments.c.length), sa.Text),
-        ).where(ours),
+        ).where(segments.SEARCHED),
     )
 
 
@@ -108,7 +109,7 @@ def score(tx: Tx, caller: Caller, terms: Sequence[str], *, budget: int, query: s
     asked = dict(list(Counter(terms).items())[:MAX_QUERY_TERMS])
     shares = {term: expanded.get(term, {}) for term in asked}
     others = set().union(*shares.values()) - asked.keys()
-    params = segments.params(caller) | {
+    params = visibility.params(caller) | {
         "terms": [*asked, *others],
         "variants": list(others),
         "budget": budget,

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from thoughtline.core import failures, findings, text
 from thoughtline.core.log import history, sessions, visibility
 from thoughtline.db import Tx, one_of, reads, tables
-from thoughtline.models import Caller, Kind, MarkKind, Session, iso
+from thoughtline.models import Caller, Kind, Mark, MarkKind, Session, iso
 
 # More than any reply has room for.
 TEXT_CHARS = 600
@@ -56,6 +56,12 @@ class Card:
     @property
     def is_answered(self) -> bool:
         return self.answer_id is not None
+
+    def basis_under(self, mark: Mark | None) -> findings.Basis:
+        is_confirmed = findings.confirmed(
+            mark, self.author, datetime.fromisoformat(self.written_at)
+        )
+        return "checked" if is_confirmed and self.is_answered else self.basis
 
 
 class Outline(NamedTuple):

@@ -18,7 +18,6 @@ from thoughtline.db.columns import Joined, Name, opaque_parameter
 from thoughtline.db.tables import search_postings, search_queue, search_segments
 from thoughtline.db.transaction import NotReady
 from thoughtline.errors import StorageError
-from thoughtline.models import Caller, JsonObject
 
 # Every search reads the queue, and every segment costs it a probe for each term.
 QUEUE_DOCUMENTS = 128
@@ -32,11 +31,8 @@ SEARCHED = sa.and_(
     search_segments.c.workspace_id == sa.bindparam("workspace_id", type_=sa.BigInteger),
     search_segments.c.private_to.is_(None) | _IS_OWN,
 )
-"""The segments that a caller searches. It is run with `params`."""
-
-
-def params(caller: Caller) -> JsonObject:
-    return {"workspace_id": caller.workspace_id, "viewer": caller.member}
+"""The segments that a caller searches. It is run with `visibility.params`."""
+IN_SEARCHED = search_postings.c.segment_id.in_(sa.select(search_segments.c.id).where(SEARCHED))
 
 
 def lock(tx: Tx, workspace_id: int) -> None:

@@ -15,8 +15,9 @@ import sqlalchemy as sa
 
 from thoughtline.core import analysis
 from thoughtline.core.derived import queue, segments
+from thoughtline.core.log import visibility
 from thoughtline.db import Tx
-from thoughtline.db.tables import search_postings, search_segments
+from thoughtline.db.tables import search_postings
 from thoughtline.models import Caller
 
 Variants = dict[str, dict[str, float]]
@@ -90,11 +91,9 @@ def _abbreviated() -> dict[str, set[str]]:
 _ABBREVIATED = _abbreviated()
 _INDEXED = (
     sa.select(search_postings.c.term)
-    .where(
-        search_postings.c.segment_id.in_(sa.select(search_segments.c.id).where(segments.SEARCHED)),
-        search_postings.c.term >= sa.bindparam("low"),
-        search_postings.c.term <= sa.bindparam("high"),
-    )
+    .where(segments.IN_SEARCHED)
+    .where(search_postings.c.term >= sa.bindparam("low"))
+    .where(search_postings.c.term <= sa.bindparam("high"))
     .limit(sa.literal_column(str(ROWS_SCANNED)))
 )
 
@@ -115,7 +114,7 @@ def for_query(tx: Tx, caller: Caller, query: str, recent: Sequence[queue.Queued]
     for term, variant in _known_in_advance(query, {word: words[word] for word in expanded}):
         found[term][variant] = SAME_MEANING
     scans = [scan for word in expanded if (scan := _scan(word, words[word]))]
-    ours = segments.params(caller)
+    ours = visibility.params(caller)
     queued = set[str]().union(*(each.counts for each in recent if scans))
     for term, low, high, share_of in scans:
         stored = {other for other in queued if low <= other <= high}

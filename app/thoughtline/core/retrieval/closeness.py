@@ -64,7 +64,7 @@ class Closeness:
         # A longer text shares more by chance, as the square root of the part that was read.
         length = (self._whole + TELLING_WORDS * words.rarest) * words.share_read
         self._chance = math.sqrt(length * words.rarest) or math.inf
-        self._documents = words.best_of_sessions(NEAREST)
+        self._documents = bm25.best_of_sessions(words.best_first(), NEAREST)
         self._by_words = {
             key: words.by_document[number]
             for key, number in self._documents.items()

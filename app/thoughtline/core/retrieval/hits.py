@@ -4,12 +4,11 @@ import itertools
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from thoughtline.core import analysis, cursors, findings, ids
+from thoughtline.core import analysis, cursors, ids
 from thoughtline.core.derived import cards, documents, postings
 from thoughtline.core.derived.cards import Card
 from thoughtline.core.derived.matrix import Similarities
@@ -150,7 +149,8 @@ def _hits(
 
     def hit(session: Session, step: Step | None) -> Hit:
         session, card = owners[session.id], by_id.get(session.id)
-        card = _as_marked(card, session) if card and _goes_with(card, step) else None
+        is_told = card and _goes_with(card, step)
+        card = replace(card, basis=card.basis_under(session.mark)) if card and is_told else None
         return Hit(session, step, snippets.around(_shown(session, step, card, terms), terms), card)
 
     return list(itertools.starmap(hit, found))
@@ -160,12 +160,6 @@ def _goes_with(card: Card, step: Step | None) -> bool:
     if step is None:
         return True
     return card.is_answered and (step.version == 1 or step.is_a_claim or step.id == card.answer_id)
-
-
-def _as_marked(card: Card, session: Session) -> Card:
-    written_at = datetime.fromisoformat(card.written_at)
-    is_confirmed = findings.confirmed(session.mark, card.author, written_at)
-    return replace(card, basis="checked") if is_confirmed else card
 
 
 def _shown(session: Session, step: Step | None, card: Card | None, terms: Collection[str]) -> str:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -34,6 +33,7 @@ _SESSIONS, _STEPS = tables.sessions.c, tables.steps.c
 _BOTH = tables.steps.join(tables.sessions)
 _OWNER = tables.sessions.alias()
 _DOCUMENT = _SESSIONS.search_key + sa.cast(_STEPS.version, sa.BigInteger) * (1 << postings.KEY_BITS)
+_DOCUMENTS = sa.select(_DOCUMENT).select_from(_BOTH)
 
 
 class Ranking(NamedTuple):
@@ -90,10 +90,8 @@ def best_sessions(
     tx: Tx, caller: Caller, query: str, alike: Similarities | None, limit: int
 ) -> list[Match]:
     """The best match of each of the best sessions."""
-    best: dict[int, tuple[int, float]] = {}
-    for number, score in rank(tx, caller, query, alike, Filter(), needed=None).scores.items():
-        best.setdefault(number & postings.KEY_MASK, (number, score))
-    return load(tx, caller, dict(itertools.islice(best.values(), limit)))
+    scores = rank(tx, caller, query, alike, Filter(), needed=None).scores
+    return load(tx, caller, {n: scores[n] for n in bm25.best_of_sessions(scores, limit).values()})
 
 
 def load(tx: Tx, caller: Caller, scores: Mapping[int, float]) -> list[Match]:
@@ -120,8 +118,7 @@ def _promote_names_with_symbols(tx: Tx, caller: Caller, query: str, scores: bm25
     of_titles = sa.select(_SESSIONS.search_key).where(
         visible(tables.sessions, caller), one_of(_SESSIONS.search_key, keys)
     )
-    of_steps = sa.select(_DOCUMENT).select_from(_BOTH)
-    of_steps = of_steps.where(visible(tables.steps, caller), *_among(caller, leading))
+    of_steps = _DOCUMENTS.where(visible(tables.steps, caller), *_among(caller, leading))
     for name in names:
         having = set(tx.values(of_titles.where(_SESSIONS.folded_title.contains(name))))
         having.update(tx.values(of_steps.where(_STEPS.content.icontains(name))))
@@ -147,8 +144,7 @@ def _filtered(
 ) -> list[int]:
     """The matches that pass the filter, best first: all of them, or at least `needed`."""
     ranked = scores.best_first()
-    of_steps = sa.select(_DOCUMENT).select_from(_BOTH)
-    of_steps = of_steps.where(*filters.on_steps(tx, caller, wanted))
+    of_steps = _DOCUMENTS.where(*filters.on_steps(tx, caller, wanted))
     passing = _filtered_titles(tx, caller, wanted, ranked)
     if len(ranked) > CHECKED_AT_ONCE:
         listed = tx.values(of_steps.limit(LISTED_BY_A_NARROW_FILTER))

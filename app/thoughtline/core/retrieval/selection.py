@@ -64,9 +64,7 @@ class Related(NamedTuple):
 
     @property
     def basis(self) -> findings.Basis:
-        card = self.card
-        is_confirmed = findings.confirmed(self.session.mark, card.author, self.written_at)
-        return "checked" if is_confirmed and card.is_answered else card.basis
+        return self.card.basis_under(self.session.mark)
 
     def told_row(self, caller: Caller, session_id: str, call: str = "") -> JsonObject:
         return told.row(caller, session_id, self.session.id, call=call) | {
