@@ -58,11 +58,8 @@ def span(
         for name, at in (("from", start), ("until", end))
         if at
     )
-    return (
-        start,
-        end,
-        [f"With no time zone, the dates were read as {' '.join(ends)} UTC. {_ADVICE}"],
-    )
+    warning = f"With no time zone, the dates were read as {' '.join(ends)} UTC. {_ADVICE}"
+    return start, end, [warning]
 
 
 def _depends_on_zone(given: str) -> bool:

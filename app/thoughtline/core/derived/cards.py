@@ -58,9 +58,8 @@ class Card:
         return self.answer_id is not None
 
     def basis_under(self, mark: Mark | None) -> findings.Basis:
-        is_confirmed = findings.confirmed(
-            mark, self.author, datetime.fromisoformat(self.written_at)
-        )
+        written_at = datetime.fromisoformat(self.written_at)
+        is_confirmed = findings.confirmed(mark, self.author, written_at)
         return "checked" if is_confirmed and self.is_answered else self.basis
 
 
@@ -86,11 +85,8 @@ def from_finding(finding: findings.Finding) -> Card:
     said = finding.answer_text or (latest.content if latest else finding.problem_line)
     dead_ends = [each for each in finding.ruled_out if not (each.text and each.text == said)]
     has_content = finding.steps or finding.answer or finding.ruled_out
-    opening = (
-        finding.problem_text,
-        finding.title,
-        *(s.content for s in finding.steps[:OPENING_STEPS]),
-    )
+    opening = [finding.problem_text, finding.title]
+    opening += (step.content for step in finding.steps[:OPENING_STEPS])
     errors = next(filter(None, (failures.read(each).errors for each in opening)), [])
     return Card(
         title=finding.title,

@@ -13,8 +13,6 @@ STORY_WEIGHT = 2
 
 
 class Texts(NamedTuple):
-    """What a session's vector is made from."""
-
     problem: str
     story: str
     """The problem, the answer, and as much of the way between them as fits."""

@@ -172,14 +172,9 @@ def _excerpt(said: list[Step], problem: Step | None) -> _Answer | None:
     """The words that best say how the last chain to end came out."""
     if (end := _last(filter(_ends_the_work, said))) is None:
         return None
-    thoughts = [s for s in said if s.kind is Kind.THOUGHT and s.version <= end.version]
-    thoughts = [
-        step
-        for step in thoughts
-        if step.version <= FIRST_STEPS
-        or step.version > said[-1].version - LAST_STEPS
-        or step is end
-    ]
+    middle = range(FIRST_STEPS + 1, said[-1].version - LAST_STEPS + 1)
+    read = (step for step in said if step.version not in middle or step is end)
+    thoughts = [s for s in read if s.kind is Kind.THOUGHT and s.version <= end.version]
     texts = [step.content for step in thoughts]
     if (picked := excerpts.pick(texts, opens_with_problem=problem in thoughts[:1])) is None:
         return None

@@ -132,9 +132,8 @@ def statement(step: Step) -> str:
 def basis_of(answer: Step) -> Basis:
     if not statement(answer):
         return "excerpt"
-    return (
-        "checked" if conclusions.tells_of_a_check(answer.details.get("checked", "")) else "stated"
-    )
+    is_checked = conclusions.tells_of_a_check(answer.details.get("checked", ""))
+    return "checked" if is_checked else "stated"
 
 
 def problem_in(step: Step) -> str:

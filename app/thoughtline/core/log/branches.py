@@ -19,10 +19,8 @@ def require(session: Session, name: str) -> Branch:
 
 def lineage(session: Session, name: str) -> list[str]:
     """The names of this branch and its ancestors, ending with main."""
-    names = [name]
-    while (
-        parent := session.branches[names[-1]].parent
-    ) in session.branches and parent not in names:
+    names, branches = [name], session.branches
+    while (parent := branches[names[-1]].parent) in branches and parent not in names:
         names.append(parent)
     return names if MAIN in names else [*names, MAIN]
 

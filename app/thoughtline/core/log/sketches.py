@@ -67,9 +67,8 @@ def words(text: str) -> Words:
     specifics = sorted(term for term in terms if not term.isalpha() or term in _LETTERS)
     negations = len(_NEGATION.findall(text.lower()))
     narration = frozenset(map(short_hash, filter(subjects.is_narration, terms)))
-    return Words(
-        frozenset(map(short_hash, terms)), short_hash(f"{negations} {specifics}"), narration
-    )
+    hashes = frozenset(map(short_hash, terms))
+    return Words(hashes, short_hash(f"{negations} {specifics}"), narration)
 
 
 def short_hash(term: str) -> int:
@@ -107,14 +106,18 @@ def reload(tx: Tx, caller: Caller, session: Session) -> None:
 
 def count_shared(session: Session, said: Words) -> int:
     """How many of these terms, other than narration, the session has used."""
-    return len(_hashes_in(session.title, session.sketches) & (said.hashes - said.narration))
+    return len(_session_hashes(session) & (said.hashes - said.narration))
 
 
 def count_shared_words(session: Session, said: str) -> int:
     """Slower than `count_shared`, but a name such as SQLite counts once, not for each part."""
-    used, by_word = _hashes_in(session.title, session.sketches), subjects.terms_by_word(said)
+    used, by_word = _session_hashes(session), subjects.terms_by_word(said)
     shared = {term for word in by_word for term in word if short_hash(term) in used}
     return subjects.count_words(by_word, among=shared)
+
+
+def _session_hashes(session: Session) -> frozenset[int]:
+    return _hashes_in(session.title, session.sketches)
 
 
 @functools.lru_cache(maxsize=16)
@@ -134,7 +137,7 @@ def find_repeat(session: Session, said: Words, *, ignoring: int | None = None) -
             and _alike(sample, set(_sample(record)))
         ):
             replaces_a_word = not said.hashes.issuperset(_sample(record))
-            is_new = replaces_a_word and not sample <= _hashes_in(session.title, session.sketches)
+            is_new = replaces_a_word and not sample <= _session_hashes(session)
             return Repeat(Position(list(session.branches)[branch], number), is_new)
     return None
 

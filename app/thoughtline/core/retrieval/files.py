@@ -34,11 +34,10 @@ def findings(
     versions = dict(map(postings.split, sorted(words.by_document)))
     outlines = cards.outlines(tx, caller, versions)
     here = [key for key in outlines if projects.are_same(outlines[key].project, project)]
-    latest = sorted(here, key=lambda key: (outlines[key].is_own, outlines[key].updated_at))[
-        -2 * READ :
-    ]
+    here.sort(key=lambda key: (outlines[key].is_own, outlines[key].updated_at))
+    latest = {key: versions[key] for key in here[-2 * READ :]}
     found = []
-    for key, (session, card) in cards.load(tx, caller, {k: versions[k] for k in latest}).items():
+    for key, (session, card) in cards.load(tx, caller, latest).items():
         # The index also has the findings that a later one has replaced.
         if session.id not in own_ids and not wanted.isdisjoint(card.files):
             files = sorted(card.files, key=lambda path: path not in wanted)

@@ -93,14 +93,12 @@ def newest_steps(
     if cursor:
         query = query.where(steps.older_than(cursor))
     # One row may be the outcome that the last page ended with, and give nothing more.
-    rows = steps.fetch(
-        tx, query.order_by(_STEPS.created_at.desc(), _STEPS.id.desc()).limit(limit + 2)
-    )
+    query = query.order_by(_STEPS.created_at.desc(), _STEPS.id.desc()).limit(limit + 2)
+    rows = steps.fetch(tx, query)
     if wanted.kind is Kind.NEXT_ACTION:
         last_id = cursors.decode(cursor, 1)[1] if cursor else ""
-        rows = actions.after(
-            (action for entry in rows for action in actions.listed_by(entry)), last_id
-        )
+        listed = (action for entry in rows for action in actions.listed_by(entry))
+        rows = actions.after(listed, last_id)
     found, more = rows[:limit], len(rows) > limit
     return found, cursors.encode([found[-1].created_at], found[-1].id) if more else None
 
@@ -130,9 +128,8 @@ def _ranked(
             found += [(session, action) for action in _best_action(step, terms)]
         else:
             found.append((session, step))
-    return HitPage(
-        _hits(tx, caller, found, terms), _next_cursor(sizes) if has_more else None, terms
-    )
+    following = _next_cursor(sizes) if has_more else None
+    return HitPage(_hits(tx, caller, found, terms), following, terms)
 
 
 def _hits(

@@ -54,9 +54,8 @@ def on_file(tx: Tx, caller: Caller, path: str) -> list[Related]:
 @reads
 def _on_error(tx: Tx, caller: Caller, query: Query) -> list[Related]:
     own = _own_ids(tx, caller)
-    found = selection.choose(
-        tx, caller, query, Asker(caller.current_project, own, least=Grade.SURE)
-    )
+    asker = Asker(caller.current_project, own, least=Grade.SURE)
+    found = selection.choose(tx, caller, query, asker)
     return _untold(tx, caller, own, [each for each in found if each.is_sure])
 
 

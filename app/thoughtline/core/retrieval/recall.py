@@ -35,14 +35,13 @@ REACHED = prometheus.Counter(
 )
 
 _TOLD = tables.told.c
-_EARLIER = sa.select(*_TOLD["earlier_id", "earlier_version", "is_sure", "call"]).add_columns(
-    (_TOLD.reader == sa.bindparam("holder")) & ~_TOLD.is_forgotten
+_IS_KNOWN = (_TOLD.reader == sa.bindparam("holder")) & ~_TOLD.is_forgotten
+_IN_SESSION = (
+    sa.select(*_TOLD["earlier_id", "earlier_version", "is_sure", "call"], _IS_KNOWN)
+    .where(visible(tables.told), _TOLD.session_id == sa.bindparam("session_id"))
+    .where(_TOLD.earlier_id.is_not(None))
+    .order_by(_TOLD.is_sure.desc(), _TOLD.created_at)
 )
-_IN_SESSION = _EARLIER.where(
-    visible(tables.told),
-    _TOLD.session_id == sa.bindparam("session_id"),
-    _TOLD.earlier_id.is_not(None),
-).order_by(_TOLD.is_sure.desc(), _TOLD.created_at)
 
 
 async def by_query(db: Database, meaning: Meaning, caller: Caller, said: str) -> list[Related]:
@@ -104,9 +103,8 @@ def _choose_unnamed(
     project = request.session.project or caller.current_project
     asker = Asker(project, [request.session.id], request.is_opening)
     found = selection.choose(tx, caller, query, asker)
-    earlier = (
-        tx.compiled_rows(_IN_SESSION, chains.params(caller, request.session.id)) if found else []
-    )
+    params = chains.params(caller, request.session.id)
+    earlier = tx.compiled_rows(_IN_SESSION, params) if found else []
     named = {session_id: is_sure for session_id, _, is_sure, _, is_known in earlier if is_known}
     unnamed = {e.session.id: e for e in found if told.tells_more(e.session.id, e.is_sure, named)}
     return list(unnamed.values()), told.by_hooks(tx, caller, unnamed), not earlier
@@ -132,7 +130,10 @@ def _record(
 def _told_before(tx: Tx, caller: Caller, request: RecallRequest) -> list[Related]:
     """A retry is told the same, since the first reply may never have arrived."""
     rows = tx.compiled_rows(_IN_SESSION, chains.params(caller, request.session.id))
-    same = {ids.search_key(row[0]): row for row in rows if row[3] == request.call and row[4]}
-    found = cards.load(tx, caller, {key: row[1] for key, row in same.items()})
-    grades = {key: Grade.SURE if same[key][2] else Grade.NEAR for key in found}
-    return [Related(*found[key], grades[key], same[key][1]) for key in found][: selection.MOST]
+    same = {
+        ids.search_key(session_id): (Grade.SURE if is_sure else Grade.NEAR, version)
+        for session_id, version, is_sure, call, is_known in rows
+        if is_known and call == request.call
+    }
+    found = cards.load(tx, caller, {key: version for key, (_, version) in same.items()})
+    return [Related(*found[key], *same[key]) for key in found][: selection.MOST]

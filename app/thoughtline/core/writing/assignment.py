@@ -57,11 +57,8 @@ def may_release(caller: Caller, action: Step) -> bool:
 
 def store_details(tx: Tx, caller: Caller, entry: Step) -> None:
     this = visible(tables.steps, caller), tables.steps.c.id == entry.id
-    tx.run(
-        tables.steps.update()
-        .where(*this)
-        .values(details=entry.details, **steps.flags(entry.details))
-    )
+    update = tables.steps.update().values(details=entry.details, **steps.flags(entry.details))
+    tx.run(update.where(*this))
 
 
 def update_outcome(tx: Tx, caller: Caller, session: Session, changed: Step) -> None:
@@ -70,9 +67,8 @@ def update_outcome(tx: Tx, caller: Caller, session: Session, changed: Step) -> N
         return
     if changed.entry_id != outcome.id:
         notes = actions.notes_of(tx, caller, [session.id])[session.id]
-        actions.follow_notes(
-            session, outcome, [changed if n.id == changed.id else n for n in notes]
-        )
+        notes = [changed if note.id == changed.id else note for note in notes]
+        actions.follow_notes(session, outcome, notes)
     elif changed.resolved_by:
         actions.set_in_outcome(outcome, changed.id, "resolvers", changed.resolved_by)
     else:

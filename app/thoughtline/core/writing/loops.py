@@ -36,7 +36,6 @@ def stop(chain: Chain, default_budget: int | None) -> Stop | None:
         return Stop("repetition", f"{cause} {advice}")
     budget = chain.budget or default_budget
     if budget and chain.length >= budget:
-        return Stop(
-            "budget", f"The budget of {text.counted(budget, 'thought')} is reached. {advice}"
-        )
+        cause = f"The budget of {text.counted(budget, 'thought')} is reached."
+        return Stop("budget", f"{cause} {advice}")
     return None

@@ -89,12 +89,13 @@ def add(
     key = retries.Key[Receipt](caller, "add", session_id, request_id, *given)
     params = chains.params(caller, session_id) | key.params
     target, (digest, earlier, refs) = chains.read(tx, _SESSION_AND_RETRY_KEY, params)
+    session, chain, _ = target
     if digest is not None:
         entries = knowledge.with_marks(tx, caller, knowledge.by_refs(tx, caller, refs))
         first = _with_knowledge(key.check(digest, earlier), entries)
-        return first, subject_changes.of_retry(target.session, first["step_id"])
+        return first, subject_changes.of_retry(session, first["step_id"])
 
-    writer = LogWriter(tx, caller, target.session)
+    writer = LogWriter(tx, caller, session)
     step = _append(writer, note, assignee, summary)
     receipt: Receipt = {
         "step_id": step.id,
@@ -110,12 +111,10 @@ def add(
     entries, shown = triggers.newly_triggered(tx, caller, target, note.content, step.id)
     if writer.warnings:
         receipt["warnings"] = writer.warnings
-    to_recall = subject_changes.notice(
-        target.session, target.chain, note.content, step.id, step.branch
-    )
-    target.chain.wrote_note()
+    to_recall = subject_changes.notice(session, chain, note.content, step.id, step.branch)
+    chain.wrote_note()
     retry_key = key.keep(receipt, knowledge.refs(entries))
-    writer.commit(chains.save(caller, target.session, target.chain), *shown, *retry_key)
+    writer.commit(chains.save(caller, session, chain), *shown, *retry_key)
     return _with_knowledge(receipt, entries), to_recall
 
 

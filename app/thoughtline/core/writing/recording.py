@@ -179,7 +179,7 @@ def _append(
 
 
 def _given(details: Details) -> dict[str, object]:
-    return {name: details.get(name) for name in details if name in FindingDetails.__annotations__}
+    return {key: value for key, value in details.items() if key in FindingDetails.__annotations__}
 
 
 def _details(report: Report, project: str | None) -> tuple[Details, list[str]]:

@@ -190,9 +190,8 @@ def _best(call: Call, among: Sequence[SessionChain], expecting: Sequence[Session
 
     def is_rival(other: SessionChain) -> bool:
         is_close = (take_turns and other in own) or _signs(call, other) >= _signs(call, best)
-        is_in_doubt = best.session.id in (other.chain.rivals or ()) or other.session.id in (
-            best.chain.rivals or ()
-        )
+        pairs = (best, other), (other, best)
+        is_in_doubt = any(a.session.id in (b.chain.rivals or ()) for a, b in pairs)
         return is_in_doubt or (is_close and (other in expecting or best not in expecting))
 
     reason = Reason.MATCHED if best in expecting else Reason.UNEXPECTED_NUMBER

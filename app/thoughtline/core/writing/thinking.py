@@ -94,9 +94,8 @@ def _record(
         given, (guessed_in,) = chains.read(tx, _SESSION_AND_GUESS, params, advice)
         if call.private and not given.session.private_to:
             raise private_work.cannot_go_to(given.session)
-        choice = Choice(
-            Reason.RETRY if given.chain.digest == call.digest else Reason.ID_GIVEN, given
-        )
+        is_retry = given.chain.digest == call.digest
+        choice = Choice(Reason.RETRY if is_retry else Reason.ID_GIVEN, given)
         given.chain.rivals, recent = None, [given]
     else:
         number = thought.number if thought.is_plain and not thought.track else None
