@@ -1,6 +1,7 @@
 """What the commands that give and end access share."""
 
-from collections.abc import Awaitable, Callable, Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,10 +12,7 @@ from thoughtline.errors import Conflict
 from thoughtline.models import Caller
 
 if TYPE_CHECKING:
-    from thoughtline.core.access.leaving import Departure
     from thoughtline.core.accounts.bars import Barred
-    from thoughtline.db import Database
-    from thoughtline.settings import Settings
 
 SamePerson = Annotated[
     bool,
@@ -27,38 +25,30 @@ OnlyThere = Annotated[
 ]
 
 
-def give(
-    workspace: str | None,
-    member: str,
-    create: "Callable[[Database, Settings, Caller], Awaitable[str]]",
-) -> None:
-    """Prints the secret that `create` makes for the member."""
-    from thoughtline.core.accounts import accounts, handover
+@contextlib.contextmanager
+def giving(workspace: str | None, member: str) -> Iterator[tuple[target.Local, Caller]]:
+    """For making a secret for the member. It warns of what they get along with the name."""
+    from thoughtline.core.accounts import handover
 
-    async def run(db: "Database", own: "Settings") -> str:
-        caller = await accounts.local_caller(db, workspace or own.workspace, own.member)
-        notice = await handover.notice(db, caller, member)
+    with target.database(Use.ADD) as local:
+        caller = local.caller(workspace, creates=True)
+        notice = local.run(handover.notice, caller, member)
         try:
-            secret = await create(db, own, caller)
+            yield local, caller
         except handover.NameTaken as taken:
             raise Conflict(f"{taken.message} For the same person, add --same-person.") from None
-        if notice:
-            terminal.inform(f"Warning: {notice}")
-        return secret
-
-    print(target.on_database(run, Use.ADD))
+    if notice:
+        terminal.inform(f"Warning: {notice}")
 
 
 def end(workspace: str | None, member: str | None, addresses: Sequence[str], dry_run: bool) -> None:
     from thoughtline.core.access import leaving
     from thoughtline.core.accounts import accounts
 
-    async def run(db: "Database", own: "Settings") -> "Departure":
-        places, elsewhere = await accounts.reach(db, workspace, own.member)
+    with target.database(Use.READ if dry_run else Use.CHANGE) as local:
+        places, elsewhere = local.run(accounts.reach, workspace, local.settings.member)
         request = leaving.Request(places, elsewhere, member, addresses)
-        return await (leaving.preview if dry_run else leaving.end)(db, request)
-
-    departure = target.on_database(run, Use.READ if dry_run else Use.CHANGE)
+        departure = local.run(leaving.preview if dry_run else leaving.end, request)
     for grant in departure.ended:
         terminal.inform(f"{'Would revoke' if dry_run else 'Revoked'} {grant.described}.")
     if not departure.ended:

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import hashlib
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
@@ -11,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pydantic_core
-import typer
 
 from thoughtline.cli import found_files, terminal, tool_client
 from thoughtline.cli.found_files import Found
@@ -126,9 +124,7 @@ def confirm_chats(items: Sequence[Item], *, private: bool, ask: bool) -> None:
     if chains and ask:
         verb = "Store privately" if private else "Share with your team"
         question = f"{verb}: {text.counted(len(chains), 'chain')} of thoughts?"
-        if not sys.stdin.isatty():
-            raise InvalidInput(f"nothing was imported. {question} Add --yes to go ahead.")
-        typer.confirm(question, abort=True, err=True)
+        terminal.confirm(question, f"nothing was imported. {question} Add --yes to go ahead.")
 
 
 def by_collection(items: Iterable[Item], name: str) -> list[Source]:

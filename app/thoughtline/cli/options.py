@@ -9,6 +9,11 @@ from thoughtline.models import Role
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Report, and store nothing.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a file that exists.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+SessionId = Annotated[str, typer.Argument(help="A session's id.")]
+OnDatabase = Annotated[
+    str | None, typer.Option("--workspace", "-w", help="Work on the database, in this workspace.")
+]
 
 # Filters of a list.
 OnlyAuthor = Annotated[str | None, typer.Option(help="Only this member's.")]

@@ -1,20 +1,25 @@
 """Where a command works, on a server or on the database, and how it tells the user so."""
 
+import asyncio
 import contextlib
 import enum
 import os
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import TYPE_CHECKING, TypeVar
+import tempfile
+from collections.abc import Callable, Coroutine, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from thoughtline.cli import terminal
 from thoughtline.clients import logins
 from thoughtline.errors import InvalidSetting, NotFound
+from thoughtline.models import Caller
 
 if TYPE_CHECKING:
     from thoughtline.db import Database
     from thoughtline.settings import Settings
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _NAME_A_DATABASE = {"database_url", "data_dir"}
@@ -36,6 +41,38 @@ class Use(enum.Enum):
     @property
     def writes(self) -> bool:
         return self in (Use.CHANGE, Use.ADD)
+
+
+@dataclass(frozen=True, slots=True)
+class Local:
+    """An open database. Its loop runs only in a call, so that Ctrl-C works at a prompt."""
+
+    db: "Database"
+    settings: "Settings"
+    loop: asyncio.Runner
+
+    def run(
+        self,
+        work: "Callable[Concatenate[Database, P], Coroutine[Any, Any, T]]",
+        /,
+        *arguments: P.args,
+        **options: P.kwargs,
+    ) -> T:
+        return self.loop.run(work(self.db, *arguments, **options))
+
+    def caller(self, workspace: str | None, *, creates: bool = False) -> Caller:
+        """The operator there, or else in the configured workspace. `creates` makes `default`."""
+        from thoughtline.core.accounts import accounts
+
+        find = accounts.local_caller if creates else accounts.operator
+        return self.run(find, workspace or self.settings.workspace, self.settings.member)
+
+    def callers(self, workspace: str | None) -> list[Caller]:
+        """The operator there, or else in each workspace."""
+        from thoughtline.core.accounts import accounts
+
+        names = [workspace] if workspace else [w.name for w in self.run(accounts.list_workspaces)]
+        return list(map(self.caller, names))
 
 
 def checked_settings(url: str | None) -> "Settings":
@@ -62,19 +99,6 @@ def settings_for(url: str | None = None) -> "Settings":
     return chosen
 
 
-def on_database(work: "Callable[[Database, Settings], Awaitable[T]]", use: Use = Use.CHANGE) -> T:
-    """Run `work` on the configured database, migrated and without time limits."""
-    import asyncio
-
-    from thoughtline import settings
-
-    async def run(chosen: "Settings") -> T:
-        async with _open(chosen, use) as db:
-            return await work(db, chosen)
-
-    return asyncio.run(run(settings.load()))
-
-
 def note_server(url: str, use: Use) -> None:
     if use.writes:
         _notes[f"Used the server at {shown(url)}."] = False
@@ -87,36 +111,52 @@ def closing_note() -> str:
     return " ".join(unsaid)
 
 
-@contextlib.asynccontextmanager
-async def _open(chosen: "Settings", use: Use) -> "AsyncIterator[Database]":
+@contextlib.contextmanager
+def database(use: Use = Use.CHANGE) -> Iterator[Local]:
+    """The configured database, migrated and without time limits."""
+    from thoughtline import settings
     from thoughtline.core.accounts import accounts
-    from thoughtline.db import engine, schema
+    from thoughtline.db import schema
 
+    chosen = settings.load()
     is_named = not chosen.model_fields_set.isdisjoint(_NAME_A_DATABASE)
     server = _server_passed_over(chosen, is_named)
-    async with contextlib.AsyncExitStack() as stack:
-        db = engine.create(chosen, long_running=True)
-        stack.push_async_callback(db.close)
-        is_new = not await schema.is_present(db)
+    with _open(chosen) as local, contextlib.ExitStack() as stack:
+        name, is_new = local.db.name, not local.run(schema.is_present)
         if is_new and server and not (is_named and use is Use.ADD):
             raise NotFound(
                 f"this command works on a database, not on the server at {server}, and there is "
-                f"none here ({db.name}). Use that server's web pages, or run it with the server's "
+                f"none here ({name}). Use that server's web pages, or run it with the server's "
                 "THOUGHTLINE_DATABASE_URL or THOUGHTLINE_DATA_DIR. For a separate database, run "
                 "`thoughtline migrate` with THOUGHTLINE_DATA_DIR set."
             )
         if use is Use.ADD or not is_new:
-            await schema.migrate(db)
+            local.run(schema.migrate)
         elif use is not Use.PREVIEW:
             raise NotFound(
-                f"there is no database yet ({db.name}). To reach a server, run `thoughtline login "
+                f"there is no database yet ({name}). To reach a server, run `thoughtline login "
                 "URL` or set THOUGHTLINE_URL. For another database, set THOUGHTLINE_DATABASE_URL "
                 "or THOUGHTLINE_DATA_DIR. `thoughtline serve` creates this one."
             )
-        _note_database(db.name, use, is_new, server)
-        if use is Use.PREVIEW and (is_new or not await accounts.list_workspaces(db)):
-            db = await stack.enter_async_context(_stand_in(chosen))
-        yield db
+        _note_database(name, use, is_new, server)
+        if use is Use.PREVIEW and (is_new or not local.run(accounts.list_workspaces)):
+            url = f"sqlite:///{stack.enter_context(tempfile.TemporaryDirectory())}/empty.db"
+            local = stack.enter_context(_open(chosen.model_copy(update={"database_url": url})))
+            local.run(schema.migrate)
+            local.caller(accounts.DEFAULT_WORKSPACE, creates=True)
+        yield local
+
+
+@contextlib.contextmanager
+def _open(chosen: "Settings") -> Iterator[Local]:
+    from thoughtline.db import engine
+
+    with asyncio.Runner() as loop:
+        db = engine.create(chosen, long_running=True)
+        try:
+            yield Local(db, chosen, loop)
+        finally:
+            loop.run(db.close())
 
 
 def _note_database(name: str, use: Use, is_new: bool, server: str | None) -> None:
@@ -141,17 +181,3 @@ def _server_passed_over(chosen: "Settings", is_named: bool) -> str | None:
 def shown(url: str) -> str:
     """Without a password or options. The URL need not be well formed."""
     return re.sub(r"(?<=//)[^/]*@|[?#].*", "", url.strip())
-
-
-@contextlib.asynccontextmanager
-async def _stand_in(chosen: "Settings") -> "AsyncIterator[Database]":
-    import tempfile
-
-    from thoughtline.core.accounts import accounts
-    from thoughtline.db import engine
-
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = chosen.model_copy(update={"database_url": f"sqlite:///{folder}/empty.db"})
-        async with engine.connect(scratch) as db:
-            await accounts.create_workspace(db, accounts.DEFAULT_WORKSPACE, chosen.member)
-            yield db

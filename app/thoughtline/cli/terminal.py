@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import typer
+from rich.cells import cell_len, set_cell_size
 
 from thoughtline.core import dates
 from thoughtline.core.text import counted
+from thoughtline.errors import InvalidInput
 from thoughtline.models import JsonObject, iso
 
 PROGRESS_SECONDS = 2
@@ -51,9 +53,17 @@ def styled(text: str, **style: Any) -> str:
     return typer.style(plain, **style) if style else plain
 
 
-def inform(message: str) -> None:
-    """Prints a message to stderr, since stdout is only for results."""
-    print(escape_controls(message), file=sys.stderr, flush=True)
+def inform(*messages: str) -> None:
+    """Prints each message to stderr, since stdout is only for results."""
+    for message in messages:
+        print(escape_controls(message), file=sys.stderr, flush=True)
+
+
+def confirm(question: str, refusal: str) -> None:
+    """Ends the command unless the user agrees. `refusal` is for when nobody can answer."""
+    if not sys.stdin.isatty():
+        raise InvalidInput(refusal)
+    typer.confirm(question, abort=True, err=True)
 
 
 def progress(action: str, noun: str, *, to_the_end: bool = False) -> Callable[[int, int], None]:
@@ -75,8 +85,6 @@ def print_json(value: object) -> None:
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Plain columns that are never cut or wrapped, so that an id can be copied or piped."""
-    from rich.cells import cell_len, set_cell_size
-
     lines = [[heading.upper() for heading in headings], *([*map(_cell, row)] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:

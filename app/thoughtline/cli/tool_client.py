@@ -1,8 +1,9 @@
 """Calls tools for a command: on the server at THOUGHTLINE_URL or of a login, else in-process."""
 
+import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,12 +11,11 @@ from thoughtline import errors
 from thoughtline.cli import target, terminal
 from thoughtline.cli.target import Use
 from thoughtline.core import text
-from thoughtline.models import JsonObject
+from thoughtline.models import Caller, JsonObject
 
 if TYPE_CHECKING:
     from thoughtline.core.derived.service import Meaning
     from thoughtline.db import Database
-    from thoughtline.settings import Settings
 
 T = TypeVar("T")
 
@@ -49,7 +49,7 @@ class Tools:
 
 
 def run(
-    work: Callable[[Tools], Awaitable[T]],
+    work: Callable[[Tools], Coroutine[Any, Any, T]],
     use: Use = Use.CHANGE,
     *,
     searches: bool = False,
@@ -59,16 +59,20 @@ def run(
 
     Work in a named `workspace` is done on the database, even if there is a server.
     """
-    import asyncio
-
     chosen = target.settings_for()
-    if workspace:
-        chosen = chosen.model_copy(update={"workspace": workspace})
-    elif chosen.url:
-        result = asyncio.run(_on_server(work, chosen))
+    if chosen.url and not workspace:
+        result = asyncio.run(_on_server(work, chosen.url, chosen.token))
         target.note_server(chosen.url, use)
         return result
-    return target.on_database(lambda db, _: _in_process(work, db, chosen, use, searches), use)
+    with target.database(use) as local:
+        caller = local.caller(workspace, creates=use is Use.ADD)
+        return local.loop.run(work(_in_process(local, caller, searches)))
+
+
+def call(
+    tool: str, use: Use = Use.CHANGE, /, workspace: str | None = None, **arguments: Any
+) -> Any:
+    return run(lambda tools: tools.call(tool, **arguments), use, workspace=workspace)
 
 
 def first(limit: int, tool: str, key: str, **arguments: Any) -> list[Any]:
@@ -88,40 +92,31 @@ def first(limit: int, tool: str, key: str, **arguments: Any) -> list[Any]:
     )
 
 
-def change(tool: str, as_json: bool, use: Use = Use.CHANGE, /, **arguments: object) -> Any:
+def change(tool: str, as_json: bool, use: Use = Use.CHANGE, /, **arguments: Any) -> Any:
     """Calls a tool that writes, and prints its warnings."""
-    result = run(lambda tools: tools.call(tool, **arguments), use)
+    result = call(tool, use, **arguments)
     if as_json:
         terminal.print_json(result)
-    for warning in result.get("warnings", ()):
-        terminal.inform(warning)
+    terminal.inform(*result.get("warnings", ()))
     return result
 
 
-async def _in_process(
-    work: Callable[[Tools], Awaitable[T]],
-    db: "Database",
-    chosen: "Settings",
-    use: Use,
-    searches: bool,
-) -> T:
-    from thoughtline.core.accounts import accounts
+def _in_process(local: target.Local, caller: Caller, searches: bool) -> Tools:
     from thoughtline.core.derived.service import OFF, Meaning
     from thoughtline.tools import catalog
     from thoughtline.tools.calling import registry
 
-    find_caller = accounts.local_caller if use is Use.ADD else accounts.operator
-    caller = await find_caller(db, chosen.workspace, chosen.member)
+    db, chosen = local.db, local.settings
     meaning = Meaning(chosen.embedding_model if searches else OFF)
     if searches:
-        await _catch_up(db, meaning, caller.workspace_id)
+        local.run(_catch_up, meaning, caller.workspace_id)
     toolsets = frozenset(registry.TOOLSETS)
     context = registry.Context(db, caller, toolsets, public_url=chosen.public_url, meaning=meaning)
 
     async def send(tool: str, arguments: JsonObject) -> JsonObject:
         return (await catalog.call(context, tool, arguments)).structured
 
-    return await work(Tools(send, is_remote=False))
+    return Tools(send, is_remote=False)
 
 
 async def _catch_up(db: "Database", meaning: "Meaning", workspace_id: int) -> None:
@@ -140,9 +135,7 @@ async def _catch_up(db: "Database", meaning: "Meaning", workspace_id: int) -> No
                 return
 
 
-async def _on_server(work: Callable[[Tools], Awaitable[T]], chosen: "Settings") -> T:
-    import asyncio
-
+async def _on_server(work: Callable[[Tools], Awaitable[T]], url: str, token: str | None) -> T:
     import httpx2
     import mcp
     from mcp.client.streamable_http import streamable_http_client
@@ -162,7 +155,7 @@ async def _on_server(work: Callable[[Tools], Awaitable[T]], chosen: "Settings") 
             raise errors.from_wire(result.content[0].text)
         return dict(result.structured_content)
 
-    remote = bridge.Remote(chosen.url, chosen.token)
+    remote = bridge.Remote(url, token)
     # The address may be one that a client uses, with only some of the tools turned on.
     url = str(httpx2.URL(remote.url).copy_set_param("toolsets", "all"))
     transport = streamable_http_client(url, http_client=remote, max_sse_event_size=None)

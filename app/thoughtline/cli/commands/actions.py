@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from thoughtline.cli import terminal, tool_client
-from thoughtline.cli.options import AsJson, Limit, OnlyProject
+from thoughtline.cli.options import AsJson, Limit, OnlyProject, SessionId
 from thoughtline.core import text
 from thoughtline.errors import NotFound
 
@@ -47,29 +47,28 @@ def list_actions(
 
 @commands.command()
 def add(
-    session: Annotated[str, typer.Argument(help="A session's id.")],
+    session: SessionId,
     content: Annotated[str, typer.Argument(help="What is to be done.")],
     assignee: Assignee = None,
 ) -> None:
     """Add a next action to a session, and print its id."""
     step = {"session_id": session, "content": content, "kind": "next_action", "assignee": assignee}
-    added = tool_client.run(lambda tools: tools.call("add_step", **step))
-    for warning in added.get("warnings", ()):
-        terminal.inform(warning)
+    added = tool_client.call("add_step", **step)
+    terminal.inform(*added.get("warnings", ()))
     print(added["step_id"])
 
 
 @commands.command()
 def take(action: Action) -> None:
     """Take an action that nobody has."""
-    taken = tool_client.run(lambda tools: tools.call("take_action", action_id=action))
+    taken = tool_client.call("take_action", action_id=action)
     terminal.inform(f"{taken['assignee']} has {action} now.")
 
 
 @commands.command()
 def release(action: Action) -> None:
     """Give an action up, so that another member can take it."""
-    tool_client.run(lambda tools: tools.call("take_action", action_id=action, release=True))
+    tool_client.call("take_action", action_id=action, release=True)
     terminal.inform(f"Nobody has {action} now.")
 
 
@@ -89,8 +88,7 @@ def resolve(
         step = {"session_id": found[0]["session_id"], "content": note, "resolves_step_id": action}
         return list((await tools.call("add_step", **step)).get("warnings", ()))
 
-    for message in [*tool_client.run(close), f"Resolved {action}."]:
-        terminal.inform(message)
+    terminal.inform(*tool_client.run(close), f"Resolved {action}.")
 
 
 def _row(action: "ListedAction") -> list[object]:

@@ -6,6 +6,7 @@ import typer
 from thoughtline.cli import target, terminal
 from thoughtline.cli.options import AsJson
 from thoughtline.cli.target import Use
+from thoughtline.core import text
 
 
 def audit(
@@ -19,12 +20,10 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Show who made or revoked tokens and who changed or deleted what, latest first."""
-    from thoughtline.core import text
     from thoughtline.core.accounts import audit
 
     name = workspace and text.storable(workspace)
-    events = target.on_database(
-        lambda db, _: audit.of_database(db, name, limit, with_private=private), Use.READ
-    )
+    with target.database(Use.READ) as local:
+        events = local.run(audit.of_database, name, limit, with_private=private)
     rows = [dataclasses.asdict(event) for event in events]
     terminal.print_records(rows, ["created_at", "workspace", "actor", "action", "subject"], as_json)

@@ -11,6 +11,7 @@ from thoughtline.cli.options import AsJson, OnlyWorkspace, Overwrite
 from thoughtline.cli.target import Use
 from thoughtline.core import text
 from thoughtline.errors import InvalidInput
+from thoughtline.formats import files
 
 if TYPE_CHECKING:
     from thoughtline.core.transfer.backup import Summary
@@ -23,17 +24,15 @@ def backup(
     as_json: AsJson = False,
 ) -> None:
     """Write a consistent snapshot of the database to a file, while writes go on."""
-    from thoughtline.formats import backup, files
+    from thoughtline.formats import backup
 
     if file == files.STANDARD_STREAM and (as_json or sys.stdout.isatty()):
         raise InvalidInput("a backup is binary. Redirect standard output, and leave out --json.")
     progress = terminal.progress("Wrote", "row")
-    summary = target.on_database(
-        lambda db, _: backup.save(
-            db, file, workspace=workspace, overwrite=overwrite, report=progress
-        ),
-        Use.READ,
-    )
+    with target.database(Use.READ) as local:
+        summary = local.run(
+            backup.save, file, workspace=workspace, overwrite=overwrite, report=progress
+        )
     report("Backed up", file, summary, as_json)
 
 

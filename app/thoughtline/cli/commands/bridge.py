@@ -1,3 +1,4 @@
+import asyncio
 from typing import Annotated
 
 import typer
@@ -12,8 +13,6 @@ def bridge(
     ] = None,
 ) -> None:
     """Relay MCP on stdio to a server, with THOUGHTLINE_TOKEN or what `login` keeps."""
-    import asyncio
-
     from thoughtline import bridge, logs
 
     chosen = target.settings_for(url)

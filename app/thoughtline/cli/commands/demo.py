@@ -1,5 +1,5 @@
 import shlex
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -8,10 +8,6 @@ from thoughtline.cli.target import Use
 from thoughtline.core import text
 from thoughtline.errors import Conflict
 from thoughtline.models import Role
-
-if TYPE_CHECKING:
-    from thoughtline.db import Database
-    from thoughtline.settings import Settings
 
 VISITOR = "visitor"
 TOKEN_LIFETIME = "30d"
@@ -23,23 +19,24 @@ def demo(
     ] = "demo",
 ) -> None:
     """Create a workspace with an invented investigation, and print a token to look at it."""
-    target.on_database(lambda db, own: _create(db, own, workspace), Use.ADD)
+    with target.database(Use.ADD) as local:
+        _create(local, workspace)
 
 
-async def _create(db: "Database", own: "Settings", workspace: str) -> None:
+def _create(local: target.Local, workspace: str) -> None:
     from thoughtline.cli import demo_story
     from thoughtline.core.accounts import accounts, tokens
     from thoughtline.core.upkeep import workspace_deletion
 
     # `serve` prints the first admin token only on a database with no other workspace.
-    if first_token := await accounts.set_up(db, own.member):
+    if first_token := local.run(accounts.set_up, local.settings.member):
         terminal.inform(
             f"For your own work there is now the workspace {accounts.DEFAULT_WORKSPACE}. "
             f"Keep its admin token, which is shown only this once: {first_token}\n"
         )
     name = shlex.quote(workspace)
     try:
-        operator = await accounts.create_workspace(db, workspace, own.member)
+        operator = local.run(accounts.create_workspace, workspace, local.settings.member)
     except Conflict:
         raise Conflict(
             f"there is a workspace {text.quoted(workspace)} already, and it was left alone. Choose "
@@ -48,14 +45,14 @@ async def _create(db: "Database", own: "Settings", workspace: str) -> None:
         ) from None
     expires_at = tokens.parse_expiry(TOKEN_LIFETIME)
     try:
-        await demo_story.play(db, operator, expires_at)
-        _, secret = await tokens.create(db, operator, VISITOR, Role.ADMIN, expires_at)
+        local.run(demo_story.play, operator, expires_at)
+        _, secret = local.run(tokens.create, operator, VISITOR, Role.ADMIN, expires_at)
     except BaseException:
-        await workspace_deletion.delete(db, operator)
+        local.run(workspace_deletion.delete, operator)
         raise
     terminal.inform(
-        f"The demo is ready. With `thoughtline serve` running, open {own.base_url()}/ "
-        "and sign in with this token:\n"
+        f"The demo is ready. With `thoughtline serve` running, open "
+        f"{local.settings.base_url()}/ and sign in with this token:\n"
     )
     print(secret, flush=True)
     terminal.inform(

@@ -18,9 +18,7 @@ def digest(
 ) -> None:
     """Print what was concluded, decided, ruled out and left open, as Markdown."""
     period = terminal.period(since, until)
-    found = tool_client.run(
-        lambda tools: tools.call("read_digest", project=project, limit=limit, **period), Use.READ
-    )
+    found = tool_client.call("read_digest", Use.READ, project=project, limit=limit, **period)
     if as_json:
         terminal.print_json(found)
     else:

@@ -1,5 +1,6 @@
 """`thoughtline doctor`: finds what is wrong with a set-up, and says how to put it right."""
 
+import asyncio
 import contextlib
 import difflib
 import json
@@ -39,8 +40,6 @@ def doctor(
     ] = None,
 ) -> None:
     """Check the settings, database and model, or a server and token, and say what to fix."""
-    import asyncio
-
     raise typer.Exit(0 if asyncio.run(report(_findings(url))) else 1)
 
 
@@ -48,7 +47,7 @@ async def report(findings: AsyncIterator[Finding]) -> bool:
     """Prints each finding as it comes. False if any is a failure."""
     passed = True
     async for level, subject, message in findings:
-        print(f"{level:<4}  {subject:<9} {message}", flush=True)
+        print(f"{level:<4}  {subject:<9} {terminal.escape_controls(message)}", flush=True)
         passed &= level != "FAIL"
     return passed
 
@@ -103,7 +102,7 @@ async def _check_provider(chosen: "Settings") -> Finding:
     try:
         await provider.keys(await provider.configuration())
     except ThoughtlineError as error:
-        return Finding("FAIL", "sign-in", f"{terminal.escape_controls(error.message)} {advice}")
+        return Finding("FAIL", "sign-in", f"{error.message} {advice}")
     return Finding("ok", "sign-in", f"{chosen.oidc_issuer} answers, and has keys. {advice}")
 
 
@@ -129,7 +128,7 @@ def _error_in(answer: bytes) -> str | None:
             case {"result": _}:
                 return None
             case {"error": {"message": str(message)}} if message:
-                return terminal.escape_controls(message)
+                return message
     return "that URL is not Thoughtline's."
 
 
@@ -213,7 +212,7 @@ def _without_model(meaning: "Meaning") -> Finding:
     if meaning.is_off:
         return Finding("ok", "model", f"is turned off. {by_words}")
     if meaning.fault:
-        cause = terminal.escape_controls(meaning.fault.removeprefix("the embedding model "))
+        cause = meaning.fault.removeprefix("the embedding model ")
         advice = f"Check {PREFIX}EMBEDDING_MODEL."
         if not model.has_runtime():
             advice = "Only a server needs it. docs/model.md lists the systems that have it."
@@ -225,8 +224,6 @@ def _without_model(meaning: "Meaning") -> Finding:
 
 async def _check_feed(db: "Database") -> Finding:
     """Publishes a change as another replica would, and waits for it."""
-    import asyncio
-
     from thoughtline.db import Change
     from thoughtline.db.feed import EVERYTHING
 

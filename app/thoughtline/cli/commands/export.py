@@ -15,6 +15,7 @@ from thoughtline.cli.options import AsJson, Overwrite
 from thoughtline.cli.target import Use
 from thoughtline.core import text
 from thoughtline.errors import InvalidInput, UnknownSession
+from thoughtline.formats import files
 from thoughtline.formats.media_types import SUFFIXES, Format
 
 if TYPE_CHECKING:
@@ -167,8 +168,6 @@ async def _into_one_file(
 
 @contextlib.contextmanager
 def _opened(path: Path | None, overwrite: bool) -> Iterator[Callable[[str], object]]:
-    from thoughtline.formats import files
-
     if path is not None:
         with files.writing(path, overwrite=overwrite) as file:
             yield lambda content: file.write(content.encode())

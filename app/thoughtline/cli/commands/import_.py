@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from thoughtline import errors
-from thoughtline.cli import terminal, tool_client
+from thoughtline.cli import found_files, terminal, tool_client
 from thoughtline.cli.options import AsJson, DryRun
 from thoughtline.cli.target import Use
 from thoughtline.core import dates, text
+from thoughtline.formats.parsing import decoding
 from thoughtline.models import JsonObject
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from thoughtline.cli.found_files import Found
     from thoughtline.cli.import_sources import FileReader
     from thoughtline.formats.sources.entries import Item
     from thoughtline.tools.toolsets.notes.transfer import ImportResult
@@ -67,7 +67,7 @@ def import_files(
     as_json: AsJson = False,
 ) -> None:
     """Import commits, decision records, issues, chats, archives and other servers' files."""
-    from thoughtline.cli import found_files, import_sources
+    from thoughtline.cli import import_sources
     from thoughtline.core import projects
 
     found = [each for path in paths or () for each in found_files.files_in(path)]
@@ -132,15 +132,12 @@ def import_files(
 
 async def _import_file(
     tools: tool_client.Tools,
-    found: "Found",
+    found: found_files.Found,
     reader: "FileReader",
     read: "list[list[Item]]",
     **options: object,
 ) -> JsonObject | None:
     """A file that is a source is only added to `read`, to be sent with the others."""
-    from thoughtline.cli import found_files
-    from thoughtline.formats.parsing import decoding
-
     repairs: list[str] = []
     file = {"file": text.storable(str(found.path))}
     try:

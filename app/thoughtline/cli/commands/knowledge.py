@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from thoughtline.cli import terminal, tool_client
+from thoughtline.cli import found_files, terminal, tool_client
 from thoughtline.cli.options import AsJson, DryRun, Overwrite
 from thoughtline.cli.target import Use
 from thoughtline.core import text
 from thoughtline.errors import Forbidden, InvalidInput
+from thoughtline.formats import files
+from thoughtline.formats.parsing import decoding
 
 if TYPE_CHECKING:
     from thoughtline.formats.knowledge_file import Fact
@@ -45,9 +47,7 @@ def import_entries(
         result["unchanged"] += len(left_out)
         repairs += remarks
     else:
-        result = tool_client.run(
-            lambda tools: tools.call("set_knowledge", entries=entries, project=project), Use.ADD
-        )
+        result = tool_client.call("set_knowledge", Use.ADD, entries=entries, project=project)
     repairs += result.pop("warnings", ())
     counts: SetCounts = result
     if as_json:
@@ -68,7 +68,7 @@ def export_entries(
     as_json: AsJson = False,
 ) -> None:
     """Write the entries in force as a config.json, which `knowledge import` reads."""
-    from thoughtline.formats import files, knowledge_file
+    from thoughtline.formats import knowledge_file
 
     entries = _in_force(project=project)
     facts = [knowledge_file.Fact(e["key"], e["value"], e.get("keywords", [])) for e in entries]
@@ -145,9 +145,7 @@ def delete_entry(
 
 
 def _read(file: Path, repairs: list[str]) -> "list[Fact]":
-    from thoughtline.cli import found_files
     from thoughtline.formats import knowledge_file
-    from thoughtline.formats.parsing import decoding
     from thoughtline.formats.readers import branches_handoff
 
     source = decoding.decode(found_files.read_bytes(file), repairs)
@@ -177,10 +175,10 @@ def _predicted_remarks(facts: "list[Fact]", project: str | None) -> tuple[list[s
     from thoughtline.formats import knowledge_file
 
     file = knowledge_file.dumps(facts)
-    arguments = {"content": file, "project": None if project == "*" else project, "dry_run": True}
+    project = None if project == "*" else project
     try:
-        result = tool_client.run(
-            lambda tools: tools.call("import_session", **arguments), Use.PREVIEW
+        result = tool_client.call(
+            "import_session", Use.PREVIEW, content=file, project=project, dry_run=True
         )
     except Forbidden:
         return [], []

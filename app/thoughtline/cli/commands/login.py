@@ -1,8 +1,11 @@
 """`thoughtline login` and `thoughtline logout`."""
 
+import asyncio
 import os
 import re
 import shlex
+import threading
+import webbrowser
 from typing import Annotated
 
 import typer
@@ -31,8 +34,6 @@ def login(
     browser: Annotated[bool, typer.Option(help="Open the browser, or only print the link.")] = True,
 ) -> None:
     """Sign in through the browser, so that commands, the bridge and hooks need no variable."""
-    import asyncio
-
     server = _server(url)
     earlier = logins.token_for(server)
     logins.put(server, asyncio.run(_authorize(_own_spelling(server), browser)))
@@ -114,9 +115,6 @@ def _own_spelling(server: str) -> str:
 
 
 async def _authorize(server: str, browser: bool) -> str:
-    import threading
-    import webbrowser
-
     from mcp.client import oauth
 
     async def open_url(url: str) -> None:

@@ -1,18 +1,10 @@
-from typing import TYPE_CHECKING
-
 from thoughtline.cli import target
 from thoughtline.cli.target import Use
-
-if TYPE_CHECKING:
-    from thoughtline.db import Database
-    from thoughtline.settings import Settings
 
 
 def migrate() -> None:
     """Bring the database's schema up to date. `serve` does this too."""
     from thoughtline.db import schema
 
-    async def describe(db: "Database", _: "Settings") -> str:
-        return f"{db.name} is up to date, at schema {await schema.revision(db)}."
-
-    print(target.on_database(describe, Use.ADD))
+    with target.database(Use.ADD) as local:
+        print(f"{local.db.name} is up to date, at schema {local.run(schema.revision)}.")

@@ -1,5 +1,6 @@
 """`thoughtline prune`: previews with `prune_sessions`, asks, and confirms."""
 
+import functools
 import sys
 from collections.abc import Callable
 from datetime import datetime
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from thoughtline.cli import terminal, tool_client
-from thoughtline.cli.options import AsJson
+from thoughtline.cli.options import AsJson, OnDatabase, Yes
 from thoughtline.cli.target import Use
 from thoughtline.core import text
 from thoughtline.errors import InvalidInput
@@ -31,11 +32,8 @@ def prune(
     force: Annotated[
         bool, typer.Option("--force", help="Also those still in use, such as by open next actions.")
     ] = False,
-    workspace: Annotated[
-        str | None,
-        typer.Option("--workspace", "-w", help="Work on the database, in this workspace."),
-    ] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    workspace: OnDatabase = None,
+    yes: Yes = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List, and delete nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -46,39 +44,33 @@ def prune(
         raise InvalidInput("say what to delete, with --older-than or --source.")
     # A date is read here, in this machine's time zone, which no server knows.
     before = "0s" if older_than is None else ages.cutoff(older_than, zone=None).isoformat()
-    wanted = {"older_than": before, "source": source}
-    options = {"empty": empty, "force": force, "limit": SESSIONS_LISTED}
-
-    def call(confirm: str | None) -> "PruneResult":
-        result: PruneResult = tool_client.run(
-            lambda tools: tools.call("prune_sessions", **wanted, **options, confirm=confirm),
-            Use.READ if dry_run else Use.CHANGE,
-            workspace=workspace,
-        )
-        return result
-
-    result = call(None)
+    wanted = {"older_than": before, "source": source, "empty": empty, "force": force}
+    use = Use.READ if dry_run else Use.CHANGE
+    call = functools.partial(
+        tool_client.call, "prune_sessions", use, workspace, limit=SESSIONS_LISTED, **wanted
+    )
+    result: PruneResult = call()
     goes_on = not dry_run and "confirm" in result
     if not as_json:
         _print_sessions(result)
-    if goes_on and not yes:
+    if not (goes_on and yes):
         terminal.inform(result["message"])
-        if not sys.stdin.isatty():
-            raise InvalidInput("nothing was deleted. It cannot be undone: add --yes to go ahead.")
-        typer.confirm("Delete for good, with their handoffs and exports?", abort=True, err=True)
     if goes_on:
+        if not yes:
+            terminal.confirm(
+                "Delete for good, with their handoffs and exports?",
+                "nothing was deleted. It cannot be undone: add --yes to go ahead.",
+            )
         result = _confirm_all(call, result)
-    else:
-        terminal.inform(result["message"])
     if as_json:
         terminal.print_json(result)
 
 
-def _confirm_all(call: Callable[[str], "PruneResult"], result: "PruneResult") -> "PruneResult":
+def _confirm_all(call: Callable[..., "PruneResult"], result: "PruneResult") -> "PruneResult":
     """Each call deletes as much as it has time for. Returns their results as one."""
     deleted, count = [], 0
     while "confirm" in result:
-        result = call(result["confirm"])
+        result = call(confirm=result["confirm"])
         terminal.inform(result["message"])
         deleted += result["sessions"]
         count += result["deleted_count"]

@@ -1,26 +1,22 @@
 """`thoughtline redact`. It reads the text from stdin, to keep it out of the shell's history."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from thoughtline.cli import target, terminal, tool_client
-from thoughtline.cli.options import AsJson, DryRun
+from thoughtline.cli.options import AsJson, DryRun, OnDatabase, Yes
 from thoughtline.cli.target import Use
 from thoughtline.errors import InvalidInput
-
-if TYPE_CHECKING:
-    from thoughtline.models import JsonObject
+from thoughtline.formats.parsing import decoding
+from thoughtline.models import JsonObject
 
 PLACES_LISTED = 10_000
 
 
 def redact(
-    workspace: Annotated[
-        str | None,
-        typer.Option("--workspace", "-w", help="Work on the database, in this workspace."),
-    ] = None,
+    workspace: OnDatabase = None,
     scan: Annotated[
         bool, typer.Option("--scan", help="List where credentials are, and read no text.")
     ] = False,
@@ -33,7 +29,7 @@ def redact(
     vacuum: Annotated[
         bool, typer.Option("--vacuum", help="Only rewrite the SQLite file, while writers wait.")
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    yes: Yes = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
@@ -60,7 +56,6 @@ def redact(
 
 def _read_text() -> str:
     from thoughtline.core.upkeep import redaction
-    from thoughtline.formats.parsing import decoding
 
     if sys.stdin.isatty():
         terminal.inform("Paste the text to redact, then press Enter and Ctrl-D.")
@@ -86,11 +81,7 @@ def _confirm() -> None:
 
 def _call(workspace: str | None, **arguments: object) -> Any:
     use = Use.READ if arguments.get("dry_run") or arguments.get("scan") else Use.CHANGE
-    return tool_client.run(
-        lambda tools: tools.call("redact", limit=PLACES_LISTED, **arguments),
-        use,
-        workspace=workspace,
-    )
+    return tool_client.call("redact", use, workspace, limit=PLACES_LISTED, **arguments)
 
 
 def _scan(workspace: str | None, as_json: bool) -> None:
@@ -99,8 +90,8 @@ def _scan(workspace: str | None, as_json: bool) -> None:
 
     names = [workspace]
     if not (workspace or target.settings_for().url):
-        found = target.on_database(lambda db, _: accounts.list_workspaces(db), Use.READ)
-        names = [each.name for each in found]
+        with target.database(Use.READ) as local:
+            names = [each.name for each in local.run(accounts.list_workspaces)]
     results = [{"workspace": name} | _call(name, scan=True) for name in names]
     if as_json:
         terminal.print_json(results)
@@ -111,7 +102,7 @@ def _scan(workspace: str | None, as_json: bool) -> None:
         _show(result, as_json=False)
 
 
-def _show(result: "JsonObject", as_json: bool, *, with_places: bool = True) -> None:
+def _show(result: JsonObject, as_json: bool, *, with_places: bool = True) -> None:
     if as_json:
         terminal.print_json(result)
         return
@@ -120,18 +111,17 @@ def _show(result: "JsonObject", as_json: bool, *, with_places: bool = True) -> N
             ["kind", "session", "step", "found", "name"], map(_row, result["places"])
         )
         sys.stdout.flush()
-    for message in (result["message"], *result.get("warnings", ())):
-        terminal.inform(message)
+    terminal.inform(result["message"], *result.get("warnings", ()))
 
 
-def _row(place: "JsonObject") -> list[object]:
+def _row(place: JsonObject) -> list[object]:
     ids = place.get("session_id"), place.get("step_id")
     return [place["kind"], *ids, ", ".join(place.get("found", ())), place.get("name")]
 
 
 def _vacuum() -> None:
-    warnings = target.on_database(lambda db, _: db.erase_traces(thoroughly=True))
-    for message in warnings or ["Rewrote the database's file."]:
-        terminal.inform(message)
+    with target.database() as local:
+        warnings = local.loop.run(local.db.erase_traces(thoroughly=True))
+    terminal.inform(*warnings or ["Rewrote the database's file."])
     if warnings:
         raise typer.Exit(1)

@@ -11,31 +11,30 @@ from thoughtline.core import text
 if TYPE_CHECKING:
     from thoughtline.core.derived.service import Meaning
     from thoughtline.db import Database
-    from thoughtline.settings import Settings
 
 
 def reindex(workspace: OnlyWorkspace = None) -> None:
     """Rebuild the search index, the vectors and all else that is derived, while writes go on."""
-    target.on_database(lambda db, own: _rebuild(db, own, workspace), Use.ADD)
-
-
-async def _rebuild(db: "Database", own: "Settings", only: str | None) -> None:
-    from thoughtline.core.accounts import accounts
-    from thoughtline.core.derived import refresh
     from thoughtline.core.derived.service import Meaning
+
+    with target.database(Use.ADD) as local:
+        callers = local.callers(workspace)
+        meaning = Meaning(local.settings.embedding_model)
+        local.loop.run(_load_model(meaning))
+        for caller in callers:
+            local.run(_rebuild, meaning, caller.workspace, caller.workspace_id)
+    terminal.inform(f"Reindexed {text.counted(len(callers), 'workspace')}.")
+
+
+async def _rebuild(db: "Database", meaning: "Meaning", name: str, workspace_id: int) -> None:
+    from thoughtline.core.derived import refresh
     from thoughtline.core.transfer import reindex
 
-    names = [only] if only else [each.name for each in await accounts.list_workspaces(db)]
-    ids = {name: (await accounts.operator(db, name, own.member)).workspace_id for name in names}
-    meaning = Meaning(own.embedding_model)
-    await _load_model(meaning)
-    for name, workspace_id in ids.items():
-        await reindex.repair(db, workspace_id, _progress(f"{name}: checked"))
-        await refresh.start_over(db, workspace_id, keeps_vectors=not await meaning.model())
-        report = _progress(f"{name}: refreshed")
-        async for done, total in refresh.catch_up(db, meaning, workspace_id):
-            report(done, total)
-    terminal.inform(f"Reindexed {text.counted(len(ids), 'workspace')}.")
+    await reindex.repair(db, workspace_id, _progress(f"{name}: checked"))
+    await refresh.start_over(db, workspace_id, keeps_vectors=not await meaning.model())
+    report = _progress(f"{name}: refreshed")
+    async for done, total in refresh.catch_up(db, meaning, workspace_id):
+        report(done, total)
 
 
 async def _load_model(meaning: "Meaning") -> None:

@@ -27,12 +27,14 @@ def restore(
     with files.rereadable(file) as path:
         total = backup.verify(path, terminal.progress("Verified", "byte"))
         progress = terminal.progress("Read", "line")
-        summary, made_at, access = target.on_database(
-            lambda db, _: backup.load(
-                db, path, workspace=workspace, rename=rename, report=lambda n: progress(n, total)
-            ),
-            Use.ADD,
-        )
+        with target.database(Use.ADD) as local:
+            summary, made_at, access = local.run(
+                backup.load,
+                path,
+                workspace=workspace,
+                rename=rename,
+                report=lambda n: progress(n, total),
+            )
     listed = [dataclasses.asdict(each) for each in access]
     report("Restored", file, summary, as_json, created_at=made_at, access=listed)
     terminal.inform(f"The backup was made on {made_at:%Y-%m-%d %H:%M} UTC.")
@@ -41,9 +43,8 @@ def restore(
             terminal.inform(f"Kept a later change in {each.workspace}: {change}")
         if back := [*each.members, *(f"the {rule}" for rule in each.rules)]:
             terminal.inform(f"Access to {each.workspace} came back for: {', '.join(back)}.")
-    barred = target.on_database(
-        lambda db, own: bars.list_all(db, [bars.whole_server(own.member)]), Use.READ
-    )
+    with target.database(Use.READ) as local:
+        barred = local.run(bars.list_all, [bars.whole_server(local.settings.member)])
     if names := ", ".join(each.name for each in barred):
         terminal.inform(f"Barred from every workspace, by the backup or in this database: {names}.")
     if any(each.members or each.rules for each in access):

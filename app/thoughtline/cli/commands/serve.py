@@ -1,3 +1,4 @@
+import asyncio
 import os
 from typing import Annotated
 
@@ -12,8 +13,6 @@ def serve(
     workers: Annotated[int | None, typer.Option(help="Processes to run. Default: 1.")] = None,
 ) -> None:
     """Migrate the database and serve it. The first start prints an admin token."""
-    import asyncio
-
     from thoughtline import logs, settings
     from thoughtline.cli.serving import greeting, sockets, supervisor, worker
     from thoughtline.transport import addresses

@@ -1,5 +1,6 @@
 """`thoughtline setup`: installs the server, the hooks and the skill in a coding agent."""
 
+import asyncio
 import contextlib
 import difflib
 import os
@@ -8,19 +9,25 @@ import shlex
 import stat
 from collections.abc import AsyncIterator, Collection, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from thoughtline.cli import client_target, terminal
 from thoughtline.cli.commands import doctor
 from thoughtline.cli.options import ConnectionProject, MaxThoughts, Private, Toolsets, WrittenToken
-from thoughtline.clients import agents, configurations, credentials, hook_events, logins
+from thoughtline.clients import (
+    agents,
+    configurations,
+    credentials,
+    hook_command,
+    hook_events,
+    logins,
+)
 from thoughtline.clients.configurations import VARIABLE, Target
+from thoughtline.clients.installation import Change, Installation, is_ours
 from thoughtline.errors import Conflict, InvalidInput
-
-if TYPE_CHECKING:
-    from thoughtline.clients.installation import Change, Installation
+from thoughtline.formats.files import writing
 
 _TOKEN = re.compile(r"\btl_[\w-]+")
 _LAST_STEPS = {
@@ -74,8 +81,6 @@ def setup(
     remove: Annotated[bool, typer.Option("--remove", help="Take it all out again.")] = False,
 ) -> None:
     """Install the server, hooks and skill in a coding agent, for all your folders."""
-    from thoughtline.clients.installation import Installation, is_ours
-
     agent = _agent(client)
     files = Installation(agent)
     if remove:
@@ -125,10 +130,8 @@ def _agent(client: str) -> agents.Agent:
     return agents.named(name)
 
 
-def _offer_to_replace_server(files: "Installation", to: Target, *, ask: bool) -> None:
+def _offer_to_replace_server(files: Installation, to: Target, *, ask: bool) -> None:
     """Our own entry is simply updated, unless that would lose the token that is written in it."""
-    from thoughtline.clients.installation import is_ours
-
     entry = files.entry
     loses_token = agents.credential(entry).startswith("tl_") and not to.token
     if not entry or (is_ours(entry) and not loses_token):
@@ -150,7 +153,7 @@ def _agrees(question: str) -> bool:
         return False
 
 
-def _apply(files: "Installation", dry_run: bool) -> None:
+def _apply(files: Installation, dry_run: bool) -> None:
     changes = files.changes()
     for change in changes:
         _check_writable(change.path)
@@ -178,22 +181,20 @@ def _check_writable(path: Path) -> None:
         raise InvalidInput(f"cannot write {path}: it is read-only. Nothing was changed.")
 
 
-def _write(change: "Change") -> None:
+def _write(change: Change) -> None:
     """A file keeps its permissions, unless it gains a token: then only its owner may read it."""
-    from thoughtline.formats import files
-
     path, before, after = change
     if after is None:
         path.unlink()
         return
     mode = None if before is None else stat.S_IMODE(path.stat().st_mode)
-    with files.writing(path, overwrite=True) as file:
+    with writing(path, overwrite=True) as file:
         file.write(after)
     if mode and set(_TOKEN.findall(str(after))) <= set(_TOKEN.findall(str(before))):
         path.chmod(mode)
 
 
-def _difference(change: "Change") -> str:
+def _difference(change: Change) -> str:
     """Only the lines that change by more than a comma, since others can hold secrets."""
     before, after = ((text or b"").decode("utf-8-sig").splitlines() for text in change[1:])
     old, new = ([line.replace(",", "") for line in lines] for lines in (before, after))
@@ -216,10 +217,8 @@ def _say_what_is_sent(to: Target, left_out: Collection[str]) -> None:
     print()
 
 
-def _check(files: "Installation", to: Target) -> bool:
+def _check(files: Installation, to: Target) -> bool:
     """Tries what the tools and the hooks will do. False if that fails."""
-    import asyncio
-
     token = to.token or credentials.find(files.agent.name, to.url)[1]
     if not token:
         print(f"{to.url} was not checked, since {VARIABLE} is not set.")
@@ -227,20 +226,18 @@ def _check(files: "Installation", to: Target) -> bool:
     return asyncio.run(doctor.report(_findings(files, to.url, token)))
 
 
-async def _findings(files: "Installation", url: str, token: str) -> AsyncIterator[doctor.Finding]:
-    from thoughtline.clients import hook_command
-
+async def _findings(files: Installation, url: str, token: str) -> AsyncIterator[doctor.Finding]:
     async for finding in doctor.check_server(url, token):
         yield finding
         if finding.level == "FAIL":
             return
     if fault := hook_command.fault(files.hooks[0]):
-        yield doctor.Finding("FAIL", "hooks", terminal.escape_controls(fault))
+        yield doctor.Finding("FAIL", "hooks", fault)
     else:
         yield doctor.Finding("ok", "hooks", "start, and are answered.")
 
 
-def _steps_left(files: "Installation", to: Target, works: bool) -> Iterator[str]:
+def _steps_left(files: Installation, to: Target, works: bool) -> Iterator[str]:
     name = files.agent.name
     title = configurations.CLIENTS[name].title
     hooks_token = credentials.find(name, to.url)[1]

@@ -10,7 +10,7 @@ import typer
 
 from thoughtline.cli import terminal, tool_client
 from thoughtline.cli.commands import export
-from thoughtline.cli.options import AsJson
+from thoughtline.cli.options import AsJson, SessionId
 from thoughtline.cli.target import Use
 from thoughtline.cli.terminal import styled
 from thoughtline.core import text
@@ -24,7 +24,7 @@ _COLOURS = {"open": "yellow", "merged": "green", "abandoned": "red"}
 
 
 def show(
-    session: Annotated[str, typer.Argument(help="A session's id.")],
+    session: SessionId,
     full: Annotated[bool, typer.Option("--full", help="Whole steps, not one line each.")] = False,
     as_json: AsJson = False,
 ) -> None:

@@ -1,3 +1,4 @@
+import asyncio
 from typing import Annotated
 
 import typer
@@ -18,8 +19,6 @@ def stdio(
     private: Private = False,
 ) -> None:
     """Serve the local database on stdio, with no server and no token."""
-    import asyncio
-
     from thoughtline import logs, settings
     from thoughtline.transport import options, stdio
 

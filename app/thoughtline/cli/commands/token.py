@@ -1,6 +1,6 @@
 """`thoughtline token`. It works on the database, server running or not."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -8,11 +8,7 @@ from thoughtline.cli import access, target, terminal
 from thoughtline.cli.options import AsJson, GivenRole, InWorkspace
 from thoughtline.cli.target import Use
 from thoughtline.errors import InvalidInput
-from thoughtline.models import Caller, JsonObject, Role
-
-if TYPE_CHECKING:
-    from thoughtline.db import Database
-    from thoughtline.settings import Settings
+from thoughtline.models import Role
 
 commands = typer.Typer(name="token", help="Create, list and revoke tokens.", no_args_is_help=True)
 
@@ -33,12 +29,11 @@ def create_token(
     from thoughtline.core.accounts import tokens
 
     expires_at = tokens.parse_expiry(expires, zone=None)
-
-    async def create(db: "Database", _: "Settings", caller: Caller) -> str:
-        made = await tokens.create(db, caller, member, role, expires_at, same_person=same_person)
-        return made[1]
-
-    access.give(workspace, member, create)
+    with access.giving(workspace, member) as (local, caller):
+        _, secret = local.run(
+            tokens.create, caller, member, role, expires_at, same_person=same_person
+        )
+    print(secret)
 
 
 @commands.command("list")
@@ -49,20 +44,14 @@ def list_tokens(
     as_json: AsJson = False,
 ) -> None:
     """List tokens, approved clients, accounts and invitations, with their state and last use."""
-    from thoughtline.core.accounts import accounts, grants
+    from thoughtline.core.accounts import grants
 
+    with target.database(Use.READ) as local:
+        found = [each for at in local.callers(workspace) for each in local.run(grants.list_all, at)]
     columns = ["id", "workspace", "member", "role", "status", "expires_at", "last_used_at"]
     columns += ["kind", "name"]
-
-    async def collect(db: "Database", own: "Settings") -> list[JsonObject]:
-        names = [workspace] if workspace else [w.name for w in await accounts.list_workspaces(db)]
-        return [
-            {field: getattr(each, field) for field in (*columns, *_IN_JSON_ONLY)}
-            for name in names
-            for each in await grants.list_all(db, await accounts.operator(db, name, own.member))
-        ]
-
-    terminal.print_records(target.on_database(collect, Use.READ), columns, as_json)
+    rows = [{name: getattr(each, name) for name in (*columns, *_IN_JSON_ONLY)} for each in found]
+    terminal.print_records(rows, columns, as_json)
 
 
 @commands.command("revoke")
@@ -97,20 +86,19 @@ def revoke_token(
 
 def _revoke_one(which: str) -> None:
     from thoughtline.core.access import leaving
-    from thoughtline.core.accounts import accounts, bars, grants
+    from thoughtline.core.accounts import bars, grants
 
-    async def revoke(db: "Database", own: "Settings") -> None:
-        grant = await grants.locate(db, which)
-        caller = await accounts.operator(db, grant.workspace, own.member)
-        await leaving.revoke(db, caller, grant.id)
+    with target.database() as local:
+        grant = local.run(grants.locate, which)
+        caller = local.caller(grant.workspace)
+        local.run(leaving.revoke, caller, grant.id)
         terminal.inform(f"Revoked {grant.id}, the {grant.role} {grant.kind} of {grant.member}.")
-        if warning := grants.still_open(grant, await grants.list_all(db, caller)):
+        if warning := grants.still_open(grant, local.run(grants.list_all, caller)):
             terminal.inform(f"Warning: {warning}")
         if grant.person:
-            others = await leaving.follow_account(db, bars.whole_server(own.member), grant)
+            server = bars.whole_server(local.settings.member)
+            others = local.run(leaving.follow_account, server, grant)
             where = grant.workspace if others else "every workspace, later ones too"
             terminal.inform(f"That account is barred from {where}.")
             for other in others:
                 terminal.inform(f"Warning: {other.described} still works.")
-
-    target.on_database(revoke)

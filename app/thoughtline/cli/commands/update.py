@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from thoughtline.cli import terminal, tool_client
-from thoughtline.cli.options import AsJson
+from thoughtline.cli.options import AsJson, SessionId
 from thoughtline.errors import InvalidInput
 from thoughtline.models import MarkChoice
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def update(
-    session: Annotated[str, typer.Argument(help="A session's id.")],
+    session: SessionId,
     title: Annotated[str | None, typer.Option(help="Its new title.")] = None,
     project: Annotated[str | None, typer.Option(help="Its new project. '' takes it out.")] = None,
     private: Annotated[

@@ -1,15 +1,13 @@
 """`thoughtline workspace`. It works on the database, server running or not."""
 
 import dataclasses
-import sys
 from typing import Annotated
 
 import typer
 
 from thoughtline.cli import target, terminal
-from thoughtline.cli.options import AsJson
+from thoughtline.cli.options import AsJson, Yes
 from thoughtline.cli.target import Use
-from thoughtline.errors import InvalidInput
 from thoughtline.models import Secrets, without_none
 
 commands = typer.Typer(
@@ -24,9 +22,8 @@ def create_workspace(name: WorkspaceName) -> None:
     """Create an empty workspace."""
     from thoughtline.core.accounts import accounts
 
-    made = target.on_database(
-        lambda db, own: accounts.create_workspace(db, name, own.member), Use.ADD
-    )
+    with target.database(Use.ADD) as local:
+        made = local.run(accounts.create_workspace, name, local.settings.member)
     terminal.inform(f"Created the workspace {made.workspace}. Next: `thoughtline token create`.")
 
 
@@ -35,8 +32,8 @@ def list_workspaces(as_json: AsJson = False) -> None:
     """List the workspaces, with their numbers of members and sessions."""
     from thoughtline.core.accounts import accounts
 
-    found = target.on_database(lambda db, _: accounts.list_workspaces(db), Use.READ)
-    rows = [dataclasses.asdict(each) for each in found]
+    with target.database(Use.READ) as local:
+        rows = [dataclasses.asdict(each) for each in local.run(accounts.list_workspaces)]
     terminal.print_records(rows, ["name", "members", "sessions", "created_at"], as_json)
 
 
@@ -67,31 +64,30 @@ def set_policy(
 
     age = None if prune is None else ages.of_rule(prune)
     changes = without_none({"secrets": secrets, "prune": age, "prune_empty": prune_empty})
-    use = Use.CHANGE if changes else Use.READ
-    caller = target.on_database(lambda db, own: accounts.operator(db, name, own.member), use)
-    policy = target.on_database(lambda db, _: policies.change(db, caller, **changes), use)
-    row = {"name": caller.workspace, **dataclasses.asdict(policy)}
-    if as_json:
-        terminal.print_json(row)
-    else:
-        terminal.print_table(list(row), [list(row.values())])
-    if warning := target.on_database(lambda db, _: pruning.rule_warning(db, caller, policy), use):
-        terminal.inform(warning)
+    with target.database(Use.CHANGE if changes else Use.READ) as local:
+        caller = local.run(accounts.operator, name, local.settings.member)
+        policy = local.run(policies.change, caller, **changes)
+        row = {"name": caller.workspace, **dataclasses.asdict(policy)}
+        if as_json:
+            terminal.print_json(row)
+        else:
+            terminal.print_table(list(row), [list(row.values())])
+        if warning := local.run(pruning.rule_warning, caller, policy):
+            terminal.inform(warning)
 
 
 @commands.command("delete")
-def delete_workspace(
-    name: WorkspaceName,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
-) -> None:
+def delete_workspace(name: WorkspaceName, yes: Yes = False) -> None:
     """Delete a workspace and everything in it, for good."""
     from thoughtline.core.accounts import accounts
     from thoughtline.core.upkeep import workspace_deletion
 
-    caller = target.on_database(lambda db, own: accounts.operator(db, name, own.member))
-    if not yes:
-        if not sys.stdin.isatty():
-            raise InvalidInput("deleting a workspace cannot be undone. Add --yes to go ahead.")
-        typer.confirm(f"Delete {name} with all its sessions, knowledge and tokens?", abort=True)
-    target.on_database(lambda db, _: workspace_deletion.delete(db, caller))
+    with target.database() as local:
+        caller = local.run(accounts.operator, name, local.settings.member)
+        if not yes:
+            terminal.confirm(
+                f"Delete {name} with all its sessions, knowledge and tokens?",
+                "deleting a workspace cannot be undone. Add --yes to go ahead.",
+            )
+        local.run(workspace_deletion.delete, caller)
     terminal.inform(f"Deleted the workspace {caller.workspace}.")
