@@ -123,6 +123,18 @@ def test_a_token_is_masked_wherever_it_stands():
             assert masked(frame.format(token)) == frame.format(f"[masked {kind}]"), (kind, frame)
 
 
+def test_terminal_colours_hide_no_credential():
+    for kind, frame, secret in [*((kind, "{}", token) for kind, token in TOKENS), *IN_CONTEXT]:
+        red = frame.replace("{}", "\x1b[31m{}\x1b[0m")
+        assert masked(red.format(secret)) == red.format(f"[masked {kind}]")
+    for shown in (
+        "\x1b[01;31m\x1b[KDB_PASSWORD\x1b[m\x1b[K={}\n",
+        '\x1b[34m"password"\x1b[0m: \x1b[32m"{}"\x1b[0m\n',
+    ):
+        once = masked(shown.format("hunter2") + shown.format("hun\x1b[1mter2"))
+        assert once == masked(once) == shown.format("[masked password]") * 2
+
+
 def test_only_the_secret_part_of_a_url_or_header_is_masked():
     for kind, frame, secret in IN_CONTEXT:
         once = masked(frame.format(secret))

@@ -1,17 +1,13 @@
 """Makes a prompt or a command's output fit to leave the machine: masked, and then cut."""
 
-import re
-
 from thoughtline import credentials
 
 _GAP = "\n…\n"
-_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
 def both_ends(text: str, chars: int) -> str:
     """At most `chars` of it. What matters in a long text may be at its start or at its end."""
-    # A colour's code would join the credential after it, and hide it.
-    text = _COLOUR.sub("", text).strip()
+    text = credentials.COLOUR.sub("", text).strip()
     half = (chars - len(_GAP)) // 2
     if len(text) > chars:
         head, tail = _masked(text, 0, half), _masked(text, len(text) - half, len(text))

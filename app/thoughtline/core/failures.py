@@ -13,6 +13,7 @@ from collections.abc import Sequence, Set
 from enum import IntEnum
 from typing import NamedTuple
 
+from thoughtline import credentials
 from thoughtline.core import analysis, same_error, text
 
 MOST_ERRORS = 5
@@ -79,7 +80,6 @@ _PYTEST_MARGIN = re.compile(r"E {3}(?: {4})?")
 _GROUP_MARGIN = re.compile(r"^ +[|+] (?:Exception Group |ExceptionGroup: .*)?", re.MULTILINE)
 
 _TRACEBACK = "Traceback (most recent call last):"
-_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _FRAME = re.compile(
     r"""(?x) \s* (?: (?:File|in)\ ".*,\ line\ \d | \S+\.py:\d+:\ (?:in\ \S+|\w+)$  # Python, pytest
     | at\ \S.*(?:\d|\))(?:\ \{)?$                                                  # Java, Node
@@ -183,7 +183,7 @@ def essence(said: str) -> str:
 
 def _lines(said: str) -> tuple[list[str], set[int]]:
     """Without colours and margins. Also which of them pytest has marked as an error's."""
-    said = _COLOUR.sub("", said)
+    said = credentials.COLOUR.sub("", said)
     if "Exception Group Traceback" in said:
         said = _GROUP_MARGIN.sub("", said)
     lines = [line.rstrip() for line in said.splitlines()]

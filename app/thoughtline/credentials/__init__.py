@@ -1,5 +1,6 @@
 """Finds and masks credentials. It needs only the standard library, so any command can afford it."""
 
+import bisect
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -9,6 +10,8 @@ from thoughtline.credentials import formats, named, private_keys
 REDACTED = "[redacted]"
 MARKER = re.compile(r"\[(?:masked [\w ]{1,40}|redacted)\]")
 """What stands in stored text where something was masked or redacted."""
+COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+"""A terminal's code for a colour, or for moving the cursor."""
 
 # `re` holds the interpreter's lock while it scans, so a long text is read a window at a time.
 WINDOW_CHARS = 100_000
@@ -27,14 +30,27 @@ class Credential(NamedTuple):
 
 def find(text: str, name: str = "") -> list[Credential]:
     """In order, and not overlapping. `name` is the key whose value `text` is, if it has one."""
-    found = [*_in_windows(text), *named.under(name, text)]
+    # A colour's code would join the credential after it, or part it from its name.
+    plain = COLOUR.sub("", text)
+    found = [*_in_windows(plain), *named.under(name, plain)]
     merged: list[Credential] = []
     for each in sorted(map(Credential._make, found), key=lambda credential: credential.start):
         if merged and each.start < merged[-1].end:
             merged[-1] = merged[-1]._replace(end=max(merged[-1].end, each.end))
         else:
             merged.append(each)
-    return merged
+    return list(_among_colours(text, merged)) if merged and plain != text else merged
+
+
+def _among_colours(text: str, found: list[Credential]) -> Iterator[Credential]:
+    """Where each is in `text`, given where it is once the colours are taken out."""
+    places, shifts = [], [0]
+    for code in COLOUR.finditer(text):
+        places.append(code.start() - shifts[-1])
+        shifts.append(shifts[-1] + len(code[0]))
+    for start, end, kind in found:
+        before, through = bisect.bisect_right(places, start), bisect.bisect_left(places, end)
+        yield Credential(start + shifts[before], end + shifts[through], kind)
 
 
 def _in_windows(text: str) -> Iterator[tuple[int, int, str]]:
