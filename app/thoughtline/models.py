@@ -164,48 +164,11 @@ SourceStatus: TypeAlias = Literal[
 ]
 
 
-class ThoughtDetails(TypedDict, total=False):
-    """The counters and optional arguments that came with a thought."""
-
-    total: int
-    next: bool
-    revises: int
-    branch_from: int
-    branch_id: str
-    needs_more: bool
-    summary: str
-
-
 class StagedDetails(TypedDict, total=False):
     stage: str
     tags: list[str]
     axioms_used: list[str]
     assumptions_challenged: list[str]
-
-
-class LateralDetails(TypedDict, total=False):
-    technique: str
-    direction: str
-    problem: str
-    assumption_id: str
-    provocation: str
-    """Set on a step that answers the provocation. An unanswered one is the step's content."""
-
-
-class MarkerDetails(TypedDict, total=False):
-    branch: str
-    """The branch that the marker closes. The marker itself is on that branch's parent."""
-    steps: int
-
-
-class ActionDetails(TypedDict, total=False):
-    assignee: str
-    assignees: list[str]
-    """On an outcome: who has each of its next actions, in their order, or "" for nobody."""
-    resolvers: list[str]
-    """On an outcome: the id of the step that resolved each of its next actions, or ""."""
-    resolves_action: str
-    """The id of an outcome's next action. `resolves_id` can name only a step of the log."""
 
 
 class FindingDetails(TypedDict, total=False):
@@ -217,16 +180,39 @@ class FindingDetails(TypedDict, total=False):
     files: list[str]
 
 
-class Details(
-    ThoughtDetails,
-    FindingDetails,
-    StagedDetails,
-    LateralDetails,
-    MarkerDetails,
-    ActionDetails,
-    total=False,
-):
+class Details(FindingDetails, StagedDetails, total=False):
     """What only some kinds of step have. It is stored as JSON, without the keys that are unset."""
+
+    # The counters and optional arguments that came with a thought.
+    total: int
+    next: bool
+    revises: int
+    branch_from: int
+    branch_id: str
+    needs_more: bool
+    summary: str
+
+    # Lateral thinking.
+    technique: str
+    direction: str
+    problem: str
+    assumption_id: str
+    provocation: str
+    """Set on a step that answers the provocation. An unanswered one is the step's content."""
+
+    # Markers.
+    branch: str
+    """The branch that the marker closes. The marker itself is on that branch's parent."""
+    steps: int
+
+    # Next actions.
+    assignee: str
+    assignees: list[str]
+    """On an outcome: who has each of its next actions, in their order, or "" for nobody."""
+    resolvers: list[str]
+    """On an outcome: the id of the step that resolved each of its next actions, or ""."""
+    resolves_action: str
+    """The id of an outcome's next action. `resolves_id` can name only a step of the log."""
 
     completion: JsonObject
     """Set on an outcome step. Read it with `outcomes.completion_of`."""
