@@ -95,7 +95,7 @@ def settings_for(url: str | None = None) -> "Settings":
     if chosen.url:
         return chosen.model_copy(update={"token": chosen.token or logins.token_for(chosen.url)})
     if chosen.model_fields_set.isdisjoint(_FOR_THE_DATABASE) and (latest := logins.latest()):
-        return chosen.model_copy(update=dict(zip(("url", "token"), latest, strict=True)))
+        return chosen.model_copy(update={"url": latest[0], "token": latest[1]})
     return chosen
 
 

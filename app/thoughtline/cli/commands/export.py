@@ -15,7 +15,7 @@ from thoughtline.cli.options import AsJson, Overwrite
 from thoughtline.cli.target import Use
 from thoughtline.core import text
 from thoughtline.errors import InvalidInput, UnknownSession
-from thoughtline.formats import files
+from thoughtline.formats import files, record_folder
 from thoughtline.formats.media_types import SUFFIXES, Format
 
 if TYPE_CHECKING:
@@ -120,8 +120,6 @@ async def _as_numbered_records(
     documents: _Documents, path: Path, overwrite: bool
 ) -> dict[str, Path | None]:
     """A session that has a record there keeps it, since someone may have edited it."""
-    from thoughtline.formats import record_folder
-
     folder = record_folder.read(path)
     written: dict[str, Path | None] = {}
     async for session_id, content in documents:
