@@ -1,6 +1,6 @@
-"""What each column holds, as far as redaction is concerned.
+"""The columns that hold what members wrote, and how a text in each is rewritten.
 
-A test fails when a column that can hold text is missing here, so none can be forgotten.
+tests/core/upkeep/test_inventory.py accounts for every other column, so none can be forgotten.
 """
 
 from collections.abc import Callable
@@ -28,54 +28,10 @@ WRITTEN = {
 }
 """What members wrote, and copies of it. These are searched and rewritten."""
 
-DERIVED = {
-    "sessions": "folded_title sketches",
-    "chains": "digest guess_digest guess subject_terms",
-    "retry_keys": "digest",
-    "told": "call",
-    "cards": "finding digest vector",
-    "search_postings": "term entries",
-}
-"""What would give a text away, or confirm a guess of it. `rewriting.py` renews or clears these."""
-
-IN_TRANSIT = {"announcements": "payload", "sse_inbox": "request_id body"}
-"""Messages between processes. `Database.erase_traces` or their delivery deletes them."""
-
-NOT_WRITTEN = {
-    "workspaces": "name secrets prune",
-    "members": "name legacy_session_id",
-    "tokens": "id member role hash kind name parent_id client_id audience person rule",
-    "sign_ins": "hash token_id other_ids",
-    # Both are made with a key that only the browser which sent the form has.
-    "sent_forms": "id result",
-    "admission_rules": "claim value role",
-    "bars": "kind value name",
-    "arrivals": "hash person",
-    "oauth_clients": "id name redirect_uris secret_hash",
-    "oauth_secrets": "hash token_id kind challenge redirect_uri salt",
-    "audit": "workspace actor action private_to",
-    "sessions": "id author owner status outcome_id private_to",
-    "steps": "session_id id kind author parent_id supersedes_id resolves_id basis_id "
-    "superseded_by resolved_by outdated_by",
-    "chains": "session_id holder rivals",
-    "retry_keys": "scope",
-    "handoffs": "session_id author",
-    "exports": "session_id author",
-    "uploads": "member",
-    "knowledge": "step_id author",
-    "told": "session_id reader item earlier_id answer_id",
-    "cards": "session_id model",
-    "search_queue": "session_id",
-    "search_segments": "private_to",
-    "sse_streams": "id token_id",
-    "sse_inbox": "stream_id",
-}
-"""Ids, the names of members, workspaces and grants, and the server's own words. These stay."""
-
 TABLES = [tables.metadata.tables[name] for name in WRITTEN]
 
 _COLUMNS = {table: columns.split() for table, columns in WRITTEN.items()}
-# In a JSON record, the same goes for these keys and for ids. Any other key's value is rewritten.
+# In a JSON record, ids and these keys hold no member's text. Any other key's value is rewritten.
 _NOT_WRITTEN_KEYS = frozenset(
     """
     id duplicate_of replaced_by kind status format author created_at provenance stage technique
