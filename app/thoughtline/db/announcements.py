@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from thoughtline.db import tables
 from thoughtline.db.database import Database, reads, writes
 from thoughtline.db.feed import EVERYTHING, NO_CHANGES
-from thoughtline.db.transaction import Row, Tx
+from thoughtline.db.transaction import Tx
 from thoughtline.errors import StorageError
 
 POLL_SECONDS = 0.1
@@ -19,7 +19,7 @@ _LATEST = sa.select(sa.func.max(_TABLE.c.id))
 _SINCE = _TABLE.select().where(_TABLE.c.id > sa.bindparam("seen")).order_by(_TABLE.c.id)
 
 
-def store(tx: Tx, payload: str) -> int:
+def _add(tx: Tx, payload: str) -> int:
     """Returns the announcement's number."""
     # With the lock, announcements commit in the order of their numbers, so no poll skips one.
     tx.lock("announcements")
@@ -29,7 +29,7 @@ def store(tx: Tx, payload: str) -> int:
     return latest
 
 
-add = writes(store)
+add = writes(_add)
 
 
 async def erase(db: Database) -> None:
@@ -41,7 +41,7 @@ async def erase(db: Database) -> None:
 @writes
 def _erase(tx: Tx) -> None:
     if tx.value(_LATEST):
-        tx.run(_TABLE.delete().where(_TABLE.c.id < store(tx, NO_CHANGES)))
+        tx.run(_TABLE.delete().where(_TABLE.c.id < _add(tx, NO_CHANGES)))
 
 
 async def poll_forever(db: Database) -> None:
@@ -55,22 +55,12 @@ async def poll_forever(db: Database) -> None:
 async def _poll(db: Database, seen: int | None) -> int:
     if seen is None:
         # Processes that reach Postgres directly write to the table only once it has a row.
-        latest = await _latest(db) or await add(db, NO_CHANGES)
+        latest: int = await reads(Tx.value)(db, _LATEST) or await add(db, NO_CHANGES)
         db.feed.deliver(EVERYTHING)
         return latest
-    rows = await _since(db, seen)
+    rows = await reads(Tx.rows)(db, _SINCE, {"seen": seen})
     if rows and rows[0].id > seen + 1:
         db.feed.deliver(EVERYTHING)
     for row in rows:
         db.feed.receive(row.payload)
     return rows[-1].id if rows else seen
-
-
-@reads
-def _latest(tx: Tx) -> int:
-    return tx.value(_LATEST) or 0
-
-
-@reads
-def _since(tx: Tx, seen: int) -> list[Row]:
-    return list(tx.rows(_SINCE, {"seen": seen}))

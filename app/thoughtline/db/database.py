@@ -156,10 +156,6 @@ class Database(ABC):
         """Whether changes are polled for. It is known once the database has answered."""
 
     @abstractmethod
-    async def lacking_privileges(self, *, to_migrate: bool) -> str | None:
-        """What keeps this process from serving, or from migrating, and how to grant it."""
-
-    @abstractmethod
     async def erase_traces(self, *, thoroughly: bool = False) -> list[str]:
         """Clears deleted text out of the database's own files. Returns what is left to do."""
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.util import await_, greenlet_spawn
 
-from thoughtline.db import announcements, postgres_privileges, postgres_url, tables
+from thoughtline.db import announcements, postgres_url, tables
 from thoughtline.db.database import Database, Mode, in_background
 from thoughtline.db.feed import EVERYTHING
 from thoughtline.db.postgres_connector import DRIVER_ERRORS, Connector, NoRoom, unavailable
@@ -110,11 +110,6 @@ class Postgres(Database):
         finally:
             self._pool.give_back(held)
 
-    async def lacking_privileges(self, *, to_migrate: bool) -> str | None:
-        return await self.run(
-            Mode.READ, lambda tx: postgres_privileges.lacking(tx, to_migrate=to_migrate)
-        )
-
     async def erase_traces(self, *, thoroughly: bool = False) -> list[str]:
         await announcements.erase(self)
         if thoroughly:
@@ -164,7 +159,9 @@ class Postgres(Database):
             connection.add_termination_listener(lambda _: closed.set())
             if not self.is_polling:
                 async with asyncio.timeout(PING_SECONDS):
-                    await connection.add_listener(self._channel, self._on_notification)
+                    await connection.add_listener(
+                        self._channel, lambda *event: self.feed.receive(str(event[-1]))
+                    )
                 self.feed.deliver(EVERYTHING)
             while not closed.is_set():
                 with contextlib.suppress(TimeoutError):
@@ -174,9 +171,6 @@ class Postgres(Database):
                 self._pool.close_unused()
         finally:
             connection.terminate()
-
-    def _on_notification(self, *event: Any) -> None:
-        self.feed.receive(event[-1])
 
     async def _disconnect(self) -> None:
         self._pool.terminate()

@@ -29,6 +29,8 @@ _OUT_OF_REACH = sa.text(
 
 
 def lacking(tx: Tx, *, to_migrate: bool) -> str | None:
+    if tx.connection.dialect.name != "postgresql":
+        return None
     ((role, schema, may_create, is_read_only),) = tx.rows(_ROLE)
     names = list(tables.metadata.tables)
     given = {"names": [*names, *(f"{name}_id_seq" for name in names)]}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from thoughtline.db import tables
+from thoughtline.db import postgres_privileges, tables
 from thoughtline.db.database import Database, reads, writes
 from thoughtline.db.transaction import Tx
 from thoughtline.errors import StorageError, UnsupportedSchema
@@ -20,18 +20,6 @@ _SIGNATURE = {"alembic_version", "search_postings"}
 def known_revisions() -> list[str]:
     """Oldest first. A migration's file name starts with its revision."""
     return sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
-
-
-@reads
-def revision(tx: Tx) -> str | None:
-    """The database's revision, or None if it has never been migrated."""
-    return _revision(tx)
-
-
-@reads
-def is_behind(tx: Tx) -> bool:
-    """Raises `UnsupportedSchema` if the schema is too new for this code."""
-    return _is_behind(tx)
 
 
 @reads
@@ -60,18 +48,19 @@ async def is_present(db: Database) -> bool:
     return not db.is_missing and await reads(_has_tables)(db)
 
 
-async def lacking_privileges(db: Database) -> str | None:
+@reads
+def lacking_privileges(tx: Tx) -> str | None:
     """What would keep a server from using the tables, or from making or upgrading them."""
-    if await reads(_has_tables)(db) and (lacking := await db.lacking_privileges(to_migrate=False)):
+    if _has_tables(tx) and (lacking := postgres_privileges.lacking(tx, to_migrate=False)):
         return lacking
-    return await db.lacking_privileges(to_migrate=True) if await is_behind(db) else None
+    return postgres_privileges.lacking(tx, to_migrate=True) if _is_behind(tx) else None
 
 
 async def migrate(db: Database) -> bool:
     """Returns whether it migrated. Any number of processes may call this at once."""
     if not await is_behind(db):
         return False
-    if lacking := await db.lacking_privileges(to_migrate=True):
+    if lacking := await reads(postgres_privileges.lacking)(db, to_migrate=True):
         raise StorageError(f"the schema cannot be brought up to date: {lacking}")
     return await _upgrade(db)
 
@@ -108,6 +97,7 @@ def _has_tables(tx: Tx) -> bool:
 
 
 def _revision(tx: Tx) -> str | None:
+    """None if the database has never been migrated."""
     if not _has_tables(tx):
         return None
     found: str | None = tx.value(sa.text("SELECT version_num FROM alembic_version"))
@@ -115,6 +105,7 @@ def _revision(tx: Tx) -> str | None:
 
 
 def _is_behind(tx: Tx) -> bool:
+    """Raises `UnsupportedSchema` if the schema is too new for this code."""
     current, known = _revision(tx), known_revisions()
     if current is None or current in known:
         return current != known[-1]
@@ -122,3 +113,7 @@ def _is_behind(tx: Tx) -> bool:
         f"the database has schema {current}, which this Thoughtline cannot run on: it knows only "
         f"up to {known[-1]}. Upgrade Thoughtline. The database was not changed."
     )
+
+
+revision = reads(_revision)
+is_behind = reads(_is_behind)

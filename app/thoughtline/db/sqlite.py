@@ -51,11 +51,6 @@ class SqliteTx(Tx):
 
     abandoned: threading.Event | None = None
 
-    def stop_if_abandoned(self) -> None:
-        """Cancelling a task does not stop its thread, which would go on with a long load."""
-        if self.abandoned and self.abandoned.is_set():
-            raise asyncio.CancelledError
-
     def _fetch(self, sql: str, arguments: list[Any]) -> Sequence[Any]:
         try:
             return _driver(self.connection).execute(sql, arguments).fetchall()
@@ -70,7 +65,9 @@ class SqliteTx(Tx):
         pass
 
     def insert_many(self, table: sa.Table, rows: Sequence[Params]) -> None:
-        self.stop_if_abandoned()
+        # Cancelling a task does not stop its thread, which would go on with a long load.
+        if self.abandoned and self.abandoned.is_set():
+            raise asyncio.CancelledError
         if rows:
             names = ", ".join(f'"{name}"' for name in rows[0])
             marks = ", ".join("?" for _ in rows[0])
@@ -166,7 +163,7 @@ class Sqlite(Database):
             raise self._storage_error(getattr(error, "orig", error)) from error
 
     def _transact(
-        self, mode: Mode, work: Callable[[SqliteTx], T], abandoned: threading.Event | None = None
+        self, mode: Mode, work: Callable[[Tx], T], abandoned: threading.Event | None = None
     ) -> T:
         thread = threading.get_ident()
         if thread not in self._connections:
@@ -210,9 +207,6 @@ class Sqlite(Database):
             f"the database refused the operation ({name}). Nothing was stored. "
             "An operator can look for the cause with `thoughtline doctor`."
         )
-
-    async def lacking_privileges(self, *, to_migrate: bool) -> str | None:
-        return None
 
     async def erase_traces(self, *, thoroughly: bool = False) -> list[str]:
         await announcements.erase(self)

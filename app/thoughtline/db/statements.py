@@ -1,7 +1,7 @@
 """Single-row writes. Their parameters have prefixes, so that several can share one statement."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
@@ -9,16 +9,15 @@ from sqlalchemy.dialects import postgresql
 from thoughtline.db.transaction import Bound, Params
 
 
-class Template:
+class Template(NamedTuple):
     """A statement whose parameters all start with `prefix`. Call it with their values."""
 
-    def __init__(self, prefix: str, statement: sa.Executable) -> None:
-        self._prefix = prefix
-        self._statement = statement
+    prefix: str
+    statement: sa.Executable
 
     def __call__(self, values: Params) -> Bound:
-        prefix = self._prefix
-        return Bound(self._statement, {f"{prefix}_{key}": value for key, value in values.items()})
+        prefix = self.prefix
+        return Bound(self.statement, {f"{prefix}_{key}": value for key, value in values.items()})
 
 
 def parameters(prefix: str, columns: Iterable[sa.Column[Any]]) -> dict[str, Any]:
