@@ -75,7 +75,12 @@ class Documents:
             )
         if self._rate.wait(f"{caller.workspace_id} {caller.member}"):
             raise RateLimited("that was too many new clients. Try again in a minute.")
-        client = _client_of(url, await self._fetch(httpx2.URL(url)))
+        try:
+            client = _client_of(url, await self._fetch(httpx2.URL(url)))
+        except InvalidInput as fault:
+            raise InvalidInput(
+                f"the client's description at {url} cannot be used: {fault.message}"
+            ) from None
         self._kept[url] = client, moment + KEEP_SECONDS
         return client
 
@@ -85,28 +90,27 @@ class Documents:
             async with asyncio.timeout(FETCH_SECONDS):
                 addresses = await self._resolve(host)
                 if not (addresses and all(map(_is_public, addresses))):
-                    raise _unusable(url, "its host has a private or special address.")
+                    raise InvalidInput("its host has a private or special address.")
                 # A second lookup could answer otherwise, so the checked address is used.
-                return await self._get(url.copy_with(host=addresses[0]), url)
+                return await self._get(url.copy_with(host=addresses[0]), host)
         except (OSError, UnicodeError, httpx2.HTTPError):
-            raise _unusable(
-                url,
+            raise InvalidInput(
                 "this server could not fetch it. If the server has no access to the internet, set "
-                "THOUGHTLINE_OAUTH_DOCUMENTS=false, and clients will register instead.",
+                "THOUGHTLINE_OAUTH_DOCUMENTS=false, and clients will register instead."
             ) from None
 
-    async def _get(self, pinned: httpx2.URL, url: httpx2.URL) -> bytes:
-        host, body = url.raw_host.decode(), b""
+    async def _get(self, pinned: httpx2.URL, host: str) -> bytes:
+        body = b""
         headers = {"Host": host, "Accept": "application/json", "Accept-Encoding": "identity"}
         async with (
             httpx2.AsyncClient(transport=self._transport, trust_env=False) as http,
             http.stream("GET", pinned, headers=headers, extensions={"sni_hostname": host}) as reply,
         ):
             if reply.status_code != 200:
-                raise _unusable(url, f"it answered HTTP {reply.status_code}.")
+                raise InvalidInput(f"it answered HTTP {reply.status_code}.")
             async for chunk in reply.aiter_raw():
                 if len(body := body + chunk) > client_metadata.MAX_BYTES:
-                    raise _unusable(url, f"it is over {client_metadata.MAX_BYTES:,} bytes.")
+                    raise InvalidInput(f"it is over {client_metadata.MAX_BYTES:,} bytes.")
         return body
 
 
@@ -117,21 +121,14 @@ def _is_public(address: str) -> bool:
 
 
 def _client_of(url: str, body: bytes) -> Client:
-    try:
-        metadata = client_metadata.parse(body)
-    except InvalidInput as error:
-        raise _unusable(url, error.message) from None
+    metadata = client_metadata.parse(body)
     # A file that is served whatever the query can only name its address without one.
     if metadata.client_id not in (url, url.partition("?")[0]):
-        raise _unusable(url, "its client_id is not its own address.")
+        raise InvalidInput("its client_id is not its own address.")
     if not metadata.client_name:
-        raise _unusable(url, "it has no client_name.")
+        raise InvalidInput("it has no client_name.")
     # ChatGPT names a method that we lack, and lists `none` among those that it can also use.
     others = metadata.token_endpoint_auth_methods_supported or []
     if "none" not in (metadata.token_endpoint_auth_method or "none", *others):
-        raise _unusable(url, "it does not allow the token_endpoint_auth_method none.")
+        raise InvalidInput("it does not allow the token_endpoint_auth_method none.")
     return Client(url, metadata.name, metadata.redirect_uris)
-
-
-def _unusable(url: object, cause: str) -> InvalidInput:
-    return InvalidInput(f"the client's description at {url} cannot be used: {cause}")

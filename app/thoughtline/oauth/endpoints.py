@@ -42,11 +42,7 @@ def routes(settings: Settings) -> list[Route]:
         Route(path, discovery.document, methods=["GET", "POST", "OPTIONS"], middleware=cors)
         for path in discovery.PATHS
     ]
-    return looked_at + _endpoints(settings)
-
-
-def _endpoints(settings: Settings) -> list[Route]:
-    """Only refusals count against token requests, so that strangers cannot keep clients out."""
+    # Only refusals count against token requests, so that strangers cannot keep clients out.
     refusals = RateLimit(REFUSALS_A_MINUTE)
 
     def route(path: str, handler: Handler) -> Route:
@@ -60,9 +56,9 @@ def _endpoints(settings: Settings) -> list[Route]:
     # A token can be given up while OAuth is off, or it would work again once OAuth is back on.
     revoke = route("/oauth/revoke", _limited(_revoke, REVOCATIONS_A_MINUTE))
     if not settings.oauth:
-        return [revoke]
+        return [*looked_at, revoke]
     register = route("/oauth/register", _limited(_register, REGISTRATIONS_A_MINUTE))
-    return [register, route("/oauth/token", _token), revoke]
+    return [*looked_at, register, route("/oauth/token", _token), revoke]
 
 
 def _limited(handler: Handler, per_minute: int) -> Handler:
@@ -160,10 +156,7 @@ async def _revoke(request: Request) -> Response:
 
 async def _client_id(request: Request, form: QueryParams) -> str:
     """The client that is calling, once it has shown its secret, if it has one."""
-    client_id, secret = _basic_login(request) or (
-        form.get("client_id", ""),
-        form.get("client_secret", ""),
-    )
+    client_id, secret = _login(request, form)
     client_id = text.storable(client_id)
     if documents.is_document_url(client_id):
         return client_id
@@ -175,10 +168,10 @@ async def _client_id(request: Request, form: QueryParams) -> str:
     return client_id
 
 
-def _basic_login(request: Request) -> tuple[str, str] | None:
+def _login(request: Request, form: QueryParams) -> tuple[str, str]:
     scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "basic":
-        return None
+        return form.get("client_id", ""), form.get("client_secret", "")
     try:
         client_id, _, secret = base64.b64decode(encoded).decode().partition(":")
     except ValueError:

@@ -104,10 +104,7 @@ class Provider:
         """Who signed in, from the query that the provider sent the browser back with."""
         configuration = await self.configuration()
         names_itself = configuration.authorization_response_iss_parameter_supported
-        if (
-            answer.get("iss", None if names_itself else configuration.issuer)
-            != configuration.issuer
-        ):
+        if (names_itself or "iss" in answer) and answer.get("iss") != configuration.issuer:
             raise _refused("the answer came from another issuer.")
         if "code" not in answer:
             raise _refused(_explained(answer.get("error", ""), answer.get("error_description", "")))
@@ -171,17 +168,17 @@ class Provider:
 def _person(
     claims: JsonObject, user_info: JsonObject, trusted_for: timedelta, failure: str = ""
 ) -> Person:
+    issuer, both = claims["iss"], user_info | claims
     groups = [each for source in (claims, user_info) for each in _listed(source.get("groups"))]
-    names = ((user_info | claims).get(claim) for claim in ("name", "preferred_username"))
+    names = (both.get(claim) for claim in ("name", "preferred_username"))
     return Person(
-        issuer=claims["iss"],
+        issuer=issuer,
         subject=text.storable(claims["sub"]),
-        name=_name(user_info | claims),
+        name=_name(both),
         other_names=frozenset(text.storable(name) for name in names if isinstance(name, str)),
-        domain=_verified_domain(claims, claims["iss"])
-        or _verified_domain(user_info, claims["iss"]),
+        domain=_verified_domain(claims, issuer) or _verified_domain(user_info, issuer),
         groups=frozenset(text.storable(group) for group in groups if isinstance(group, str)),
-        unknown=_unknown(user_info | claims, failure),
+        unknown=_unknown(both, failure),
         recheck_at=now() + trusted_for,
     )
 

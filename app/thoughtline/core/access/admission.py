@@ -29,12 +29,11 @@ def admit(tx: Tx, person: Person, *, is_new: bool = False, first_id: int = 0) ->
     """`is_new` takes up the offers. `first_id` is that of the workspace to open."""
     tx.lock(admission_rules.LOCK)
     rules, signed_in = admission_rules.admitting(tx, person.domain, person.groups), SignIn()
-    for account in accounts_of(tx, person):
-        if not account.revoked_at:
-            _recheck(tx, person, account, rules.pop(account.workspace_id, None))
+    for account in grants.select(tx, person=person.key, revoked_at=None):
+        _recheck(tx, person, account, rules.pop(account.workspace_id, None))
     for workspace_id in sorted(rules):
         _admit_by(tx, person, rules[workspace_id], signed_in, is_new)
-    known = accounts_of(tx, person)
+    known = grants.select(tx, person=person.key)
     active = [account for account in known if account.status == "active"]
     active.sort(key=lambda each: (bool(each.last_used_at), each.last_used_at), reverse=True)
     signed_in.accounts = sorted(active, key=lambda each: each.workspace_id != first_id)
@@ -50,23 +49,22 @@ def admit(tx: Tx, person: Person, *, is_new: bool = False, first_id: int = 0) ->
 sign_in = writes(admit)
 
 
-def accounts_of(tx: Tx, person: Person) -> list[Grant]:
-    return grants.select(tx, tokens.c.person == person.key)
-
-
 def put(tx: Tx, person: Person, member: Caller, rule: Rule | None, action: str) -> None:
     """Makes the person this member. With a `rule`, the account follows the rules from now on."""
     role = rule.role if rule else member.role
-    for account in accounts_of(tx, person):
-        if account.workspace_id == member.workspace_id and not account.revoked_at:
-            return _renew(tx, person, account, role, rule)
-    grants.add(tx, member, action, member.member, role, GrantKind.ACCOUNT, **_columns(person, rule))
-    return None
+    if own := grants.select(
+        tx, workspace_id=member.workspace_id, person=person.key, revoked_at=None
+    ):
+        _renew(tx, person, own[0], role, rule)
+    else:
+        grants.add(
+            tx, member, action, member.member, role, GrantKind.ACCOUNT, **_columns(person, rule)
+        )
 
 
 def _admit_by(tx: Tx, person: Person, rule: Rule, signed_in: SignIn, is_new: bool) -> None:
     members.lock(tx, rule.workspace_id)
-    known = grants.select(tx, tokens.c.workspace_id == rule.workspace_id)
+    known = grants.select(tx, workspace_id=rule.workspace_id)
     former = _former_name(person, known)
     if bars.against(tx, rule.workspace_id, person):
         signed_in.notices.append(_was_ended(rule.workspace))
@@ -131,14 +129,13 @@ def _recheck(tx: Tx, person: Person, account: Grant, rule: Rule | None) -> None:
 
 def _reclaim(tx: Tx, account: Grant, known: list[Grant]) -> Iterator[str]:
     """Linking once left behind the member that a rule had made of the person, with their work."""
-    ours = tokens.c.workspace_id == account.workspace_id
     for left in known:
         is_elsewhere = left.workspace_id != account.workspace_id or left.member == account.member
         if is_elsewhere or not left.rule or left.lifted_at or left.name != left.member:
             continue
         members.lock(tx, account.workspace_id)
         roots = grants.select(
-            tx, ours, tokens.c.member == left.member, tokens.c.parent_id.is_(None)
+            tx, workspace_id=left.workspace_id, member=left.member, parent_id=None
         )
         if [each.id for each in roots] == [left.id]:
             merging.merge(tx, left.member, account.caller)

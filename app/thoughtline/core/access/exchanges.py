@@ -122,7 +122,7 @@ def _trade(tx: Tx, grant_id: str, secret: str, client_id: str) -> Issued | None:
     row = tx.row(oauth_secrets.select().filter_by(hash=grants.hashed(secret)))
     if row is None:
         raise _invalid("the client's access has ended.")
-    (grant,) = grants.select(tx, tokens.c.id == grant_id)
+    (grant,) = grants.select(tx, id=grant_id)
     is_replay = row.used_at and (row.kind == "code" or row.used_at + REUSE_GRACE < now())
     if is_replay and not grant.has_ended:
         grants.end(tx, grant.caller, tokens.c.id == grant.id, "client.replay")
@@ -173,16 +173,15 @@ def _derived(token: str, salt: str) -> str:
 
 @writes
 def _revoke(tx: Tx, grant_id: str) -> None:
-    for grant in grants.select(tx, tokens.c.id == grant_id):
+    for grant in grants.select(tx, id=grant_id):
         grants.end(tx, grant.caller, tokens.c.id == grant_id)
 
 
 def _check_room(tx: Tx, grant: Grant) -> None:
-    count = sa.select(sa.func.count()).select_from(oauth_secrets)
-    valid = count.filter_by(token_id=grant.id, kind="access").where(
+    issued = sa.select(sa.func.count(oauth_secrets.c.hash)).where(
         oauth_secrets.c.expires_at > now()
     )
-    if tx.value(valid) >= MOST_ACCESS_TOKENS:
+    if tx.value(issued.filter_by(token_id=grant.id, kind="access")) >= MOST_ACCESS_TOKENS:
         raise RateLimited(
             f"a client may refresh {MOST_ACCESS_TOKENS} times an hour. Use the last access token."
         )

@@ -73,7 +73,7 @@ def revoke(tx: Tx, caller: Caller, grant_id: str) -> None:
     """One grant. An account's bar is recorded, since a backup from before it would imply none."""
     tx.lock(admission_rules.LOCK)
     this = tokens.c.id == text.storable(grant_id)
-    if not (found := grants.select(tx, this, tokens.c.workspace_id == caller.workspace_id)):
+    if not (found := grants.select(tx, this, workspace_id=caller.workspace_id)):
         raise NotFound("there is no such token in this workspace.")
     if not grants.may_revoke(caller, found[0]):
         raise Forbidden("only an admin may revoke that.")
@@ -86,7 +86,7 @@ def revoke(tx: Tx, caller: Caller, grant_id: str) -> None:
 def follow_account(tx: Tx, server: Caller, revoked: Grant) -> list[Grant]:
     """The person's other accounts. With none, they are barred on the whole server."""
     tx.lock(admission_rules.LOCK)
-    theirs = grants.select(tx, tokens.c.person == revoked.person) if revoked.person else []
+    theirs = grants.select(tx, person=revoked.person) if revoked.person else []
     others = [each for each in theirs if not each.has_ended]
     if revoked.person and not others:
         bars.add(tx, server, BarKind.ACCOUNT, revoked.person, revoked.member)

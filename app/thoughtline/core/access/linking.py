@@ -43,7 +43,7 @@ def _plan(tx: Tx, person: Person, caller: Caller) -> Link:
             "invitation."
         )
     _check_bars(person, proof, bars.against(tx, proof.workspace_id, person))
-    known = grants.select(tx, tokens.c.workspace_id == proof.workspace_id)
+    known = grants.select(tx, workspace_id=proof.workspace_id)
     live = [each for each in known if not (each.has_ended or each.parent_id)]
     account = next((each for each in live if each.person == person.key), None)
     rule = admission_rules.admitting(tx, person.domain, person.groups).get(proof.workspace_id)
@@ -81,8 +81,8 @@ def link(tx: Tx, person: Person, caller: Caller) -> admission.SignIn:
 def unlink(tx: Tx, caller: Caller, account_id: str) -> Grant:
     """Ends the caller's account, and forgets whose it was, so that it is no bar."""
     tx.lock(admission_rules.LOCK)
-    ours = tokens.c.workspace_id == caller.workspace_id
-    own = grants.select(tx, ours, tokens.c.member == caller.member)
+    ours = {"workspace_id": caller.workspace_id}
+    own = grants.select(tx, **ours, member=caller.member)
     account = next((each for each in own if each.id == account_id), None)
     if not (account and may_unlink(grants.of_caller(tx, caller), account, own)):
         raise Forbidden(
@@ -90,7 +90,7 @@ def unlink(tx: Tx, caller: Caller, account_id: str) -> Grant:
             "Otherwise ask an admin to revoke it and invite you again."
         )
     grants.end(tx, caller, tokens.c.id == account.id, "account.unlink")
-    tx.run(tokens.update().where(ours).filter_by(person=account.person).values(person=None))
+    tx.run(tokens.update().filter_by(**ours, person=account.person).values(person=None))
     return account
 
 

@@ -1,7 +1,7 @@
 """OAuth clients. Anyone may register one, which gives it nothing until a member approves it."""
 
 import hmac
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import timedelta
 
 import sqlalchemy as sa
@@ -42,10 +42,7 @@ def register(
     tx.run(oauth_clients.delete().where(oauth_clients.c.id.in_(surplus)))
     secret = f"tl_secret_{grants.new_secret()}" if with_secret else None
     client = Client(grants.new_secret(), name, redirect_uris, secret and grants.hashed(secret))
-    row = {"id": client.id, "name": name, "redirect_uris": redirect_uris}
-    tx.run(
-        oauth_clients.insert().values(**row, secret_hash=client.secret_hash, expires_at=expires_at)
-    )
+    tx.run(oauth_clients.insert().values(**asdict(client), expires_at=expires_at))
     return client, secret
 
 

@@ -102,7 +102,7 @@ def _set(tx: Tx, caller: Caller, rule: Rule) -> None:
 
 def _check_change(tx: Tx, rule: Rule) -> str:
     """Returns what a change of the rule's role does to those whom it admitted."""
-    known = grants.select(tx, tokens.c.workspace_id == rule.workspace_id)
+    known = grants.select(tx, workspace_id=rule.workspace_id)
     if is_last_admin(rule, known):
         raise Conflict(
             f"every admin of {text.quoted(rule.workspace)} came in by the {rule.name}, so changing "
@@ -153,7 +153,7 @@ def replay(tx: Tx, by: Caller, event: audit.Event) -> bool:
 
 
 def _has_admin(tx: Tx, caller: Caller) -> bool:
-    return bool(grants.admins(grants.select(tx, tokens.c.workspace_id == caller.workspace_id)))
+    return bool(grants.admins(grants.select(tx, workspace_id=caller.workspace_id)))
 
 
 def admitting(tx: Tx, domain: str | None, groups: Collection[str]) -> dict[int, Rule]:

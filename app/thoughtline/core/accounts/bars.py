@@ -81,7 +81,7 @@ def checked_address(address: str) -> str:
 def in_force(tx: Tx, workspace_id: int) -> list[Bar]:
     rows = tx.rows(bars.select().where(_of(workspace_id)).order_by(bars.c.created_at))
     found = [Bar(workspace_id, BarKind(r.kind), r.value, r.name, r.created_at) for r in rows]
-    known = grants.select(tx, tokens.c.workspace_id == workspace_id, tokens.c.parent_id.is_(None))
+    known = grants.select(tx, workspace_id=workspace_id, parent_id=None)
     implied = _implied(known, identified={bar.name for bar in found})
     return list({(bar.kind, bar.value): bar for bar in (*implied, *found)}.values())
 

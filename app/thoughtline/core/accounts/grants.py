@@ -109,8 +109,9 @@ def hashed_invitation(code: str) -> str:
     return hashed(f"invitation {code}")
 
 
-def select(tx: Tx, *which: sa.ColumnElement[bool]) -> list[Grant]:
-    found = [_of_row(row) for row in tx.rows(_ROWS.where(*which))]
+def select(tx: Tx, /, *which: sa.ColumnElement[bool], **columns: object) -> list[Grant]:
+    equal = (tokens.c[name] == value for name, value in columns.items())
+    found = [_of_row(row) for row in tx.rows(_ROWS.where(*which, *equal))]
     parent_ids = {grant.parent_id for grant in found if grant.parent_id}
     if not parent_ids:
         return found
@@ -139,7 +140,7 @@ def _within(grant: Grant, parent: Grant) -> Grant:
 
 def of_caller(tx: Tx, caller: Caller) -> Grant:
     """The caller's grant as it stands now, which a cached `Caller` may lag behind."""
-    match select(tx, tokens.c.id == caller.grant_id):
+    match select(tx, id=caller.grant_id):
         case [grant] if grant.status == "active":
             return grant
     raise Unauthorized("your access has ended, so nothing was done.")
@@ -154,7 +155,7 @@ def add(
     row = {"id": grant_id, "workspace_id": by.workspace_id, "member": member, "created_at": now()}
     row |= {"role": role.value, "kind": kind.value, "hash": hashed(new_secret())}
     tx.run(tokens.insert().values(row | columns))
-    (grant,) = select(tx, tokens.c.id == grant_id)
+    (grant,) = select(tx, id=grant_id)
     record(tx, by, action, grant)
     return grant
 
@@ -182,7 +183,7 @@ def record(tx: Tx, by: Caller, action: str, grant: Grant) -> None:
 
 
 def _own(tx: Tx, caller: Caller) -> list[Grant]:
-    return select(tx, _in_workspace(caller), tokens.c.member == caller.member)
+    return select(tx, workspace_id=caller.workspace_id, member=caller.member)
 
 
 list_own = reads(_own)
@@ -191,7 +192,7 @@ list_own = reads(_own)
 @reads
 def list_all(tx: Tx, caller: Caller) -> list[Grant]:
     caller.require(Role.ADMIN)
-    return select(tx, _in_workspace(caller))
+    return select(tx, workspace_id=caller.workspace_id)
 
 
 @reads
@@ -247,7 +248,9 @@ def still_open(revoked: Grant, among: Sequence[Grant]) -> str:
 
 def end(tx: Tx, by: Caller, which: sa.ColumnElement[bool], why: str = "") -> list[Grant]:
     """Revokes grants of the workspace with no check of the role. `why` is the audited action."""
-    unrevoked = tokens.update().where(_in_workspace(by), tokens.c.revoked_at.is_(None), which)
+    unrevoked = (
+        tokens.update().filter_by(workspace_id=by.workspace_id, revoked_at=None).where(which)
+    )
     ended_ids = tx.values(unrevoked.values(revoked_at=now()).returning(tokens.c.id))
     ended = select(tx, one_of(tokens.c.id, ended_ids))
     for grant in ended:
@@ -255,7 +258,3 @@ def end(tx: Tx, by: Caller, which: sa.ColumnElement[bool], why: str = "") -> lis
     if ended:
         tx.announce(Change(by.workspace_id, "tokens"))
     return ended
-
-
-def _in_workspace(caller: Caller) -> sa.ColumnElement[bool]:
-    return tokens.c.workspace_id == caller.workspace_id

@@ -8,7 +8,7 @@ from thoughtline.core import text
 from thoughtline.core.accounts import bars, grants, members
 from thoughtline.core.accounts.grants import GrantKind
 from thoughtline.db import Tx, reads
-from thoughtline.db.tables import sessions, tokens
+from thoughtline.db.tables import sessions
 from thoughtline.errors import Conflict
 from thoughtline.models import Caller, Role
 
@@ -34,7 +34,7 @@ class Holder:
 
 def holder(tx: Tx, workspace_id: int, name: str) -> Holder | None:
     """None if the name is free. An invitation that nobody accepted leaves it so."""
-    theirs = grants.select(tx, tokens.c.workspace_id == workspace_id, tokens.c.member == name)
+    theirs = grants.select(tx, workspace_id=workspace_id, member=name)
     held = [each for each in theirs if not (each.kind is GrantKind.INVITATION and each.has_ended)]
     counts = sa.select(sa.func.count(), sa.func.count(sessions.c.private_to))
     ((total, private),) = tx.rows(counts.filter_by(workspace_id=workspace_id, owner=name))

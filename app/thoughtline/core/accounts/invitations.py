@@ -27,7 +27,7 @@ def create(
 
 
 def _find(tx: Tx, code: str) -> Grant:
-    match grants.select(tx, tables.tokens.c.hash == grants.hashed_invitation(code)):
+    match grants.select(tx, hash=grants.hashed_invitation(code)):
         case [invitation] if invitation.status == "active":
             return invitation
     raise _unusable()
@@ -36,23 +36,21 @@ def _find(tx: Tx, code: str) -> Grant:
 find = reads(_find)
 
 
-def use(tx: Tx, invitation: Grant) -> Grant:
+def use(tx: Tx, invitation: Grant) -> None:
     members.lock(tx, invitation.workspace_id)
     unused = tables.tokens.update().filter_by(id=invitation.id, revoked_at=None)
     if not tx.run(unused.values(revoked_at=now(), last_used_at=now())):
         raise _unusable()
     grants.record(tx, invitation.caller, "invitation.accept", invitation)
-    return invitation
 
 
 @writes
 def trade_for_token(tx: Tx, code: str) -> tuple[Grant, str]:
     """Without an identity provider, a token is what lets the new member sign in again."""
+    use(tx, invited := _find(tx, code))
     secret = tokens.PREFIX + grants.new_secret()
-    invited = use(tx, _find(tx, code)).caller
-    member, role, digest = invited.member, invited.role, grants.hashed(secret)
-    token = grants.add(tx, invited, "token.create", member, role, GrantKind.TOKEN, hash=digest)
-    return token, secret
+    by, kind, digest = invited.caller, GrantKind.TOKEN, grants.hashed(secret)
+    return grants.add(tx, by, "token.create", by.member, by.role, kind, hash=digest), secret
 
 
 def _unusable() -> InvalidInput:

@@ -5,22 +5,18 @@ for an address that names no workspace.
 """
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import sqlalchemy as sa
 
 from thoughtline.core.accounts import grants
 from thoughtline.core.accounts.grants import Grant, GrantKind
-from thoughtline.db import Row, Tx, one_of, reads, writes
+from thoughtline.db import Tx, one_of, reads, writes
 from thoughtline.db.tables import sign_ins, tokens
 from thoughtline.models import now
 
 LIFETIME = timedelta(days=30)
 MOST_PER_TOKEN = 50
-
-_BY_SECRET = sign_ins.select().where(
-    sign_ins.c.hash == sa.bindparam("hash"), sign_ins.c.expires_at > sa.bindparam("now")
-)
 
 
 @writes
@@ -42,7 +38,21 @@ def begin(tx: Tx, proved: Sequence[Grant], replacing: str = "") -> str:
     if is_account and (recheck_at := proved[0].recheck_at):
         # Someone who uses the pages then signs in again before their clients are paused.
         expires_at = min(expires_at, now() + (recheck_at - now()) / 2)
-    return _replace(tx, replacing, [grant.id for grant in (*proved, *kept)], expires_at)
+    _end(tx, replacing)
+    in_use, *others = (grant.id for grant in (*proved, *kept))
+    _make_room(tx, in_use)
+    secret = grants.new_secret()
+    row = {"hash": grants.hashed(secret), "token_id": in_use, "other_ids": others}
+    tx.run(sign_ins.insert().values(**row, expires_at=expires_at))
+    return secret
+
+
+def _make_room(tx: Tx, grant_id: str) -> None:
+    its_own = sign_ins.c.token_id == grant_id
+    newest = sa.select(sign_ins.c.hash).where(its_own).order_by(sign_ins.c.expires_at.desc())
+    tx.run(
+        sign_ins.delete().where(its_own, sign_ins.c.hash.not_in(newest.limit(MOST_PER_TOKEN - 1)))
+    )
 
 
 @writes
@@ -57,7 +67,8 @@ def switch(tx: Tx, secret: str, grant_id: str) -> None:
 
 def _held(tx: Tx, secret: str) -> list[Grant]:
     """The browser's grants with its default first, and with those that have ended."""
-    if (row := _row(tx, secret)) is None:
+    its = sign_ins.select().filter_by(hash=grants.hashed(secret))
+    if (row := tx.row(its.where(sign_ins.c.expires_at > now()))) is None:
         return []
     found = grants.select(tx, one_of(tokens.c.id, [row.token_id, *(row.other_ids or ())]))
     return sorted(found, key=lambda grant: (grant.id != row.token_id, grant.workspace))
@@ -71,21 +82,3 @@ def _end(tx: Tx, secret: str) -> None:
 
 
 end = writes(_end)
-
-
-def _row(tx: Tx, secret: str) -> Row | None:
-    return tx.row(_BY_SECRET, {"hash": grants.hashed(secret), "now": now()})
-
-
-def _replace(tx: Tx, old_secret: str, grant_ids: list[str], expires_at: datetime) -> str:
-    """Also drops the grant's oldest sign-ins past the limit."""
-    _end(tx, old_secret)
-    in_use, *others = grant_ids
-    its_own = sign_ins.c.token_id == in_use
-    newest = sa.select(sign_ins.c.hash).where(its_own).order_by(sign_ins.c.expires_at.desc())
-    kept = newest.limit(MOST_PER_TOKEN - 1)
-    tx.run(sign_ins.delete().where(its_own, sign_ins.c.hash.not_in(kept)))
-    secret = grants.new_secret()
-    row = {"hash": grants.hashed(secret), "token_id": in_use, "other_ids": others}
-    tx.run(sign_ins.insert().values(**row, expires_at=expires_at))
-    return secret

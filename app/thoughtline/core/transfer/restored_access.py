@@ -51,17 +51,15 @@ def settle(tx: Tx, restored: dict[int, str], made_at: datetime) -> list[Access]:
 
 
 def _settle(tx: Tx, by: Caller, events: Sequence[Row], made_at: datetime) -> Access:
-    ours = tokens.c.workspace_id == by.workspace_id
     later = _later(tx, by, events, made_at)
     kept = [f"{event.action} {event.subject}" for event in later if _replay(tx, by, event)]
     ended = grants.end(tx, by, _barred_since(tx, by.workspace_id, made_at))
     kept += [f"token.revoke {each.id} ({each.member})" for each in ended]
+    live = [each for each in grants.select(tx, workspace_id=by.workspace_id) if not each.has_ended]
     # A backup has no client's secrets.
-    live = [
-        g for g in grants.select(tx, ours) if not g.has_ended and g.kind is not GrantKind.CLIENT
-    ]
+    members = {each.member for each in live if each.kind is not GrantKind.CLIENT}
     rules = [rule.name for rule in admission_rules.of_workspace(tx, by.workspace_id)]
-    return Access(by.workspace, kept, sorted({grant.member for grant in live}), rules)
+    return Access(by.workspace, kept, sorted(members), rules)
 
 
 def _barred_since(tx: Tx, workspace_id: int, made_at: datetime) -> sa.ColumnElement[bool]:
@@ -72,7 +70,7 @@ def _barred_since(tx: Tx, workspace_id: int, made_at: datetime) -> sa.ColumnElem
     leavers = {bar.name for bar in whole}
     keys = {bar.value for bar in new if bar not in whole}
     left_keys = {bar.value for bar in new if bar.name in leavers}
-    for each in grants.select(tx, tokens.c.workspace_id == workspace_id):
+    for each in grants.select(tx, workspace_id=workspace_id):
         address = each.name if each.person and each.name else each.member
         is_theirs = each.person in left_keys or any(bar.covers("", address) for bar in whole)
         if is_theirs and not each.has_ended:
