@@ -87,6 +87,10 @@ def _joined(element: Joined, compiler: SQLCompiler, **options: Any) -> str:
     return f"{name}({compiler.process(element.clauses, **options)}, '')"
 
 
+def with_key(table: sa.Table, key: Iterable[object]) -> sa.ColumnElement[bool]:
+    return sa.and_(*(column == value for column, value in zip(table.primary_key, key, strict=True)))
+
+
 def same_name(column: sa.ColumnElement[str], name: str) -> sa.ColumnElement[bool]:
     """Equal but for the case of ASCII letters, which is all that both databases fold."""
     return sa.or_(column == name, sa.func.lower(column) == name.lower())

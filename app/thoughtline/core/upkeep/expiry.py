@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from thoughtline.core.accounts import sent_forms
 from thoughtline.core.transfer import uploads
 from thoughtline.db import Database, Row, Tx, database, reads, tables, writes
+from thoughtline.db.columns import with_key
 from thoughtline.models import now
 
 
@@ -60,7 +61,7 @@ def _next_keys(
 def _delete(tx: Tx, table: sa.Table, keys: Sequence[Row], is_due: sa.ColumnElement[bool]) -> None:
     """Skips a row that was used meanwhile, or that a writer or another replica has locked."""
     names = [f"its_{column.name}" for column in table.primary_key]
-    this = [c == sa.bindparam(name) for c, name in zip(table.primary_key, names, strict=True)]
-    unlocked = table.select().where(*this, is_due).with_for_update(skip_locked=True)
-    each = table.delete().where(*this, unlocked.correlate(None).exists())
+    this = with_key(table, map(sa.bindparam, names))
+    unlocked = table.select().where(this, is_due).with_for_update(skip_locked=True)
+    each = table.delete().where(this, unlocked.correlate(None).exists())
     tx.connection.execute(each, [dict(zip(names, key, strict=True)) for key in keys])

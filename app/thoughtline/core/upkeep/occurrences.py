@@ -20,7 +20,8 @@ DOCUMENTS_AT_ONCE = 5
 Check: TypeAlias = Callable[[sa.Table, JsonObject], Collection[str]]
 """Says what it finds in a row, such as the columns that hold a text. Nothing is no hit."""
 
-_NOUNS = {"knowledge": "knowledge entry", "retry_keys": "retry key", "audit": "audit event"}
+_NOUNS = {name: name.removesuffix("s") for name in inventory.WRITTEN}
+_NOUNS |= {"knowledge": "knowledge entry", "retry_keys": "retry key", "audit": "audit event"}
 _NAMING_COLUMNS = ("title", "key", "name", "action", "member")
 
 
@@ -96,7 +97,8 @@ def _hit(table: sa.Table, row: JsonObject, found: Collection[str]) -> Hit:
     elif table is tables.retry_keys:
         session_id = row["result"].get("session_id")
     elif table is tables.knowledge:
-        name += f" ({row['project']})" * bool(row["project"]) + f", version {row['version']}"
+        project = f" ({row['project']})" if row["project"] else ""
+        name += f"{project}, version {row['version']}"
     key, private_to = key_of(table, row), row.get("private_to")
     return Hit(table, key, tuple(found), name, session_id, step_id, private_to)
 
@@ -110,14 +112,15 @@ def places(tx: Tx, caller: Caller, found: Sequence[Hit], hide: inventory.Replace
         titles = {None: ""} | {session.id: hide(session.title) for session in seen.values()}
         return [
             Place(
-                _noun(h.table), hide(h.name), h.found, h.session_id, h.step_id, titles[h.session_id]
+                _NOUNS[h.table.name],
+                hide(h.name),
+                h.found,
+                h.session_id,
+                h.step_id,
+                titles[h.session_id],
             )
             for h in found
             if h.private_to in (None, caller.member) and h.session_id in titles
         ]
 
     return tx.in_thread(shown)
-
-
-def _noun(table: sa.Table) -> str:
-    return _NOUNS.get(table.name, table.name.removesuffix("s"))

@@ -21,9 +21,8 @@ _STEPS = tables.steps.c
 
 
 def may_redact(caller: Caller, step: Step) -> bool:
-    return caller.role is Role.ADMIN or (
-        caller.role is Role.WRITER and step.author == caller.member
-    )
+    is_own = caller.role is Role.WRITER and step.author == caller.member
+    return is_own or caller.role is Role.ADMIN
 
 
 async def redact(
@@ -36,9 +35,8 @@ async def redact(
         raise InvalidInput(f"that action is part of an outcome. Redact it in step {step.entry_id}.")
     redactor = None if wanted is None else redaction.Redactor(wanted)
     replace = redactor.spellings.redact if redactor else lambda said: said and REDACTED
-    found = tuple(
-        await asyncio.to_thread(_edited, steps.to_row(caller.workspace_id, step), replace)
-    )
+    row = steps.to_row(caller.workspace_id, step)
+    found = tuple(await asyncio.to_thread(_edited, row, replace))
     if redactor and not found:
         raise NotFound(
             "the step does not hold that text, so nothing was changed. "
@@ -82,17 +80,16 @@ def _rewrite(
     def edit(_: sa.Table, row: JsonObject) -> JsonObject:
         return _edited(row, replace if row["id"] == step.id else quote.redact_in_copy)
 
-    exports = _delete_exports(tx, caller, step)
-    which = (_STEPS.session_id == session.id) & one_of(
-        _STEPS.id, [step.id, *steps.aimed_at(tx, caller, step)]
-    )
+    warnings = []
+    if exports := _delete_exports(tx, caller, step):
+        warnings.append(f"Exports that held the step were deleted: {text.listed(exports)}.")
+    step_ids = [step.id, *steps.aimed_at(tx, caller, step)]
+    which = (_STEPS.session_id == session.id) & one_of(_STEPS.id, step_ids)
     rewriting.rewrite(tx, caller.workspace_id, session.id, [(tables.steps, which)], edit)
     audit.record_on(tx, caller, "step.redact", session, step.id)
 
     promoted = sa.select(tables.knowledge.c.key).distinct()
-    keys = tx.values(promoted.filter_by(workspace_id=caller.workspace_id, step_id=step.id))
-    warnings = [f"Exports that held the step were deleted: {text.listed(exports)}."] * bool(exports)
-    if keys:
+    if keys := tx.values(promoted.filter_by(workspace_id=caller.workspace_id, step_id=step.id)):
         warnings.append(f"Knowledge from this step stays until it is purged: {text.listed(keys)}.")
     return warnings
 
@@ -119,10 +116,8 @@ async def _what_is_left(
     """Warns of the other places in the step's session that hold the text."""
     find = functools.partial(occurrences.hits, db, caller.workspace_id, redactor.edit)
     hits = await find([tables.steps, tables.handoffs, tables.exports], session_id=step.session_id)
-    labels = text.listed(redactor.spellings.redact(hit.name) for hit in hits)
-    own_row = await find([tables.sessions], id=step.session_id)
-    left = [labels] * bool(hits) + [
-        f"the session's {name}" for hit in own_row for name in hit.found
-    ]
+    left = [text.listed(redactor.spellings.redact(hit.name) for hit in hits)] if hits else []
+    for hit in await find([tables.sessions], id=step.session_id):
+        left += (f"the session's {name}" for name in hit.found)
     warning = f"The text is still in {' and '.join(left)}. An admin can redact it everywhere."
     return [warning] if left else []

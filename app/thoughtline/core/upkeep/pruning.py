@@ -43,11 +43,8 @@ class Report:
     def message(self) -> str:
         said = [f"Deleted {_counted(self.deleted)}."] if self.deleted else []
         if self.due:
-            said.append(
-                f"Still to delete: {_counted(self.due)}."
-                if said
-                else f"Would delete {_counted(self.due)}."
-            )
+            verb = "Still to delete:" if self.deleted else "Would delete"
+            said.append(f"{verb} {_counted(self.due)}.")
         said = said or ["Nothing to delete."]
         if self.kept:
             said.append(f"Keeping {text.counted(len(self.kept), 'old session')} still in use.")
@@ -114,8 +111,9 @@ def _begin_deleting(tx: Tx, caller: Caller, criteria: Criteria, ids: list[str]) 
     actor = dataclasses.replace(caller, member=caller.member.strip() or RULE_ACTOR)
     if criteria.source:
         audit.record_on_all(tx, actor, "session.remove", doomed)
-    for session in () if criteria.source else doomed:
-        audit.record_on(tx, actor, "session.prune", session, _described(session))
+    else:
+        for session in doomed:
+            audit.record_on(tx, actor, "session.prune", session, _described(session))
     return [session.id for session in doomed]
 
 
@@ -146,7 +144,8 @@ async def rule_warning(db: Database, caller: Caller, policy: Policy) -> str | No
 
 async def apply_rules(db: Database) -> None:
     """A rule sees what a teammate would, and so leaves every private session alone."""
-    for workspace_id, name in (await _with_a_rule(db)).items():
+    ruled = sa.select(*workspaces.c["id", "name"]).where(workspaces.c.prune != ages.OFF)
+    for workspace_id, name in await reads(Tx.rows)(db, ruled):
         caller = visibility.any_teammate(Caller(workspace_id, name, "", Role.READER, ""))
         policy = await policies.get(db, workspace_id)
         if (criteria := of_rule(policy)) is None:
@@ -156,8 +155,3 @@ async def apply_rules(db: Database) -> None:
         while due and await policies.get(db, workspace_id) == policy:
             await _delete(db, caller, criteria, due[:SESSIONS_AT_ONCE])
             due = due[SESSIONS_AT_ONCE:]
-
-
-@reads
-def _with_a_rule(tx: Tx) -> dict[int, str]:
-    return tx.pairs(sa.select(*workspaces.c["id", "name"]).where(workspaces.c.prune != ages.OFF))

@@ -29,9 +29,10 @@ def renewed(before: str, title: str, edits: Edits) -> str:
 def outdated(before: str, title: str, edits: Edits) -> list[str]:
     """The earlier titles that exports may quote, and that held some of the redacted text."""
     old, new = min(edits, key=lambda edit: edit[0].version)
-    is_gone = _changes_title(old, new) and _lower(_automatic(old)) not in _opening(new)
-    automatic = [subjects.title(old.content)] * is_gone
-    return [before] * (before != title) + automatic
+    found = [before] if before != title else []
+    if _changes_title(old, new) and _lower(_automatic(old)) not in _opening(new):
+        found.append(subjects.title(old.content))
+    return found
 
 
 def _changes_title(old: Step, new: Step) -> bool:

@@ -56,12 +56,11 @@ class Redactor:
         self._new_names = text.renamed(sorted(self._names), self.spellings.redact) | {MAIN: MAIN}
 
     def edit(self, table: sa.Table, row: JsonObject) -> JsonObject:
-        is_copy = table in (tables.exports, tables.retry_keys) or "technique" in row.get(
-            "details", ()
-        )
+        is_lateral = "technique" in row.get("details", ())
+        is_copy = is_lateral or table in (tables.exports, tables.retry_keys)
         redact = self.spellings.redact_in_copy if is_copy else self.spellings.redact
         changes = inventory.rewritten(
-            table, row, lambda said: self._new_names.get(said) or redact(said)
+            table, row, lambda old: self._new_names.get(old) or redact(old)
         )
         if table is tables.sessions:
             title = self.spellings.redact_in_copy(row["title"], SHORTEST_CUT_IN_A_TITLE)
@@ -109,13 +108,12 @@ async def everywhere(db: Database, caller: Caller, wanted: str, *, dry_run: bool
     redactor = Redactor(wanted)
     async with db.heavy_call(caller.workspace_id):
         hits = await occurrences.hits(db, caller.workspace_id, redactor.check)
-        report = Report(
-            await occurrences.places(db, caller, hits, redactor.spellings.redact_in_copy)
-        )
+        places = await occurrences.places(db, caller, hits, redactor.spellings.redact_in_copy)
+        report = Report(places)
         if dry_run:
             return report
         # Recorded first, so that a run that is interrupted is on the record too.
         await writes(audit.record)(db, caller, "text.redact", report.summary or "nowhere listed")
         await asyncio.to_thread(redactor.settle_names)
         await rewriting.apply(db, caller.workspace_id, hits, redactor.edit)
-        return Report(report.places, await db.erase_traces())
+        return Report(places, await db.erase_traces())

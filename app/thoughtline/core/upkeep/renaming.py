@@ -13,6 +13,7 @@ from thoughtline.core.knowledge.knowledge import Ref
 from thoughtline.core.views import project_list
 from thoughtline.core.views.project_list import Project
 from thoughtline.db import Change, Row, Tx, reads, tables, writes
+from thoughtline.db.columns import with_key
 from thoughtline.errors import InvalidInput, NotFound
 from thoughtline.models import Caller, JsonObject
 
@@ -124,13 +125,10 @@ def _merged(versions: list[Row], target: str) -> list[Row]:
 
     def precedence(row: Row) -> tuple[object, ...]:
         is_target = projects.are_same(row.project, target), row.project == target
-        return _is_live(latest[row.project]), is_target, latest[row.project].created_at, row.project
+        last = latest[row.project]
+        return last.latest and not last.deleted, is_target, last.created_at, row.project
 
     return sorted(versions, key=precedence)
-
-
-def _is_live(row: Row) -> bool:
-    return bool(row.latest and not row.deleted)
 
 
 def _repoint(tx: Tx, caller: Caller, table: sa.Table, new_refs: Mapping[Ref, Ref]) -> None:
@@ -140,5 +138,4 @@ def _repoint(tx: Tx, caller: Caller, table: sa.Table, new_refs: Mapping[Ref, Ref
     for *key, stored in tx.rows(sa.select(*table.primary_key, refs).where(*having)):
         before = list(map(tuple, stored or ()))
         if (after := [new_refs.get(ref, ref) for ref in before]) != before:
-            this = (column == value for column, value in zip(table.primary_key, key, strict=True))
-            tx.run(table.update().where(*this).values(knowledge_refs=after))
+            tx.run(table.update().where(with_key(table, key)).values(knowledge_refs=after))

@@ -19,6 +19,7 @@ from thoughtline.core.upkeep.occurrences import Hit
 from thoughtline.core.upkeep.quoted_titles import Edits
 from thoughtline.core.upkeep.spellings import Spellings
 from thoughtline.db import Change, Database, Tx, database, one_of, tables, writes
+from thoughtline.db.columns import with_key
 from thoughtline.models import JsonObject, Kind, Session
 
 ROWS_AT_ONCE = 50
@@ -67,11 +68,7 @@ def _batches_of_session(session_id: str, hits: Sequence[Hit]) -> Iterator[list[R
 
 
 def _row(hit: Hit) -> Rows:
-    return hit.table, _with_key(hit.table, hit.key)
-
-
-def _with_key(table: sa.Table, key: Sequence[object]) -> sa.ColumnElement[bool]:
-    return sa.and_(*(column == value for column, value in zip(table.primary_key, key, strict=True)))
+    return hit.table, with_key(hit.table, hit.key)
 
 
 def rewrite(
@@ -128,7 +125,7 @@ def _update(
     for old, changes in edited:
         if table is tables.steps and "details" in changes:
             changes |= steps.flags(changes["details"])
-        tx.run(table.update().where(_with_key(table, occurrences.key_of(table, old))), changes)
+        tx.run(table.update().where(with_key(table, occurrences.key_of(table, old))), changes)
     return [(old, old | changes) for old, changes in edited]
 
 
@@ -154,9 +151,10 @@ def _forget_digests(
     tx: Tx, workspace_id: int, before: Session, after: Session, edits: Edits
 ) -> None:
     """With the rest of a text known, its digest would let anyone test guesses of a password."""
-    its = {"workspace_id": workspace_id, "session_id": after.id}
     chains.forget_digests(tx, workspace_id, after.id)
-    tx.run(tables.told.update().filter_by(**its), {"call": ""})
+    tx.run(
+        tables.told.update().filter_by(workspace_id=workspace_id, session_id=after.id), {"call": ""}
+    )
     versions = {old.version for old, _ in edits}
     if (before.title, before.project) != (after.title, after.project):
         versions.add(0)

@@ -29,20 +29,17 @@ def remove(tx: Tx, caller: Caller) -> list[str]:
     # A session that is being deleted is private to nobody, and was not always hidden.
     owners = tx.pairs(private.where(_SESSIONS.private_to == _SESSIONS.owner))
     _split_import_events(tx, ours, owners)
-    seen = None, caller.member
-    unmarked = [each.id for each in _unmark_duplicates(tx, ours, owners) if each.private_to in seen]
-    deleted = [name for name, owner in _delete_exports(tx, ours, owners) if owner in seen]
-    return [
-        *[f"These are no longer marked as its duplicates: {text.listed(unmarked)}."]
-        * bool(unmarked),
-        *[f"Exports that held a private step were deleted: {text.listed(deleted)}."]
-        * bool(deleted),
-    ]
+    seen, warnings = (None, caller.member), []
+    if unmarked := [s.id for s in _unmark_duplicates(tx, ours, owners) if s.private_to in seen]:
+        warnings.append(f"These are no longer marked as its duplicates: {text.listed(unmarked)}.")
+    if deleted := [name for name, owner in _delete_exports(tx, ours, owners) if owner in seen]:
+        warnings.append(f"Exports that held a private step were deleted: {text.listed(deleted)}.")
+    return warnings
 
 
 async def remove_everywhere(db: Database) -> None:
     having = sa.select(_SESSIONS.workspace_id).distinct().where(_SESSIONS.private_to.is_not(None))
-    for workspace_id in await reads(lambda tx: tx.values(having))(db):
+    for workspace_id in await reads(Tx.values)(db, having):
         async with database.giving_way():
             await _remove_in(db, workspace_id)
 
@@ -73,8 +70,8 @@ def _unmark_duplicates(tx: Tx, workspace_id: int, owners: dict[str, str]) -> lis
 
     One that such a session replaced stays outdated, and only loses the link.
     """
-    everyone = visibility.whole_workspace(workspace_id)
-    marked = sa.select(*sessions.COLUMNS).filter_by(workspace_id=workspace_id)
+    everyone, ours = visibility.whole_workspace(workspace_id), {"workspace_id": workspace_id}
+    marked = sa.select(*sessions.COLUMNS).filter_by(**ours)
     unmarked = []
     for row in tx.rows(marked.where(marks.IS_MARKED).order_by(_SESSIONS.id)):
         session = sessions.from_row(row)
@@ -83,9 +80,7 @@ def _unmark_duplicates(tx: Tx, workspace_id: int, owners: dict[str, str]) -> lis
             is_duplicate = session.mark.kind == "duplicate"
             session.mark = None if is_duplicate else replace(session.mark, replaced_by=None)
             sessions.update(tx, everyone, session, "mark")
-            its = tables.exports.update().filter_by(
-                workspace_id=workspace_id, session_id=session.id
-            )
+            its = tables.exports.update().filter_by(**ours, session_id=session.id)
             tx.run(its.values(content=sa.func.replace(_EXPORTS.content, original, REDACTED)))
             sessions.announce(tx, workspace_id, session)
             unmarked += [session] * is_duplicate
@@ -97,9 +92,7 @@ def _delete_exports(
 ) -> list[tuple[str, str | None]]:
     """Those with a step that has since moved to a private session. Returns names and readers."""
     moves, step = audit.of_action(tx, workspace_id, "step.move_out"), tables.steps.c
-    query = sa.select(step.id, step.session_id, step.created_at).filter_by(
-        workspace_id=workspace_id
-    )
+    query = sa.select(*step["id", "session_id", "created_at"]).filter_by(workspace_id=workspace_id)
     moved = tx.rows(query.where(one_of(step.id, [move.about.step_id for move in moves])))
     hidden = {row.id: row for row in moved if row.session_id in owners}
     deleted = []

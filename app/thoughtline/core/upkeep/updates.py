@@ -112,14 +112,14 @@ def _new_mark(tx: Tx, caller: Caller, session: Session, update: Update) -> Mark 
     successor = sessions.resolve(tx, caller, update.replaced_by) if update.replaced_by else None
     # A replacement does not say what was amiss, so an earlier warning's reason stays.
     kept = session.mark.reason if successor and session.mark and session.mark.is_warning else ""
+    # A link would tell everyone that a private session exists.
+    if successor and successor.private_to not in (None, session.private_to):
+        successor = None
     return Mark(
         kind=kind,
         reason=update.reason.strip() or kept,
         duplicate_of=update.duplicate_of,
-        # A link would tell everyone that a private session exists.
-        replaced_by=successor.id
-        if successor and successor.private_to in (None, session.private_to)
-        else None,
+        replaced_by=successor.id if successor else None,
         author=caller.member,
         created_at=now(),
     )
@@ -175,11 +175,7 @@ def _change_privacy(tx: Tx, caller: Caller, session: Session, *, private: bool) 
     audit.record_on(tx, caller, "session.private" if private else "session.share", session)
     if not private:
         return ["Everyone in the workspace can now read this session.", *traces.remove(tx, caller)]
-    others = sorted(_authors(tx, caller, session) - {session.owner})
-    shut_out = f"It has steps by {text.listed(others)}, who can no longer see it."
-    return [shut_out] * bool(others) + traces.remove(tx, caller)
-
-
-def _authors(tx: Tx, caller: Caller, session: Session) -> set[str]:
     query = sa.select(tables.steps.c.author).distinct().where(steps.OF_SESSION)
-    return set(tx.values(query, sessions.key(caller, session.id)))
+    others = sorted(set(tx.values(query, sessions.key(caller, session.id))) - {session.owner})
+    shut_out = f"It has steps by {text.listed(others)}, who can no longer see it."
+    return ([shut_out] if others else []) + traces.remove(tx, caller)
