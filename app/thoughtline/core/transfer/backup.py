@@ -76,17 +76,9 @@ def snapshot(
         )
     tx.repeatable = False
     summary = Summary(list(found) if workspace is None else [workspace])
-    queries = {table: table.select() for table in kept_tables()}
-    if workspace is not None:
-        for table in queries:
-            owner = table.c.id if table is workspaces else table.c.workspace_id
-            its_own = owner == found[workspace]
-            # A bar on the whole server guards this workspace too.
-            kept = its_own | owner.is_(None) if table is tables.bars else its_own
-            queries[table] = queries[table].where(kept)
-    total = sum(
-        tx.value(sa.select(sa.func.count()).select_from(q.subquery())) for q in queries.values()
-    )
+    queries = {table: _rows_of(table, found.get(workspace)) for table in kept_tables()}
+    counts = (sa.select(sa.func.count()).select_from(q.subquery()) for q in queries.values())
+    total = sum(map(tx.value, counts))
     for table, query in queries.items():
         write(Columns(table.name, [column.name for column in table.c]))
         for row in tx.stream(query.order_by(*table.primary_key), ROWS_AT_ONCE):
@@ -95,6 +87,15 @@ def snapshot(
             if summary.rows[table.name] % ROWS_AT_ONCE == 0:
                 report(summary.rows.total(), total)
     return summary
+
+
+def _rows_of(table: sa.Table, workspace_id: int | None) -> sa.Select[*tuple[Any, ...]]:
+    if workspace_id is None:
+        return table.select()
+    owner = table.c.id if table is workspaces else table.c.workspace_id
+    its_own = owner == workspace_id
+    # A bar on the whole server guards this workspace too.
+    return table.select().where(its_own | owner.is_(None) if table is tables.bars else its_own)
 
 
 def no_workspace(name: str, known: Iterable[str], where: str) -> NotFound:

@@ -41,24 +41,24 @@ class Follower:
         # A mark links only to a successor that all its readers can see.
         successors = {key: it.session.id for key, it in stored.items() if not it.session.private_to}
         for each in incoming:
-            key = each.transcript.session.id
-            if key not in stored and each.transcript.steps and not objection(each):
+            key = each.session.id
+            if key not in stored and each.steps and not objection(each):
                 successors[key] = key
         for each in incoming:
-            given = each.transcript.session
+            given = each.session
             if given.mark:
                 successor = successors.get(given.mark.replaced_by or "")
                 given.mark = dataclasses.replace(given.mark, replaced_by=successor)
             change = self._change(each, stored[given.id]) if given.id in stored else None
-            if each.transcript.steps or isinstance(change, Addition):
+            if each.steps or isinstance(change, Addition):
                 yield each, change
 
     def _stored(self, incoming: Sequence[Incoming]) -> dict[str, Transcript]:
         """The sessions and the successors that `incoming` names, by the ids that it gives them."""
-        marks = filter(None, (each.transcript.session.mark for each in incoming))
+        marks = filter(None, (each.session.mark for each in incoming))
         names = {mark.replaced_by: [mark.replaced_by] for mark in marks if mark.replaced_by}
         for each in incoming:
-            names[each.transcript.session.id] = [*each.former_ids, each.transcript.session.id]
+            names[each.session.id] = [*each.former_ids, each.session.id]
         found = sessions.by_ids(self._tx, self._caller, itertools.chain(*names.values()))
         logs = {key: Transcript(session, []) for key, session in found.items()}
         step = tables.steps.c
@@ -68,7 +68,7 @@ class Follower:
         return {key: logs[name] for key, known in names.items() for name in known if name in logs}
 
     def _change(self, incoming: Incoming, stored: Transcript) -> Addition | str | None:
-        given, session = incoming.transcript.session, stored.session
+        given, session = incoming.session, stored.session
         would_share = (given.private_to or self._caller.private) and not session.private_to
         old, new = session.source, given.source
         if not (old and new) or new.as_of < old.as_of or would_share:
@@ -76,11 +76,11 @@ class Follower:
         if "chat" in (old.kind, new.kind):
             has_more = _edits(incoming.transcript, stored, self._moved)
             return None if has_more and session.status == "active" else KNOWN
-        signed: list[Step | Mark] = [*incoming.transcript.steps, *filter(None, [given.mark])]
+        signed: list[Step | Mark] = [*incoming.steps, *filter(None, [given.mark])]
         if not all(is_imported(each.author) for each in signed):
             return IN_A_MEMBERS_NAME
         # A commit cannot change, though another clone may read it differently.
-        is_read = bool(incoming.transcript.steps) and new.kind != "commit"
+        is_read = bool(incoming.steps) and new.kind != "commit"
         edits = _edits(incoming.transcript, stored, self._moved) if is_read else []
         is_frozen = self._has_redactions and REDACTED in repr(stored)
         if is_frozen or not is_read:
@@ -88,9 +88,8 @@ class Follower:
         if is_frozen and given.mark:
             given.mark = dataclasses.replace(given.mark, reason="")
         taken = [] if is_frozen else edits
-        is_ours = session.id in self._renamed or not all(
-            is_imported(s.author) for s in stored.steps
-        )
+        has_a_members_step = not all(is_imported(step.author) for step in stored.steps)
+        is_ours = has_a_members_step or session.id in self._renamed
         title = given.title if taken and not is_ours else session.title
         addition = _addition(self._caller, incoming, stored, taken, title)
         return addition if addition.changes_session else FROZEN if edits else KNOWN
@@ -142,7 +141,7 @@ def _addition(
     caller: Caller, given: Incoming, stored: Transcript, new: Sequence[Step], title: str
 ) -> Addition:
     """Adds the `new` steps, and takes over the title, the source's status and its mark."""
-    before, theirs = copy.copy(stored.session), given.transcript.session
+    before, theirs = copy.copy(stored.session), given.session
     log = [*stored.steps, *new]
     whole = Incoming(Transcript(before, log))
     added = import_diff.addition(caller, whole, before.id, stored, {s.id: s.id for s in log})

@@ -8,17 +8,7 @@ from dataclasses import dataclass, field
 from thoughtline.core import ids
 from thoughtline.core.log import backlinks, outcomes, sessions
 from thoughtline.core.transfer import markers, replay
-from thoughtline.models import (
-    MAIN,
-    Branch,
-    Caller,
-    Handoff,
-    Kind,
-    Position,
-    Session,
-    Step,
-    Transcript,
-)
+from thoughtline.models import MAIN, Branch, Caller, Handoff, Kind, Session, Step, Transcript
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +23,17 @@ class Incoming:
     """Whether it is one problem of a history that was split."""
     former_ids: Sequence[str] = ()
     """The ids that its source would have given it before a file was renamed."""
+
+    @property
+    def session(self) -> Session:
+        return self.transcript.session
+
+    @property
+    def steps(self) -> list[Step]:
+        return self.transcript.steps
+
+    def with_log(self, session: Session, steps: list[Step]) -> "Incoming":
+        return dataclasses.replace(self, transcript=Transcript(session, steps))
 
 
 @dataclass(slots=True)
@@ -82,7 +83,7 @@ def step_ids(
         other = other_id(session_id, step_id)
         return other if other in present or step_id in step_owners else step_id
 
-    return {step.id: id_of(step.id) for step in incoming.transcript.steps}
+    return {step.id: id_of(step.id) for step in incoming.steps}
 
 
 def contradiction(
@@ -93,7 +94,7 @@ def contradiction(
     Masking and redaction make no difference, so an old file does not bring back what they took.
     """
     contents = {step.id: step.content for step in stored.steps}
-    for step in incoming.transcript.steps:
+    for step in incoming.steps:
         content = contents.get(new_ids.get(step.id, ""), step.content)
         if not markers.could_be_same(content, step.content):
             return step
@@ -107,9 +108,9 @@ def addition(
     stored: Transcript | None,
     new_ids: Mapping[str, str],
 ) -> Addition:
-    session = stored.session if stored else _blank(caller, incoming.transcript.session, session_id)
+    session = stored.session if stored else _blank(caller, incoming.session, session_id)
     incoming = with_branch_names(incoming, _masked_names(incoming, session))
-    given = incoming.transcript.session
+    given = incoming.session
     log = replay.Replay(session, stored.steps if stored else ())
     stored_version = session.version if stored else None
     before = {step.id: _links(step) for step in log.steps.values()}
@@ -118,9 +119,7 @@ def addition(
     for branch in map(replay.as_forked, forks):
         branch.origin_id = new_ids.get(branch.origin_id or "")
         log.fork(branch)
-    steps = [
-        _with_new_ids(s, new_ids) for s in incoming.transcript.steps if new_ids[s.id] not in before
-    ]
+    steps = [_with_new_ids(s, new_ids) for s in incoming.steps if new_ids[s.id] not in before]
     for step in steps:
         # A note's number is its position, which steps that were written here may have moved.
         step.number = None if stored and step.kind is not Kind.THOUGHT else step.number
@@ -132,14 +131,14 @@ def addition(
 
     whole = log.transcript()
     relinked = [s for s in whole.steps if s.id in before and _links(s) != before[s.id]]
-    versions = {s.version: log.steps[new_ids[s.id]].version for s in incoming.transcript.steps}
+    versions = {s.version: log.steps[new_ids[s.id]].version for s in incoming.steps}
     handoffs = [_renumbered(handoff, whole, versions) for handoff in incoming.handoffs]
     return Addition(incoming, session, stored_version, steps, relinked, handoffs)
 
 
 def _masked_names(incoming: Incoming, stored: Session) -> dict[str, str]:
     """The stored name of each of the file's branches that is masked in only one of the two."""
-    given = incoming.transcript.session.branches
+    given = incoming.session.branches
     ours = [name for name in stored.branches if name not in given]
     theirs = (name for name in given if name not in stored.branches)
     return {there: here for there in theirs for here in ours if markers.could_be_same(here, there)}
@@ -164,17 +163,16 @@ def with_branch_names(incoming: Incoming, names: Mapping[str, str]) -> Incoming:
             for name, b in branches.items()
         }
 
-    session, log = incoming.transcript.session, incoming.transcript.steps
-    session = dataclasses.replace(session, branches=renamed(session.branches))
+    session = dataclasses.replace(incoming.session, branches=renamed(incoming.session.branches))
     handoffs = [
         dataclasses.replace(
             each,
-            position=Position(new(each.position.branch), each.position.number),
+            position=dataclasses.replace(each.position, branch=new(each.position.branch)),
             branches=renamed(each.branches),
         )
         for each in incoming.handoffs
     ]
-    transcript = Transcript(session, list(map(moved, log)))
+    transcript = Transcript(session, list(map(moved, incoming.steps)))
     return dataclasses.replace(incoming, transcript=transcript, handoffs=handoffs)
 
 

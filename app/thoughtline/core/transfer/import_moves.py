@@ -39,7 +39,7 @@ class Moves:
             moved = (each for each in ids if each in self._left and present.isdisjoint(ids))
             return any(self._is_elsewhere(each, step, stored) for each in moved)
 
-        return {step.id for step in incoming.transcript.steps if self._left and is_gone(step)}
+        return {step.id for step in incoming.steps if self._left and is_gone(step)}
 
     def _is_elsewhere(self, step_id: str, step: Step, stored: Transcript | None) -> bool:
         if step_id not in self._contents:
@@ -53,12 +53,12 @@ class Moves:
 def without(incoming: Incoming, gone: Collection[str]) -> Incoming:
     if not gone:
         return incoming
-    session, log = incoming.transcript.session, incoming.transcript.steps
+    session, log = incoming.session, incoming.steps
     kept = [_not_citing(step, gone) for step in log if step.id not in gone]
     if any(subjects.title(step.content) == session.title for step in log if step.id in gone):
         title = subjects.title(*(step.content for step in kept)) if kept else subjects.UNTITLED
         session = dataclasses.replace(session, title=title)
-    return dataclasses.replace(incoming, transcript=Transcript(session, kept))
+    return incoming.with_log(session, kept)
 
 
 def _not_citing(step: Step, gone: Collection[str]) -> Step:

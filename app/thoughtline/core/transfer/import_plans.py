@@ -85,14 +85,14 @@ class _Planner:
         self.plan = Plan()
         # These private sessions of others hold an id or a name of the file. No remark tells of one.
         self._hidden: set[str] = set()
-        step_ids = [step.id for each in incoming for step in each.transcript.steps]
+        step_ids = [step.id for each in incoming for step in each.steps]
         self._step_owners = self._sessions_of(tables.steps.c.id, step_ids)
         self._handoff_owners: dict[str, str] = {}
         self._planned: set[str] = set()
         self._copies_of_private: set[str] = set()
         self._moves = import_moves.Moves(tx, caller)
         # Most of a file's sessions are new, and then need no statement of their own.
-        named = [each.transcript.session.id for each in incoming]
+        named = [each.session.id for each in incoming]
         self._unused = set(named) - self._sessions_of(tables.sessions.c.id, named).keys()
 
     @functools.cached_property
@@ -102,8 +102,8 @@ class _Planner:
     def _objection(self, incoming: Incoming, *other_ids: str) -> str | None:
         if self._options.bring_back:
             return None
-        known_as = incoming.transcript.session.id, *incoming.former_ids, *other_ids
-        log, follows = incoming.transcript.steps, self._options.follows
+        known_as = incoming.session.id, *incoming.former_ids, *other_ids
+        log, follows = incoming.steps, self._options.follows
         return self._deletions.objection(known_as, log, follows=follows)
 
     def follow(self, incoming: Sequence[Incoming]) -> None:
@@ -112,14 +112,14 @@ class _Planner:
             if isinstance(change, Addition):
                 self.plan.additions.append(change)
             elif change:
-                self.plan.left_out[each.transcript.session.id] = change
+                self.plan.left_out[each.session.id] = change
             else:
                 self.add(each)
 
     def add(self, incoming: Incoming) -> None:
         session_id, stored, gone, new_ids = self.destination(incoming)
         if not stored and (objection := self._objection(incoming, session_id)):
-            self.plan.left_out[incoming.transcript.session.id] = objection
+            self.plan.left_out[incoming.session.id] = objection
             return
         if gone:
             self.plan.remarks.append(
@@ -132,7 +132,7 @@ class _Planner:
             lambda: import_diff.addition(self._caller, rest, session_id, stored, new_ids)
         )
         addition.given = incoming
-        if not stored and incoming.transcript.session.id in self._copies_of_private:
+        if not stored and incoming.session.id in self._copies_of_private:
             addition.session.private_to = self._caller.member
             self.plan.remarks.append(f"Session {session_id} is private, like the one it copies.")
         added = {step.id for step in addition.steps}
@@ -146,7 +146,7 @@ class _Planner:
             self.plan.remarks.append(
                 f"Gave new ids to {text.counted(renamed, 'step')}, as another session has theirs."
             )
-        is_meant_private = incoming.transcript.session.private_to or self._caller.private
+        is_meant_private = incoming.session.private_to or self._caller.private
         if is_meant_private and addition.steps and not addition.session.private_to:
             raise InvalidInput(
                 f"session {session_id} is shared here, so private steps cannot be added to it. "
@@ -158,7 +158,7 @@ class _Planner:
         self.plan.additions.append(addition)
 
     def _note_whole(self, part: Incoming, session_id: str) -> None:
-        whole = self._step_owners.get(part.transcript.steps[0].id, session_id)
+        whole = self._step_owners.get(part.steps[0].id, session_id)
         remark = (
             f"The earlier session {whole}, which was not split, is still there and keeps the "
             "file's step ids. Delete it if nobody has added to it."
@@ -168,8 +168,8 @@ class _Planner:
 
     def destination(self, incoming: Incoming) -> _Destination:
         """The session that the file names, or a derived one if their steps conflict."""
-        session_id = incoming.transcript.session.id
-        first = next((step.id for step in incoming.transcript.steps), "")
+        session_id = incoming.session.id
+        first = next((step.id for step in incoming.steps), "")
         holder = self._step_owners.get(first)
         may_follow = not (incoming.named or first in self._moves or holder in self._hidden)
         if holder and may_follow and not self._find(session_id):
@@ -187,7 +187,7 @@ class _Planner:
                     "so the file has a session of its own."
                 )
             if stored and stored.session.private_to:
-                self._copies_of_private.add(incoming.transcript.session.id)
+                self._copies_of_private.add(incoming.session.id)
             cause = (differs.id, differs.content) if differs else ()
             session_id = ids.derived(session_id, *cause, chars=ids.STEP_ID_CHARS)
 
@@ -207,8 +207,7 @@ class _Planner:
         return None if is_unused else sessions.find(self._tx, self._caller, session_id)
 
     def _stored(self, session_id: str) -> Transcript | None:
-        session = self._find(session_id)
-        if session is None:
+        if (session := self._find(session_id)) is None:
             return None
         return Transcript(session, reading.all_steps(self._tx, self._caller, session))
 

@@ -20,7 +20,7 @@ from thoughtline.core.transfer.import_diff import Incoming
 from thoughtline.core.writing import titles
 from thoughtline.credentials import REDACTED
 from thoughtline.db import Row, Tx, one_of, snapshots, tables
-from thoughtline.models import Caller, Details, Handoff, Kind, Session, Step, Transcript
+from thoughtline.models import Caller, Details, Handoff, Kind, Session, Step
 
 _STEPS, _HANDOFFS = tables.steps.c, tables.handoffs.c
 _HOLDS_NO_TEXT = re.compile("branch|stage|technique|direction|assumption_id|resolves_action")
@@ -38,10 +38,9 @@ def carry_over(tx: Tx, caller: Caller, incoming: Sequence[Incoming]) -> list[Inc
 
 def retitled(read: Incoming, edited: Incoming) -> Incoming:
     """An automatic title may end in half of what was taken out of a step."""
-    edits = zip(read.transcript.steps, edited.transcript.steps, strict=True)
-    if title := titles.after_edits(read.transcript.session.title, edits):
-        session = dataclasses.replace(edited.transcript.session, title=title)
-        return dataclasses.replace(edited, transcript=Transcript(session, edited.transcript.steps))
+    edits = zip(read.steps, edited.steps, strict=True)
+    if title := titles.after_edits(read.session.title, edits):
+        return edited.with_log(dataclasses.replace(edited.session, title=title), edited.steps)
     return edited
 
 
@@ -49,9 +48,7 @@ class _Stored:
     """What the workspace has of a file, even where the import will make a new session."""
 
     def __init__(self, tx: Tx, caller: Caller, incoming: Sequence[Incoming]) -> None:
-        ids = tx.in_thread(
-            lambda: [i for each in incoming for s in each.transcript.steps for i in _ids(s)]
-        )
+        ids = tx.in_thread(lambda: [i for each in incoming for s in each.steps for i in _ids(s)])
         ours = _STEPS.workspace_id == caller.workspace_id
         holders = sa.select(_STEPS.id, _STEPS.session_id).where(ours, one_of(_STEPS.id, ids))
         self._holders: dict[str, str] = tx.pairs(holders)
@@ -61,7 +58,7 @@ class _Stored:
         events = audit.by_subject(tx, caller, ["step.redact"]).values()
         self._gone = {event.about.step_id for event in events} - self._holders.keys()
 
-        named = {each.transcript.session.id for each in incoming} | set(self._holders.values())
+        named = {each.session.id for each in incoming} | set(self._holders.values())
         self._sessions = sessions.by_ids(tx, visibility.whole_workspace(caller.workspace_id), named)
         self._handoffs: dict[str, dict[str, Row]] = defaultdict(dict)
         query = sa.select(*_HANDOFFS["session_id", "name", "note", "knowledge"])
@@ -72,12 +69,9 @@ class _Stored:
     def carried_to(self, read: Incoming) -> Incoming:
         if not (self._sessions or self._gone):
             return read
-        session, log = read.transcript.session, read.transcript.steps
-        holders = (self._holders.get(step_id, "") for step in log for step_id in _ids(step))
-        edited = dataclasses.replace(
-            read, transcript=Transcript(session, list(map(self._step, log)))
-        )
-        for session_id in dict.fromkeys([session.id, *holders]):
+        holders = (self._holders.get(step_id, "") for step in read.steps for step_id in _ids(step))
+        edited = read.with_log(read.session, list(map(self._step, read.steps)))
+        for session_id in dict.fromkeys([read.session.id, *holders]):
             if stored := self._sessions.get(session_id):
                 edited = _like(edited, stored, self._handoffs[session_id])
         return retitled(read, edited)
@@ -114,21 +108,18 @@ def _blank(step: Step) -> Step:
 
 def _like(given: Incoming, stored: Session, handoffs: Mapping[str, Row]) -> Incoming:
     """Carries over what is not in a step: the title, the project, the mark and the names."""
-    session = _carried(stored, given.transcript.session, "title", "project")
+    session = _carried(stored, given.session, "title", "project")
     if session.source and stored.source:
         session.source = _carried(stored.source, session.source, "collection", "ref", "url")
     if session.mark and stored.mark:
         session.mark = _carried(stored.mark, session.mark, "reason")
     names = _handoff_names(given.handoffs, stored.id, handoffs)
     renamed = (dataclasses.replace(h, name=names.get(h.name, h.name)) for h in given.handoffs)
-    edited = dataclasses.replace(
-        given,
-        transcript=Transcript(session, given.transcript.steps),
-        handoffs=[
-            _carried(handoffs[h.name], h, "note", "knowledge") if h.name in handoffs else h
-            for h in renamed
-        ],
-    )
+    carried = [
+        _carried(handoffs[h.name], h, "note", "knowledge") if h.name in handoffs else h
+        for h in renamed
+    ]
+    edited = dataclasses.replace(given.with_log(session, given.steps), handoffs=carried)
     return import_diff.with_branch_names(edited, markers.paired(stored.branches, session.branches))
 
 

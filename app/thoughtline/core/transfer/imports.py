@@ -56,14 +56,14 @@ async def add(
 ) -> import_plans.Plan:
     caller.require(Role.WRITER)
     _check(incoming)
+    if dry_run:
+        return await import_plans.make(db, caller, incoming, options)
     done: list[Addition] = []
     remarks: list[str] = []
     left_out: dict[str, str] = {}
     try:
         for _ in range(MAX_PLANS):
             plan = await import_plans.make(db, caller, incoming, options)
-            if dry_run:
-                return plan
             left_out |= plan.left_out
             before = len(done)
             with contextlib.suppress(_StalePlan):
@@ -88,12 +88,12 @@ async def add(
 
 
 def _check(incoming: Sequence[Incoming]) -> None:
-    counts = Counter(each.transcript.session.id for each in incoming)
+    counts = Counter(each.session.id for each in incoming)
     if twice := [session_id for session_id, count in counts.items() if count > 1]:
         raise InvalidInput(f"the file has session {twice[0]} twice. Nothing was imported.")
     room = HANDOFF_WORK
     for each in incoming:
-        length, names = len(each.transcript.steps), each.transcript.session.branches
+        length, names = len(each.steps), each.session.branches
         size = length + sum(BRANCH_WORK + len(name) for name in names)
         room += HANDOFF_WORK_PER_STEP * length - len(each.handoffs) * size
     if room < 0:
@@ -164,9 +164,8 @@ def _extend(tx: Tx, caller: Caller, addition: Addition) -> None:
         sessions.update(tx, caller, addition.session, "mark")
     for outcome in (step for step in addition.relinked if "resolvers" in step.details):
         assignment.store_details(tx, caller, outcome)
-    if links := [
-        {"step": step.id} | backlinks.stored_on(step)._asdict() for step in addition.relinked
-    ]:
+    links = [{"step": s.id} | backlinks.stored_on(s)._asdict() for s in addition.relinked]
+    if links:
         each = visible(tables.steps, caller), tables.steps.c.id == sa.bindparam("step")
         tx.connection.execute(tables.steps.update().where(*each), links)
 

@@ -16,7 +16,7 @@ async def repair(db: Database, workspace_id: int, report: Callable[[int, int], N
     """`report` is told how many sessions are done, and of how many."""
     reader = visibility.whole_workspace(workspace_id)
     ours = sa.select(tables.sessions.c.id).filter_by(workspace_id=workspace_id)
-    session_ids = await reads(lambda tx: tx.values(ours))(db)
+    session_ids = await reads(Tx.values)(db, ours)
     for start in range(0, len(session_ids), SESSIONS_AT_ONCE):
         some = session_ids[start : start + SESSIONS_AT_ONCE]
         for session_id in await _faulty(db, reader, some):
@@ -30,9 +30,7 @@ def _faulty(tx: Tx, reader: Caller, session_ids: list[str]) -> list[str]:
     def is_sound(session: Session) -> bool:
         log, rebuilt = reading.all_steps(tx, reader, session), dataclasses.replace(session)
         sketches.rebuild(rebuilt, log)
-        is_linked = backlinks.derive(log, session.dead_ends()) == list(
-            map(backlinks.stored_on, log)
-        )
+        is_linked = backlinks.derive(log, session.dead_ends()) == [*map(backlinks.stored_on, log)]
         return is_linked and rebuilt.sketches == session.sketches
 
     return [key for key, s in sessions.by_ids(tx, reader, session_ids).items() if not is_sound(s)]

@@ -78,13 +78,10 @@ class Replay:
         return step
 
     def _correction(self, step: Step) -> Step | None:
-        latest_first = reversed(self._corrections.get(step.id, ()))
-        standing = (
-            c
-            for c in latest_first
-            if backlinks.link_applies(c.branch, step.branch, self._dead_ends)
-        )
-        return next(standing, None)
+        for each in reversed(self._corrections.get(step.id, ())):
+            if backlinks.link_applies(each.branch, step.branch, self._dead_ends):
+                return each
+        return None
 
 
 def branches_at(transcript: Transcript, version: int, names: Iterable[str]) -> dict[str, Branch]:
