@@ -9,7 +9,7 @@ RUN python -m venv /opt/thoughtline
 # The dependencies come first, so that a change to the code reuses their layer.
 COPY requirements.txt ./
 RUN /opt/thoughtline/bin/pip install --no-cache-dir --no-deps --requirement requirements.txt
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml hatch_build.py README.md LICENSE ./
 COPY alembic alembic
 COPY app app
 RUN /opt/thoughtline/bin/pip install --no-cache-dir --no-deps . && /opt/thoughtline/bin/pip check

@@ -1,5 +1,6 @@
 """The package as users install it, away from the checkout."""
 
+import importlib.metadata
 import shutil
 import subprocess
 import sys
@@ -35,7 +36,7 @@ def test_an_installed_copy_migrates_and_serves(packed, tmp_path, sqlite, start_s
     source, site = tmp_path / "source", tmp_path / "site"
     for folder in ("app", "alembic"):
         shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("*.pyc"))
-    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+    for name in ("pyproject.toml", "hatch_build.py", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, source)
     subprocess.run([*PIP, "install", *OFFLINE, "--target", site, packed(source)], check=True)
     shutil.rmtree(source)
@@ -44,6 +45,8 @@ def test_an_installed_copy_migrates_and_serves(packed, tmp_path, sqlite, start_s
     server = start_server(sqlite.create(), command=installed)
     assert "sessionId" in raw.post(server, server.first_token, raw.think()).text
     assert "<form" in server.http.get("/", follow_redirects=True).text
+    (package,) = importlib.metadata.distributions(path=[str(site)])
+    assert {"mcp", "onnxruntime"} <= {Requirement(each).name for each in package.requires}
     assert list(site.glob("thoughtline/migrations/versions/0001_*.py"))
     where = [*installed[:3], "-c", "import thoughtline; print(thoughtline.__file__)"]
     assert subprocess.check_output(where, text=True).startswith(str(site))
@@ -52,7 +55,7 @@ def test_an_installed_copy_migrates_and_serves(packed, tmp_path, sqlite, start_s
 def test_the_pinned_versions_satisfy_the_project():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     for name, wanted in {
-        "requirements.txt": project["project"]["dependencies"],
+        "requirements.txt": project["tool"]["hatch"]["metadata"]["hooks"]["custom"]["dependencies"],
         "requirements-dev.txt": project["dependency-groups"]["dev"],
     }.items():
         lines = (ROOT / name).read_text().splitlines()

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from hatch_build import for_platform
+
 ROOT = Path(__file__).parents[2]
 PYTHONS = ["3.11", "3.14", "3.15"]
 MARKERS = ["sys_platform", "platform_machine", "platform_version"]
@@ -41,29 +43,28 @@ SYSTEMS = {
 }
 
 
-def test_the_package_resolves_to_its_pins_as_wheels(run, tmp_path):
-    wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+def test_the_package_resolves_to_its_pins_as_wheels(run):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    wanted = project["tool"]["hatch"]["metadata"]["hooks"]["custom"]["dependencies"]
     pins = [line for line in (ROOT / "requirements.txt").read_text().splitlines() if "==" in line]
 
     def check(system, python):
         target, macos, markers, last_with_model = SYSTEMS[system]
         # uv leaves `platform_version` empty for another system, so markers are evaluated here.
         there = dict(zip(MARKERS, [*markers, python, f"{python}.0"], strict=True))
+        tag = "musllinux_1_2" if "musl" in target else target
         needed = [
             str(each).partition(";")[0]
-            for each in map(Requirement, wanted + pins)
+            for each in map(Requirement, for_platform(wanted + pins, [tag]))
             if not each.marker or each.marker.evaluate(there)
         ]
         options = ["--python-platform", target, "--python-version", python, "--only-binary=:all:"]
-        # No marker tells musl from glibc, so docs/model.md has its users do this.
-        options += ["--excludes", excluded] if "musl" in target else []
         variables = os.environ | {"MACOSX_DEPLOYMENT_TARGET": macos}
         resolved = run("uv", *COMPILE, *options, input="\n".join(needed), env=variables).split()
         assert set(resolved) <= set(needed), (system, python)
         has_model = any(each.startswith("onnxruntime==") for each in resolved)
         assert has_model == (python <= last_with_model), (system, python)
 
-    (excluded := tmp_path / "excluded").write_text("onnxruntime")
     # Nearly all of the time is spent waiting for the index.
     with ThreadPoolExecutor(6) as pool:
         for checked in [pool.submit(check, *each) for each in itertools.product(SYSTEMS, PYTHONS)]:
