@@ -1,7 +1,6 @@
 """How long redacting, deleting and pruning take, and what they cost a teammate who is writing."""
 
 import asyncio
-import functools
 import subprocess
 import time
 
@@ -11,10 +10,6 @@ from benchmarks import corpus, history, load, systems, tables
 from tests.harness import fakes, servers
 from tests.harness.light import Client
 from thoughtline.core.accounts import accounts, tokens
-from thoughtline.core.derived import refresh
-from thoughtline.core.upkeep import ages, prune_selection, pruning, redaction, updates
-from thoughtline.core.writing import lifecycle, notes
-from thoughtline.db.database import Mode
 from thoughtline.models import Role
 
 PLACES = 200
@@ -78,57 +73,3 @@ def _command(url, text, *arguments):
     variables = servers.environment(database_url=url)
     command = [*servers.COMMAND, *arguments, "--workspace", history.WORKSPACE]
     subprocess.run(command, input=text.encode(), env=variables, check=True, capture_output=True)
-
-
-def locks(sqlite, *, stored, longest):
-    """In processor time, which other work on the machine hardly changes."""
-    tables.start(
-        f"Holding SQLite's write lock, in a workspace of {stored:,} steps",
-        "Work | Transactions | CPU time in all | In the longest",
-    )
-    asyncio.run(_measure_locks(history.create(sqlite, stored, long_session=longest)))
-
-
-async def _measure_locks(url):
-    async with history.connect(url) as db:
-        caller, secret = (
-            await accounts.operator(db, history.WORKSPACE, "operator"),
-            fakes.password(),
-        )
-        session = (await history.longest_sessions(db, caller))[0]
-        for _ in range(PLACES):
-            made, _ = await lifecycle.create(db, caller, "A leak")
-            await notes.add(db, caller, made["session_id"], notes.Note(content=f"It is {secret}."))
-        long, hidden = f"a session of {session.step_count:,} steps", updates.Update(private=True)
-        works = {
-            "Reindexing": refresh.start_over(db, caller.workspace_id),
-            f"Redacting a text from {PLACES} sessions": redaction.everywhere(db, caller, secret),
-            f"Hiding {long}": updates.apply(db, caller, session.id, hidden),
-            "Deleting it": lifecycle.delete(
-                db, caller, session.id, expected_version=session.version + 1
-            ),
-            "Pruning the oldest tenth": _prune(db, caller),
-        }
-        seconds = []
-        db.run = functools.partial(_timing_writes, db.run, seconds)
-        for name, work in works.items():
-            seconds.clear()
-            await work
-            tables.row(name, len(seconds), f"{sum(seconds):.1f} s", f"{max(seconds):.2f} s")
-
-
-async def _prune(db, caller):
-    criteria = prune_selection.Criteria(ages.cutoff(OLDEST_TENTH), force=True)
-    report = await pruning.preview(db, caller, criteria)
-    while report.due:
-        report = await pruning.prune(db, caller, criteria, report.confirmation)
-
-
-async def _timing_writes(run, seconds, mode, work):
-    def timed(tx):
-        began = time.thread_time()
-        result = work(tx)
-        seconds.append(time.thread_time() - began)
-        return result
-
-    return await run(mode, timed if mode is Mode.WRITE else work)

@@ -3,8 +3,6 @@
 import contextlib
 import itertools
 import secrets
-import statistics
-import time
 from collections import defaultdict
 
 import uvloop
@@ -13,9 +11,6 @@ from benchmarks import corpus, history, load, systems, tables
 from tests.harness import raw
 from tests.harness.light import Client
 from thoughtline.core.accounts import accounts
-from thoughtline.core.knowledge import triggers
-from thoughtline.core.log import chains
-from thoughtline.db.database import reads
 
 LONG_SESSION = 10_000
 WARM_UP_ROUNDS = 5
@@ -93,29 +88,6 @@ class _Probe:
 
     async def _call(self, name, tool, /, **arguments):
         return await self.timings[name].of(self.client.call(tool, **arguments))
-
-
-def injection(database, *, rounds):
-    """Matching is too quick to show in a whole call, so it is timed in process."""
-
-    @reads
-    def match(tx, caller, session_id):
-        author, times = corpus.Author("injection"), []
-        for _ in range(rounds):
-            place, said = chains.in_session(tx, caller, session_id), author.paragraph()
-            began = time.perf_counter()
-            triggers.newly_triggered(tx, caller, place, said, "call")
-            times.append((time.perf_counter() - began) * 1000)
-        return statistics.median(times)
-
-    async def measure(url):
-        async with history.connect(url) as db:
-            caller = await accounts.operator(db, history.WORKSPACE, "operator")
-            return await match(db, caller, (await history.longest_sessions(db, caller))[0].id)
-
-    tables.start("Knowledge", "Median of | Time")
-    median = uvloop.run(measure(history.create(database, 1_000)))
-    tables.row(f"Matching a thought to {history.KNOWLEDGE_ENTRIES:,} entries", tables.ms(median))
 
 
 def memory(databases, *, calls):
