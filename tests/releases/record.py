@@ -20,6 +20,9 @@ from thoughtline.core.derived import segments
 FOLDER = Path(__file__).parent
 WORKSPACE = "bakery"
 RETRIED = {"content": "Order two thermostats.", "kind": "next_action", "request_id": "once"}
+DECISION_RECORD = (
+    "# Bake with gas\n\n## Context\n\nPower cuts spoil batches.\n\n## Decision\n\nWe use gas.\n"
+)
 
 
 def work(ana):
@@ -43,9 +46,19 @@ def work(ana):
         calls.note(ana, done, f"Sack {day} is damp.", "observation")
     calls.finalize(ana, done, outcome="The van's roof leaks.", risks=["Rain"])
     ana.call("export_session", session_id=done, file_path="flour.json")
+    flat = "The rye dough stays flat overnight"
+    wrong = calls.record(ana, flat, "The yeast is old.")["sessionId"]
+    proof = {"checked": "It rose at 24 °C.", "ruledOut": ["The yeast"], "files": ["rota/night.md"]}
+    right = calls.record(ana, flat, "The cellar is too cold.", replaces=wrong, **proof)["sessionId"]
+    hidden = calls.create(ana, "A pay rise for the night shift", private=True)
+    (imported,) = ana.call("list_sessions", source="*")["sessions"]
     return [
         ("read_session", {"session_id": session, "view": "steps"}),
         ("read_session", {"session_id": done, "limit": 2}),
+        *(
+            ("read_session", {"session_id": each})
+            for each in (wrong, right, hidden, imported["session_id"])
+        ),
         ("list_sessions", {}),
         ("search_thoughts", {"query": "thermostat"}),
         ("search_thoughts", {"query": "roof"}),
@@ -69,10 +82,13 @@ def main():
         with servers.Server(url) as server:
             team = server.team(WORKSPACE)
             ana = team.join("ana")
+            (decision := Path(scratch, "0001-gas.md")).write_text(DECISION_RECORD)
+            team.cli("import", decision, "--project", "ovens")
             reads = work(ana)
             team.run(lambda db: segments.catch_up(db, team.operator.workspace_id))
             replies = [[tool, given, lasting(ana.call(tool, **given))] for tool, given in reads]
-            team.cli("export", "--all", "--output", folder / "archive.json")
+            exporting = "export", "--all", "--output", folder / "archive.json"
+            servers.cli(*exporting, url=server.url, token=ana.token)
             server.cli("backup", folder / "backup.gz")
         # This token opens only these files.
         _write_json(folder / "replies.json", {"token": ana.token, "replies": replies})

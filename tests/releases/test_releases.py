@@ -102,8 +102,8 @@ def test_its_data_answers_as_it_did_and_takes_more(release, database, opening):
     asyncio.run(check(opening(release, database)))
 
 
-def test_its_archive_imports_whole(release, sqlite_team):
-    ana = sqlite_team.join("ana")
+def test_its_archive_imports_whole(release, team):
+    ana = team.join("ana")
     ana.call("import_session", content=(release / "archive.json").read_text(encoding="utf-8"))
     for tool, arguments, then in load(release / "replies.json")["replies"]:
         if tool == "read_session":
