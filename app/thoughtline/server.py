@@ -37,9 +37,7 @@ def create_app(settings: Settings) -> Starlette:
     """Handlers find the settings, the database and all else that they share on `app.state`."""
     db = engine.create(settings)
     meaning = Meaning(settings.embedding_model)
-    token_cache = TokenCache(
-        db, settings.public_url, oauth=settings.oauth, single_sign_on=bool(settings.oidc_issuer)
-    )
+    token_cache = TokenCache(db, settings)
     streams = Streams(token_cache, settings.max_streams)
     server = protocol.create(Subscriptions(db.feed, streams), observation.tool_call)
     streamable = Streamable(server, streams)

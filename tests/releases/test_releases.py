@@ -13,6 +13,7 @@ from tests.harness import databases, fakes, index_check, servers
 from tests.releases import interface, record
 from tests.tools import calls
 from thoughtline.core.accounts.token_cache import TokenCache
+from thoughtline.settings import Settings
 from thoughtline.tools import catalog
 from thoughtline.tools.calling.registry import Context
 
@@ -88,7 +89,8 @@ def test_its_data_answers_as_it_did_and_takes_more(release, database, opening):
 
     async def check(url):
         async with databases.connect(url) as db:
-            context = Context(db, await TokenCache(db).authenticate(recorded["token"]))
+            tokens = TokenCache(db, Settings(_env_file=None))
+            context = Context(db, await tokens.authenticate(recorded["token"]))
             for tool, arguments, then in recorded["replies"]:
                 reply = (await catalog.call(context, tool, arguments)).data
                 assert list(interface.breaks(then, json.loads(json.dumps(reply)), tool)) == []

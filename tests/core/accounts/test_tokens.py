@@ -17,6 +17,7 @@ from thoughtline.db import tables
 from thoughtline.db.database import Mode
 from thoughtline.errors import Forbidden, InvalidInput, NotFound
 from thoughtline.models import Role, now
+from thoughtline.settings import Settings
 
 
 def rows(team, query):
@@ -173,7 +174,7 @@ def test_a_token_is_trusted_for_under_five_seconds_even_if_no_announcement_comes
     unannounced = tables.tokens.update().filter_by(hash=grants.hashed(secret))
 
     async def revoke_quietly(db):
-        checks = token_cache.TokenCache(db)
+        checks = token_cache.TokenCache(db, Settings(_env_file=None))
         await checks.authenticate(secret)
         await db.run(Mode.WRITE, lambda tx: tx.run(unannounced.values(revoked_at=now())))
         monkeypatch.setattr(token_cache, "TRUST_SECONDS", 3600)

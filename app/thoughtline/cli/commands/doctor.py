@@ -166,7 +166,7 @@ async def _check_database(chosen: "Settings") -> AsyncIterator[Finding]:
         yield Finding("ok", subject, f"is up to date, at {await schema.revision(db)}.")
         subject = "changes"
         yield await _check_feed(db)
-        if count := await grants.count_active(db):
+        if count := await grants.count_active(db, chosen):
             yield Finding("ok", "tokens", f"{count:,} can be used.")
         else:
             yield Finding("note", "tokens", "none can be used. Run `thoughtline token create`.")

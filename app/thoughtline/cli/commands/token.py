@@ -50,8 +50,16 @@ def list_tokens(
         found = [each for at in local.callers(workspace) for each in local.run(grants.list_all, at)]
     columns = ["id", "workspace", "member", "role", "status", "expires_at", "last_used_at"]
     columns += ["kind", "name"]
-    rows = [{name: getattr(each, name) for name in (*columns, *_IN_JSON_ONLY)} for each in found]
+    rows = [
+        {name: getattr(each, name) for name in (*columns, *_IN_JSON_ONLY)}
+        | {"status": each.status_under(local.settings)}
+        for each in found
+    ]
     terminal.print_records(rows, columns, as_json)
+    if any(row["status"] == "off" for row in rows):
+        terminal.inform(
+            "Those that are off need OAuth or single sign-on, which these settings lack."
+        )
 
 
 @commands.command("revoke")

@@ -20,6 +20,7 @@ from thoughtline.db import Change, Row, Tx, one_of, reads
 from thoughtline.db.tables import oauth_secrets, tokens, workspaces
 from thoughtline.errors import Forbidden, LimitExceeded, NotFound, Unauthorized
 from thoughtline.models import Caller, Role, now
+from thoughtline.settings import Settings
 
 ID_CHARS = 8
 MOST_PER_MEMBER = 200
@@ -75,6 +76,17 @@ class Grant:
         if self.expires_at and self.expires_at <= now():
             return "expired"
         return "paused" if self.recheck_at and self.recheck_at <= now() else "active"
+
+    def turned_off(self, settings: Settings) -> str | None:
+        """The way in that the grant depends on, if these settings turn it off."""
+        if self.kind is GrantKind.CLIENT and not settings.oauth:
+            return "OAuth"
+        # Only an account, and what was made with one, has a time to be checked again.
+        return "single sign-on" if self.recheck_at and not settings.oidc_issuer else None
+
+    def status_under(self, settings: Settings) -> str:
+        """The status to show. A grant is `off` until its way in is turned on again."""
+        return "off" if self.turned_off(settings) and not self.has_ended else self.status
 
     @property
     def has_ended(self) -> bool:
@@ -196,9 +208,9 @@ def list_all(tx: Tx, caller: Caller) -> list[Grant]:
 
 
 @reads
-def count_active(tx: Tx) -> int:
+def count_active(tx: Tx, settings: Settings) -> int:
     """Counts across all workspaces, for operators."""
-    return sum(grant.status == "active" for grant in select(tx))
+    return sum(grant.status_under(settings) == "active" for grant in select(tx))
 
 
 @reads

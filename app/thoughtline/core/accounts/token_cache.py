@@ -21,6 +21,7 @@ from thoughtline.core.accounts.grants import Grant, GrantKind
 from thoughtline.db import Change, Database, Tx, one_of, reads, tables, writes
 from thoughtline.errors import StorageError, StorageUnavailable, Unauthorized
 from thoughtline.models import Caller, now
+from thoughtline.settings import Settings
 
 T = TypeVar("T")
 
@@ -68,17 +69,8 @@ class _Entry:
 
 
 class TokenCache:
-    def __init__(
-        self,
-        db: Database,
-        audience: str | None = None,
-        *,
-        oauth: bool = False,
-        single_sign_on: bool = False,
-    ) -> None:
-        """With an `audience`, an access token that was issued for another address is unknown."""
-        self._db, self._audience = db, audience
-        self._oauth, self._single_sign_on = oauth, single_sign_on
+    def __init__(self, db: Database, settings: Settings) -> None:
+        self._db, self._settings = db, settings
         self._secrets: dict[str, _Secret] = {}
         self._by_id: dict[str, _Entry] = {}
         self._lookups: dict[str, asyncio.Task[Any]] = {}
@@ -93,7 +85,8 @@ class TokenCache:
         digest, is_access = grants.hashed(secret), secret.startswith(tokens.ACCESS_PREFIX)
         known = self._secrets.get(digest)
         if known is None:
-            find = functools.partial(_find_secret, self._db, digest, is_access, self._audience)
+            audience = self._settings.public_url
+            find = functools.partial(_find_secret, self._db, digest, is_access, audience)
             if known := await self._look_up_once(digest, find):
                 self._secrets[digest] = known
         if known is None or (known.expires_at and known.expires_at <= now()):
@@ -149,13 +142,8 @@ class TokenCache:
             since = f"{grant.revoked_at or grant.expires_at:%Y-%m-%d %H:%M} UTC"
             advice = "Sign in again." if grant.kind is GrantKind.CLIENT else _ADVICE
             return f"the token is {grant.status}, since {since}. {advice}"
-        if grant.kind is GrantKind.CLIENT and not self._oauth:
-            return f"the token came through OAuth, which this server has turned off. {_ADVICE}"
-        # Only an account, and what was made with one, has a time to be checked again.
-        if grant.recheck_at and not self._single_sign_on:
-            return (
-                f"the token depends on single sign-on, which this server has turned off. {_ADVICE}"
-            )
+        if way_in := grant.turned_off(self._settings):
+            return f"the token depends on {way_in}, which this server has turned off. {_ADVICE}"
         return _PAUSED if grant.status == "paused" else None
 
     async def _look_up_once(self, key: str, look_up: Callable[[], Coroutine[Any, Any, T]]) -> T:
@@ -230,6 +218,7 @@ _select = reads(grants.select)
 
 @reads
 def _find_secret(tx: Tx, digest: str, is_access: bool, audience: str | None) -> _Secret | None:
+    """With an `audience`, an access token that was issued for another address is unknown."""
     granted, issued = tables.tokens, tables.oauth_secrets
     if is_access:
         query = sa.select(*issued.c["token_id", "expires_at"]).where(issued.c.hash == digest)
