@@ -18,7 +18,7 @@ from thoughtline.formats.readers.building import ReadContext
 from thoughtline.models import Role
 from thoughtline.settings import Settings
 
-REQUESTS = 50
+REQUESTS = 20
 TEAMS = 20
 STEPS_PER_BRANCH = 50
 KINDS = ("observation", "evidence", "note", "decision", "next_action", "risk", "option")
