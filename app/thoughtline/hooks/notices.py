@@ -71,7 +71,7 @@ async def _tell(
         heading += _HOW_TO_READ
     lines = list(_lines(context.caller, found, knowledge, size - _size(heading)))
     if lines and time.perf_counter() < deadline:
-        claimed = await told.claim(context.db, [row for row, _ in lines])
+        claimed = await told.claim(context.db, context.caller, [row for row, _ in lines])
         lines = [(row, line) for row, line in lines if row["item"] in claimed]
     return "\n".join([heading, *(line for _, line in lines)]) if lines else ""
 

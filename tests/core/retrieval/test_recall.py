@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 from datetime import UTC, datetime
 
 import pytest
@@ -26,8 +27,11 @@ from tests.tools.calls import (
     told,
     update,
 )
+from thoughtline.core.log import told as told_log
 from thoughtline.core.retrieval import recall
+from thoughtline.core.writing import lifecycle
 from thoughtline.db import tables
+from thoughtline.hooks import notices
 from thoughtline.tools import catalog
 from thoughtline.tools.calling.registry import Context
 
@@ -331,6 +335,33 @@ def test_a_deleted_session_is_neither_told_nor_owed(ana, ben):
     ana.call("delete_session", session_id=earlier, expected_version=2)
 
     assert told(think(ben, WAL)) == []
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("by_hook", [False, True])
+def test_a_session_that_is_deleted_as_it_is_found_takes_no_other_with_it(
+    team, monkeypatch, by_hook, count
+):
+    answers = "Close the idle reader.", "Call wal_checkpoint with TRUNCATE."
+    doomed, *others = [
+        record(team.join(name), WAL, answer)["sessionId"]
+        for name, answer in zip(("ana", "cy")[:count], answers, strict=False)
+    ]
+    module, name = (told_log, "claim") if by_hook else (recall, "_record")
+    noting, caller = getattr(module, name), team.caller("ben", conversation="1")
+
+    async def delete_first(db, *arguments):
+        await lifecycle.delete(db, team.operator, doomed, expected_version=1)
+        return await noting(db, *arguments)
+
+    async def ask(db):
+        if by_hook:
+            return await notices.for_prompt(Context(db, caller), WAL, math.inf)
+        return (await catalog.call(Context(db, caller), "sequentialthinking", thought(WAL))).data
+
+    monkeypatch.setattr(module, name, delete_first)
+    said = str(team.run(ask))
+    assert [each for each in (doomed, *others) if each in said] == others
 
 
 @pytest.mark.parametrize("is_finalized", [False, True])

@@ -50,7 +50,9 @@ def set_age(team, column, age):
 def test_a_row_lasts_for_its_documented_time(team, ana, column, lifetime):
     caller = team.caller("ana", conversation="chat")
     ana.call("create_session", title="Slow checkout", request_id="first")
-    team.run(lambda db: told.claim(db, [told.row(caller, told.NO_SESSION, told.COMPACTION)]))
+    team.run(
+        lambda db: told.claim(db, caller, [told.row(caller, told.NO_SESSION, told.COMPACTION)])
+    )
     team.run(lambda db: uploads.add_part(db, caller, "file", 1, "{"))
     grant = team.run(lambda db: grants.locate(db, ana.token))
     team.run(lambda db: sign_ins.begin(db, [grant]))

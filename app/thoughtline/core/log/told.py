@@ -11,9 +11,10 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 
 from thoughtline.core import ids
+from thoughtline.core.log.visibility import visible
 from thoughtline.db import Bound, Tx, one_of, writes
 from thoughtline.db.columns import Joined
-from thoughtline.db.tables import told
+from thoughtline.db.tables import sessions, told
 from thoughtline.models import Caller, JsonObject, Knowledge, now
 
 NO_SESSION = ""
@@ -134,7 +135,19 @@ def add(tx: Tx, rows: Collection[JsonObject]) -> set[str]:
     return set(tx.values(upsert.returning(_TOLD.item)))
 
 
-claim = writes(add)
+@writes
+def claim(tx: Tx, caller: Caller, rows: Sequence[JsonObject]) -> set[str]:
+    """Like `add`, for what a hook has found."""
+    rows = still_visible(tx, caller, rows)
+    return add(tx, rows) if rows else set()
+
+
+def still_visible(tx: Tx, caller: Caller, rows: Sequence[JsonObject]) -> list[JsonObject]:
+    """Less those whose session has been deleted or hidden since it was found."""
+    named = one_of(sessions.c.id, [each["earlier_id"] for each in rows if each["earlier_id"]])
+    query = sa.select(sessions.c.id).where(visible(sessions, caller), named)
+    left = {None, *tx.values(query.with_for_update(read=True, key_share=True))}
+    return [each for each in rows if each["earlier_id"] in left]
 
 
 def forget(caller: Caller, session_ids: Iterable[str]) -> Bound:

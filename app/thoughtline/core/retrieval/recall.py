@@ -86,7 +86,7 @@ async def _look_up(
     query = await queries.of_text(db, meaning, caller, request.query)
     found, hooked, is_first = await _choose_unnamed(db, caller, request, query)
     if found:
-        await _record(db, caller, request, found, hooked)
+        found = await _record(db, caller, request, found, hooked)
         REACHED.inc(is_first)
     LOOKUPS.labels("found" if found else "nothing").inc()
     new = [each for each in found if each.session.id not in hooked]
@@ -113,7 +113,7 @@ def _choose_unnamed(
 @appends
 def _record(
     tx: Tx, caller: Caller, request: RecallRequest, found: list[Related], hooked: set[str]
-) -> None:
+) -> list[Related]:
     """What a hook has told is not repeated, even to a retry, but it links the two sessions."""
     rows = []
     for each in found:
@@ -123,7 +123,10 @@ def _record(
         private_to = request.session.private_to or earlier.private_to
         for session_id in (request.session.id, earlier.id):
             tx.announce(Change(caller.workspace_id, "recalls", session_id, private_to))
+    if tx.contended:
+        rows = told.still_visible(tx, caller, rows)
     tx.commit_together(told.record(rows), lock=sessions.lock(caller, request.session.id))
+    return [each for each in found if any(row["item"] == each.session.id for row in rows)]
 
 
 @reads
