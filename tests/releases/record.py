@@ -25,7 +25,7 @@ DECISION_RECORD = (
 )
 
 
-def work(ana):
+def work(team, ana):
     """Leaves one of everything. Returns the calls that read it back."""
     ana.call("set_knowledge", key="oven", value="Gas", keywords=["kiln"])
     ana.call("set_knowledge", key="oven", value={"fuel": "電気", "serial": 2**70})
@@ -50,14 +50,15 @@ def work(ana):
     wrong = calls.record(ana, flat, "The yeast is old.")["sessionId"]
     proof = {"checked": "It rose at 24 °C.", "ruledOut": ["The yeast"], "files": ["rota/night.md"]}
     right = calls.record(ana, flat, "The cellar is too cold.", replaces=wrong, **proof)["sessionId"]
-    hidden = calls.create(ana, "A pay rise for the night shift", private=True)
+    # With a token of its own, since calls that follow private work are kept private too.
+    hidden = calls.create(team.join("ana"), "A pay rise for the night shift", private=True)
     (imported,) = ana.call("list_sessions", source="*")["sessions"]
     return [
         ("read_session", {"session_id": session, "view": "steps"}),
         ("read_session", {"session_id": done, "limit": 2}),
         *(
             ("read_session", {"session_id": each})
-            for each in (wrong, right, hidden, imported["session_id"])
+            for each in (wrong, right, hidden, imported["id"])
         ),
         ("list_sessions", {}),
         ("search_thoughts", {"query": "thermostat"}),
@@ -84,7 +85,7 @@ def main():
             ana = team.join("ana")
             (decision := Path(scratch, "0001-gas.md")).write_text(DECISION_RECORD)
             team.cli("import", decision, "--project", "ovens")
-            reads = work(ana)
+            reads = work(team, ana)
             team.run(lambda db: segments.catch_up(db, team.operator.workspace_id))
             replies = [[tool, given, lasting(ana.call(tool, **given))] for tool, given in reads]
             exporting = "export", "--all", "--output", folder / "archive.json"

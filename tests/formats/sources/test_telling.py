@@ -24,6 +24,19 @@ def test_every_way_of_reading_it_names_the_commit(shop, bring, team, ben):
     assert [place for place in places if f"commit {commit[:12]}" not in str(place)] == []
 
 
+def test_an_archive_of_the_workspace_has_its_history_once(shop, bring, team, ben, rivals, tmp_path):
+    for subject in (PROBLEM, "Warm the pool"):
+        shop.commit(f"{subject}\n\n{WHY}")
+    bring("--git", shop.path)
+    calls.note(ben, imported(ben)[PROBLEM]["id"], "It came back in March.")
+    calls.update(ben, imported(ben)["Warm the pool"]["id"], mark="wrong", reason="No change.")
+
+    assert "2 sessions" in team.cli("export", "--output", tmp_path / "all.json").stderr
+    assert "Warm the pool" not in team.cli("export", "--format", "markdown").stdout
+    rivals.cli("import", tmp_path / "all.json")
+    assert imported(rivals.join("rex")) == imported(ben)
+
+
 def test_many_commits_on_a_problem_neither_hide_a_members_answer_nor_make_it_unsure(
     shop, bring, team
 ):

@@ -96,8 +96,15 @@ async def _documents(
     if session_id:
         yield session_id, await fetch(tools, session_id, format)
         return
-    listed = tools.items("list_sessions", "sessions", project=project, limit=100)
-    wanted = [each async for each in listed if format != "decision" or _is_concluded(each)]
+    # An archive has everything, and imported history is listed only when it is asked for.
+    listed = {
+        each["id"]: each
+        for source in ((None, "*") if format == "json" else (None,))
+        async for each in tools.items(
+            "list_sessions", "sessions", project=project, source=source, limit=100
+        )
+    }
+    wanted = [each for each in listed.values() if format != "decision" or _is_concluded(each)]
     if private := sum(bool(each.get("private")) for each in wanted):
         counted = text.counted(private, "private session")
         if format == "json":
