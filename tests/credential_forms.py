@@ -98,6 +98,26 @@ client-secret: § # rotate
 TOKEN ?= §
 encryptionKey: `§`,
 https://x-access-token:§@git.test/shop/app.git
+Command '['mysql', '-u', 'root', '-p§']' returned non-zero exit status 1.
+Command '['curl', '-s', '-u', 'bob:§', 'x.test']' timed out
+test: ["CMD", "redis-cli", "-a", "§", "ping"]
+args:\n  - --db-password\n  - §
+mysql \\n  --password \\n  §
+sqlcmd -S db -U sa -P §
+ldapsearch -D cn=admin -w § uid=bob
+echo § | docker login -u bot --password-stdin
+echo "§" | sudo -S systemctl restart app
+echo 'root:§' | chpasswd
+app:§@tcp(db:3306)/shop
+sqlplus scott/§@db:1521/orcl
+jdbc:oracle:thin:scott/§@db:1521:orcl
+db.internal:5432:shop:app:§
+CREATE USER a IDENTIFIED BY "§";
+CREATE USER a IDENTIFIED BY §;
+smtp.login("bot@x.test", "§")
+new NetworkCredential("bob", "§")
+$login = ConvertTo-SecureString "§"
+variable "db_password" {\n  type = string\n  default = "§"\n}
 """)
 HARMLESS = _lines(r"""
 token = lexer.next()
@@ -184,5 +204,15 @@ Pass `stream=True` to it
 password = password.encode("latin1")
 author: "Jane1984"
 tokenizer: cl100k_base
+['mysql', '-u', 'root', '-p', 'shop']
+args:\n  - --password\n  - --verbose
+echo "$REGISTRY_TOKEN" | docker login -u bot --password-stdin
+echo password | sudo -S true
+user:password@tcp(db:3306)/shop
+Rows are identified by uuid4 values.
+Each row is IDENTIFIED BY its key.
+fe80::5432:1:2:3 and app.py:5432:12:E501:line too long
+variable "password_length" { default = "sixteen16" }
+https://ContosoEngineering@dev.azure.com/a ssh://deploy2@host
 sk-learn-compatible-estimators-v2
 """)

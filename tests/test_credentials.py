@@ -87,6 +87,7 @@ IN_CONTEXT = [
     ("key", "aws_secret_access_key = {}", noise(40)),
     ("key", '"SecretAccessKey": "{}",', noise(20) + "/" + noise(19)),
     ("key", "AccountName=shop;AccountKey={};", noise(86) + "=="),
+    ("token", "git clone https://{}@git.example.com/a.git", noise(32, HEX)),
     ("Slack webhook", "https://hooks.slack.com/" + "services/T0123456/B0123456/{}", noise(24)),
 ]
 ORDINARY = [

@@ -74,8 +74,30 @@ _QUOTE = r"""(?P<quote>["'])?"""
 _SECRET = r"""(?P<secret>(?(quote)[^"'\n\\]{3,200}+|[^\s"'`\\]{3,200}(?<![.,;)])))"""
 _ARGUMENT = _QUOTE + _SECRET
 _LOGIN = rf"{_QUOTE}[\w.@$-]{{0,64}}+:{_SECRET}"
-# The rest of a command, also over continued lines.
-_OPTIONS = r"(?: (?:[^\n|;&]|\n(?<=\\\n)){0,200}?)?"
+# What parts a command's words: in a shell, or in a list of them, as errors and YAML have it.
+_GAP = r"""(?:["'], ?["']|(?: \\\n|\n {0,40}+- ) {0,40}+| )"""
+# The rest of a command, also over continued lines, up to an option's dash.
+_OPTIONS = rf"(?:{_GAP}(?:[^\n|;&]|\n(?<=\\\n)){{0,200}}?)??{_GAP}-"
+_PASSWORD_PLACES = (
+    rf"m(?:ysql|ariadb)[\w-]{{0,10}}{_OPTIONS}p{_ARGUMENT}",
+    rf"(?:sshpass|login|mongo\w{{0,8}}){_OPTIONS}p{_GAP}{_ARGUMENT}",
+    rf"redis-cli{_OPTIONS}a{_GAP}{_ARGUMENT}",
+    rf"sqlcmd{_OPTIONS}P{_GAP}{_ARGUMENT}",
+    rf"ldap[a-z]{{3,6}}{_OPTIONS}w{_GAP}{_ARGUMENT}",
+    rf"-password(?= \\\n|\n +- ){_GAP}(?!-){_ARGUMENT}",
+    rf"echo (?:-n )?{_ARGUMENT}.? ?\| ?(?:sudo -S|[^\n|;&]{{0,200}}--password-stdin)",
+    rf"echo {_LOGIN}.? ?\| ?(?:sudo )?chpasswd",
+    rf"ConvertTo-SecureString (?:-String )?(?!-){_ARGUMENT}",
+    rf"""(?:IDENTIFIED (?:WITH \w{{1,40}} )?BY |identified by (?=["'])){_ARGUMENT}""",
+    r"""(?:uth ?=? ?|login|Credential)\(["'][^"'\n]{1,64}["'], ?"""
+    r"""["'](?P<secret>[^"'\n]{3,200})["']\)""",
+    # Connections that are no URL: Go's for MySQL, Oracle's, and a line of `.pgpass`.
+    r":(?<=\w:)(?P<secret>[^\s:]{3,200})@(?:tcp|unix)\(",
+    r"(?:sqlplus (?:-\w )?|oracle:thin:)\w{1,64}/(?P<secret>[^\s@]{3,200})@",
+    r":[56]432:[a-zA-Z_*][\w-]{0,63}:[a-zA-Z_*][\w.@-]{0,63}:(?P<secret>\S{3,200})",
+    r'variable "\w{0,60}(?:password|secret|token)" \{[^{}]{0,300}?default {1,20}= '
+    r'"(?P<secret>[^"\n]{3,200})"',
+)
 
 # Each starts with literal text, which `re` finds quickly. So `Basic` is matched from its `asic`.
 _RULES = (
@@ -127,27 +149,28 @@ _RULES = (
     ),
     _in_context(
         "password",
-        rf"curl{_OPTIONS} (?:-[a-zA-Z]{{0,4}}[uU] ?|--(?:proxy-)?user[ =]){_LOGIN}",
+        rf"curl{_OPTIONS}(?:[a-zA-Z]{{0,4}}[uU]{_GAP}?|-(?:proxy-)?user(?:=|{_GAP})){_LOGIN}",
         _is_filled_in,
     ),
-    _in_context("password", rf"m(?:ysql|ariadb)[\w-]{{0,10}}{_OPTIONS} -p{_ARGUMENT}", _is_no_word),
-    _in_context(
-        "password", rf"(?:sshpass|login|mongo\w{{0,8}}){_OPTIONS} -p {_ARGUMENT}", _is_no_word
-    ),
-    _in_context("password", rf"redis-cli{_OPTIONS} -a {_ARGUMENT}", _is_no_word),
-    _in_context(
-        "password",
-        r"(?:IDENTIFIED (?:WITH \w{1,40} )?BY|identified by) '(?P<secret>[^'\n]{3,200})'",
-        _is_no_word,
-    ),
-    _in_context(
-        "password",
-        r"""uth ?=? ?\(["'][^"'\n]{1,64}["'], ?["'](?P<secret>[^"'\n]{3,200})["']\)""",
-        _is_no_word,
-    ),
+    _in_context("token", r"://(?P<secret>[\w-]{20,256}+)@", _is_random),
+    *(_in_context("password", pattern, _is_no_word) for pattern in _PASSWORD_PLACES),
 )
 # Every rule needs one of these, so plain prose, ids and names are spared them all.
-_HINTS = ("=", ":/", ":\\/", "asic ", " -", " '", '("')
+_HINTS = (
+    "=",
+    ":/",
+    ":\\/",
+    "asic ",
+    " -",
+    " '",
+    ' "',
+    "@",
+    "432:",
+    " BY ",
+    "chpasswd",
+    '","',
+    "','",
+)
 _LONG_WORD = re.compile(r"[\w.~+/-]{16}", re.ASCII)
 
 
