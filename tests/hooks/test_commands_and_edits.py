@@ -48,6 +48,18 @@ def test_an_edit_brings_its_files_findings_and_approves_nothing(solo, fields):
     assert chat.output("PreToolUse", **fields) == {}
 
 
+@pytest.mark.parametrize("private", [False, True])
+def test_a_files_finding_comes_after_its_correction_unless_that_is_private(team, private):
+    ana, ben = team.join("ana"), team.join("ben")
+    first = record(ana, ERROR, "Retry.", files=["gateway/db.py"], repository="shop")
+    record(ana, ERROR, FIX, replaces=first["sessionId"], conversationId="later", private=private)
+    output = chat_of(ben, cwd="/src/shop").output("PreToolUse", files=["gateway/db.py"])
+    asked = ben.call("recall", query="gateway/db.py", repository="shop")
+    for told in (output["additionalContext"], str(asked)):
+        correction, _ = told.split("Retry.")
+        assert (FIX in correction, FIX in told) == (not private, not private)
+
+
 def test_what_a_large_patch_leaves_untold_comes_with_the_next(solo):
     files = [f"{name}.py" for name in ("tax", "mail", "search", "login")]
     for file in files:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from thoughtline.core import paths, projects
 from thoughtline.core.derived import bm25, cards, documents, postings
+from thoughtline.core.retrieval import selection
 from thoughtline.core.retrieval.closeness import Grade
 from thoughtline.core.retrieval.selection import MOST_OF_HISTORY, POSTINGS_READ, READ, Related
 from thoughtline.db import Tx
@@ -25,7 +26,10 @@ def named_in(prose: str) -> list[str]:
 def findings(
     tx: Tx, caller: Caller, named: Collection[str], *, own_ids: Collection[str] = ()
 ) -> list[Related]:
-    """The newest few, members' before history. Each lists the named files before its others."""
+    """The newest few, members' before history. Each lists the named files before its others.
+
+    One that was replaced comes after its correction, which need not name the file.
+    """
     project = caller.current_project
     wanted = set(filter(None, (paths.within_repository(each, project) for each in named)))
     if not wanted:
@@ -44,4 +48,10 @@ def findings(
             shown = dataclasses.replace(card, files=files)
             found.append(Related(session, shown, Grade.SURE, versions[key]))
     found.sort(key=lambda each: (each.is_own, each.written_at), reverse=True)
-    return found[: min(READ, sum(each.is_own for each in found) + MOST_OF_HISTORY)]
+    newest = found[: min(READ, sum(each.is_own for each in found) + MOST_OF_HISTORY)]
+    told = (e for each in newest for e in [*selection.corrections(tx, caller, each), each])
+    # A correction that names the file too is kept as it was found.
+    as_found = {each.session.id: each for each in found}
+    return selection.once(
+        as_found.get(e.session.id, e) for e in told if e.session.id not in own_ids
+    )

@@ -166,6 +166,17 @@ def _told_for(tx: Tx, caller: Caller, match: Related, close: Closeness) -> list[
     return shown
 
 
+def corrections(tx: Tx, caller: Caller, match: Related) -> list[Related]:
+    """What has replaced it, the newest first, as far as the caller may see."""
+    shown = [match]
+    while len(shown) <= MOST_LINKS and (mark := shown[0].session.mark) and mark.replaced_by:
+        key = ids.search_key(mark.replaced_by)
+        if not (found := cards.load(tx, caller, {key: 0})):
+            break
+        shown.insert(0, Related(*found[key], match.grade, 0))
+    return shown[:-1]
+
+
 def _shortlist(
     tx: Tx, caller: Caller, close: Closeness, asker: Asker
 ) -> dict[int, tuple[Grade, float]]:
