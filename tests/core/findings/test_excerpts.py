@@ -85,6 +85,13 @@ def test_the_fix_that_follows_a_cause_is_told_with_it_and_its_commands_stay_apar
     assert (entry["latest"], entry["later"]) == (CAUSE, "Run these: `dkim export` ⏎ `dns push`")
 
 
+def test_what_was_seen_after_a_cause_is_told_with_it_though_the_chain_ends_on_a_plan(solo):
+    seen = "With the old key back, Gmail files them there just the same."
+    solve(solo, PROBLEM, CAUSE, seen, "Next I will read the headers.")
+    (entry,) = recalled(solo, PROBLEM)
+    assert (entry["latest"], entry["later"]) == (CAUSE, seen)
+
+
 def test_the_telling_words_of_a_long_thought_survive_the_cut(solo):
     session = chain(solo, PROBLEM, f"{PADDING} {CAUSE} {PADDING}")["sessionId"]
     assert recalled(solo, PROBLEM)[0]["latest"].startswith(CAUSE)

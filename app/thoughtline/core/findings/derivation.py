@@ -181,15 +181,21 @@ def _excerpt(said: list[Step], problem: Step | None) -> _Answer | None:
     at, words = picked
     # The fix often follows the cause, and so may a correction in words that we do not know.
     rest = excerpts.pick(texts[at + 1 :], opens_with_problem=False)
-    sequel = rest and Quote(thoughts[at + 1 + rest[0]], rest[1])
+    since = [step for step in thoughts[at + 1 :] if excerpts.weight(step.content)]
+    sequel = Quote(thoughts[at + 1 + rest[0]], rest[1]) if rest else _last_words(since)
     return _Answer(Quote(thoughts[at], words), end.version, sequel=sequel)
 
 
 def _later(written: list[Step], answer: _Answer) -> Quote | None:
-    """The last word, and before it any that concludes or objects. A to-do says neither."""
+    """A to-do neither concludes nor objects, so it is left out."""
     after = [s for s in written if s.version > answer.as_of and s.kind is not Kind.NEXT_ACTION]
+    return _last_words(after) or answer.sequel
+
+
+def _last_words(after: list[Step]) -> Quote | None:
+    """The last word, and before it any that concludes or objects."""
     if not after:
-        return answer.sequel
+        return None
     texts = [
         "\n\n".join(filter(None, [step.content, step.details.get("summary")]))
         for step in after[-LAST_STEPS:]
