@@ -57,6 +57,13 @@ _DOUBTS = re.compile(
     r"|(?:\b(?:can)?not|n't|\bnever|\bnothing) (?:yet |been |be )*"
     r"(?:sure|clear|think|mean|rule|a red)"
 )
+# "I first thought X" reports a guess, and the truth may follow a "but". "As I thought" agrees.
+_PAST_BELIEF = re.compile(
+    r"(?<!\bas )(?<!\blike )\b(?:i|we)(?:'d)?(?: \w+){0,2} (?:thought|assumed|suspected|believed)"
+    r"(?! (?:about|of|through|it (?:over|through))\b)\b.*?"
+    r"(?=\b(?:but|however|until|and it)\b|, (?:and|so) |[;:—]|$)",
+    re.DOTALL,
+)
 _RETRACTS = re.compile(
     r"(?P<corrects>^(?:hmm, |wait, )?(?:no[,.]|actually\b)|\bis actually\b)"
     r"|\b(?:i|that|this)(?: was| is|'s) (?:wrong|not right)"
@@ -144,8 +151,12 @@ def _by_wording(plain: str) -> tuple[Role, bool]:
     lower = plain.lower()
     if lower.endswith(("?", "？")):
         return Role.PLANS, True
+    belief = _PAST_BELIEF.search(lower)
+    if belief and belief.end() == len(lower) and not _CONCLUDES.search(lower, 0, belief.start()):
+        return Role.PLANS, True
     doubt, plan = _DOUBTS.search(lower), subjects.INTENTION.search(lower)
-    denial, conclusion = _RULES_OUT.search(plain), _CONCLUDES.search(lower)
+    known = lower.replace(belief[0], " " * len(belief[0])) if belief else lower
+    denial, conclusion = _RULES_OUT.search(plain), _CONCLUDES.search(known)
     if conclusion and not (denial and denial.start() <= conclusion.end()):
         # An "if" that comes later is part of the cause.
         if doubt and (doubt.start() < conclusion.end() or doubt.end() == len(lower)):

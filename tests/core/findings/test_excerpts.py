@@ -71,6 +71,33 @@ def test_a_cause_that_is_taken_back_is_not_picked(later):
     assert answer(CAUSE, later, "The SPF record is too long.") == "The SPF record is too long."
 
 
+@pytest.mark.parametrize(
+    "guess",
+    [
+        "I first thought the cause was the shared IP address.",
+        "At first we had assumed that the culprit was the shared IP address.",
+        "I'd suspected it was caused by the shared IP address, but its record is clean.",
+    ],
+)
+def test_what_was_once_believed_is_not_the_cause(guess):
+    found = "The mails fail because the DKIM key was rotated."
+    assert answer(guess, found, TO_DO_LISTS[0]) == answer(found, guess) == found
+
+
+@pytest.mark.parametrize(
+    "cause",
+    [
+        "As I suspected, the cause is the rotated DKIM key.",
+        "I thought about the headers, and the cause is the rotated DKIM key.",
+        "I thought the cause was the IP address, but it turned out to be the DKIM key.",
+        "I suspected the signature, and checked: the root cause is the rotated DKIM key.",
+        "The root cause is the DKIM key, which we assumed was current.",
+    ],
+)
+def test_a_cause_beside_a_past_belief_stands(cause):
+    assert answer(cause, "The other mails look fine.") == cause
+
+
 def test_an_ending_that_enlarges_on_a_decision_is_told_after_it(solo):
     session = chain(solo, PROBLEM)["sessionId"]
     note(solo, session, "Send through Postmark.", "decision")
