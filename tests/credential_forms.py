@@ -104,6 +104,10 @@ test: ["CMD", "redis-cli", "-a", "§", "ping"]
 args:\n  - --db-password\n  - §
 mysql \\n  --password \\n  §
 sqlcmd -S db -U sa -P §
+masterauth §
+gh secret set DEPLOY --repo team/shop --body "§"
+htpasswd -cb /etc/nginx/.htpasswd bob §
+htpasswd -nb bob §
 ldapsearch -D cn=admin -w § uid=bob
 echo § | docker login -u bot --password-stdin
 echo "§" | sudo -S systemctl restart app
@@ -214,5 +218,8 @@ Each row is IDENTIFIED BY its key.
 fe80::5432:1:2:3 and app.py:5432:12:E501:line too long
 variable "password_length" { default = "sixteen16" }
 https://ContosoEngineering@dev.azure.com/a ssh://deploy2@host
+gh secret set DEPLOY --body "$DEPLOY"
+Set masterauth on the replica.
+htpasswd -c /etc/nginx/.htpasswd bob2
 sk-learn-compatible-estimators-v2
 """)

@@ -88,6 +88,8 @@ IN_CONTEXT = [
     ("key", '"SecretAccessKey": "{}",', noise(20) + "/" + noise(19)),
     ("key", "AccountName=shop;AccountKey={};", noise(86) + "=="),
     ("token", "git clone https://{}@git.example.com/a.git", noise(32, HEX)),
+    ("Discord webhook", "https://discord.com/" + "api/webhooks/123456789012345678/{}", noise(68)),
+    ("Telegram token", "https://api.telegram.org/bot1234567890:{}/getMe", "AA" + noise(33)),
     ("Slack webhook", "https://hooks.slack.com/" + "services/T0123456/B0123456/{}", noise(24)),
 ]
 ORDINARY = [

@@ -82,6 +82,9 @@ _PASSWORD_PLACES = (
     rf"m(?:ysql|ariadb)[\w-]{{0,10}}{_OPTIONS}p{_ARGUMENT}",
     rf"(?:sshpass|login|mongo\w{{0,8}}){_OPTIONS}p{_GAP}{_ARGUMENT}",
     rf"redis-cli{_OPTIONS}a{_GAP}{_ARGUMENT}",
+    rf"masterauth{_GAP}{_ARGUMENT}",
+    rf"gh secret set{_OPTIONS}(?:b|-body)(?:=|{_GAP}){_ARGUMENT}",
+    rf"htpasswd -[a-zA-Z]{{0,4}}b[a-zA-Z]{{0,4}}(?: [\w./~@-]{{1,200}}+){{1,2}} {_ARGUMENT}",
     rf"sqlcmd{_OPTIONS}P{_GAP}{_ARGUMENT}",
     rf"ldap[a-z]{{3,6}}{_OPTIONS}w{_GAP}{_ARGUMENT}",
     rf"-password(?= \\\n|\n +- ){_GAP}(?!-){_ARGUMENT}",
@@ -132,6 +135,14 @@ _RULES = (
         r"hooks\.slack\.com/services/T\w{6,14}/B\w{6,14}/(?P<secret>[A-Za-z0-9]{20,})",
         _is_not_an_example,
     ),
+    _in_context(
+        "Discord webhook",
+        r"discord(?:app)?\.com/api/webhooks/[0-9]{15,22}/(?P<secret>[\w-]{40,})",
+        _is_not_an_example,
+    ),
+    _in_context(
+        "Telegram token", r":(?<=[0-9]{8}:)(?P<secret>AA[\w-]{33})(?![\w-])", _is_not_an_example
+    ),
     _in_context("JWT", _JWT, lambda token: token.count(".") >= 2),
     _in_context("password", _URL_PASSWORD, _is_filled_in),
     _in_context(
@@ -167,6 +178,7 @@ _HINTS = (
     "@",
     "432:",
     " BY ",
+    "masterauth",
     "chpasswd",
     '","',
     "','",
