@@ -1,4 +1,4 @@
-"""Measures Thoughtline, and prints the tables of docs/performance.md. It needs Linux."""
+"""Measures Thoughtline, and prints the figures of docs/performance.md. It needs Linux."""
 
 import argparse
 import sys
