@@ -17,7 +17,7 @@ labels:
 images:
   - name: thoughtline
     newName: registry.example.com/thoughtline
-    newTag: 0.2.0
+    newTag: 0.3.0
 
 configMapGenerator:
   - name: thoughtline
