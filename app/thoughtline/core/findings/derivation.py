@@ -180,9 +180,11 @@ def _excerpt(said: list[Step], problem: Step | None) -> _Answer | None:
         return None
     at, words = picked
     # The fix often follows the cause, and so may a correction in words that we do not know.
-    rest = excerpts.pick(texts[at + 1 :], opens_with_problem=False)
-    since = [step for step in thoughts[at + 1 :] if excerpts.weight(step.content)]
-    sequel = Quote(thoughts[at + 1 + rest[0]], rest[1]) if rest else _last_words(since)
+    since = thoughts[at + 1 :]
+    if rest := excerpts.pick(texts[at + 1 :], opens_with_problem=False):
+        sequel: Quote | None = Quote(since[rest[0]], rest[1])
+    else:
+        sequel = _last_words([step for step in since if excerpts.weight(step.content)])
     return _Answer(Quote(thoughts[at], words), end.version, sequel=sequel)
 
 
