@@ -1,6 +1,8 @@
 """What is a credential, and what only looks like one."""
 
 import base64
+import functools
+import html
 import json
 import random
 import string
@@ -263,3 +265,20 @@ def test_our_own_source_and_docs_raise_no_alarm():
     paths = [*package.rglob("*.py"), *Path(__file__).parents[1].glob("docs/*.md")]
     assert len(paths) > 200
     assert [path for path in paths if credentials.find(path.read_text())] == []
+
+
+@pytest.mark.parametrize("encode", [html.escape, functools.partial(quote, safe="")])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "postgres://app:{}@db.internal/shop",
+        "https://x.test/login?password={}&user=bob",
+        '{{"password": "{}", "user": "bob"}}',
+        "<password>{}</password>",
+        "Authorization: Bearer {} (expired)",
+    ],
+)
+def test_a_credential_is_found_in_text_that_was_encoded_for_a_url_or_a_page(form, encode):
+    secret = noise(14) + "+" + noise(14)
+    written = f"\x1b[31mFailed:\x1b[0m {encode(form.format(secret))} (100%25 sure)"
+    assert [written[start:end] for start, end, _ in credentials.find(written)] == [encode(secret)]

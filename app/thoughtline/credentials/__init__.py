@@ -12,6 +12,10 @@ MARKER = re.compile(r"\[(?:masked [\w ]{1,40}|redacted)\]")
 """What stands in stored text where something was masked or redacted."""
 COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 """A terminal's code for a colour, or for moving the cursor."""
+_ENTITIES = {"&quot;": '"', "&#34;": '"', "&#39;": "'", "&#x27;": "'", "&amp;": "&"}
+_ENTITIES |= {"&lt;": "<", "&gt;": ">"}
+_ESCAPE = re.compile("|".join(["%[2-7][0-9A-Fa-f]", *_ENTITIES]))
+_ESCAPE_OR_COLOUR = re.compile(f"{_ESCAPE.pattern}|{COLOUR.pattern}")
 
 # `re` holds the interpreter's lock while it scans, so a long text is read a window at a time.
 WINDOW_CHARS = 100_000
@@ -31,26 +35,40 @@ class Credential(NamedTuple):
 def find(text: str, name: str = "") -> list[Credential]:
     """In order, and not overlapping. `name` is the key whose value `text` is, if it has one."""
     # A colour's code would join the credential after it, or part it from its name.
-    plain = COLOUR.sub("", text)
-    found = [*_in_windows(plain), *named.under(name, plain)]
+    found = _once_decoded(text, name, COLOUR)
+    # A password may hold what looks like an escape, so the text is read both ways.
+    if _ESCAPE.search(text):
+        found += _once_decoded(text, name, _ESCAPE_OR_COLOUR)
     merged: list[Credential] = []
-    for each in sorted(map(Credential._make, found), key=lambda credential: credential.start):
+    for each in sorted(found, key=lambda credential: credential.start):
         if merged and each.start < merged[-1].end:
             merged[-1] = merged[-1]._replace(end=max(merged[-1].end, each.end))
         else:
             merged.append(each)
-    return list(_among_colours(text, merged)) if merged and plain != text else merged
+    return merged
 
 
-def _among_colours(text: str, found: list[Credential]) -> Iterator[Credential]:
-    """Where each is in `text`, given where it is once the colours are taken out."""
-    places, shifts = [], [0]
-    for code in COLOUR.finditer(text):
-        places.append(code.start() - shifts[-1])
-        shifts.append(shifts[-1] + len(code[0]))
-    for start, end, kind in found:
-        before, through = bisect.bisect_right(places, start), bisect.bisect_left(places, end)
-        yield Credential(start + shifts[before], end + shifts[through], kind)
+def _once_decoded(text: str, name: str, codes: re.Pattern[str]) -> list[Credential]:
+    """What is found when `codes` are decoded, with its place in `text` as it was written."""
+    plain = codes.sub(_decoded, text)
+    found = [*_in_windows(plain), *named.under(name, plain)]
+    starts, ends, shifts = [], [], [0]
+    for code in codes.finditer(text) if found else ():
+        starts.append(code.start() - shifts[-1])
+        ends.append(starts[-1] + len(_decoded(code)))
+        shifts.append(code.end() - ends[-1])
+    return [
+        Credential(
+            start + shifts[bisect.bisect_right(ends, start)],
+            end + shifts[bisect.bisect_left(starts, end)],
+            kind,
+        )
+        for start, end, kind in found
+    ]
+
+
+def _decoded(code: re.Match[str]) -> str:
+    return chr(int(code[0][1:], 16)) if code[0][0] == "%" else _ENTITIES.get(code[0], "")
 
 
 def _in_windows(text: str) -> Iterator[tuple[int, int, str]]:
